@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 
 from benchmarks.workload import fill
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 
 PEER = ["kubectl", "diff", "--server-side", "--force-conflicts", "--concurrency=32", "-R", "-f"]
 OURS = """

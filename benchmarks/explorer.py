@@ -12,10 +12,10 @@ import nbformat
 from playwright.sync_api import sync_playwright
 
 import kdrift_nb as kd
-from kdrift_nb.keys import Gvk, Ref
-from kdrift_nb.record_lines import encode
-from kdrift_nb.records import Record
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.records import Record
 from kdrift_nb.sandbox.lab import jupyter
+from kdrift_nb.snapshot.codec import encode
 
 RESOURCES, KEYS = 10_000, 25
 # The peer is the least that any widget can take: one line of HTML.

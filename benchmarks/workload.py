@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from kdrift_nb.keys import Gvk, Ref
-from kdrift_nb.sandbox.plane import wait_for
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.sandbox.control_plane import wait_for
 
 GROUP = "bench.example"
 RBAC = "rbac.authorization.k8s.io"

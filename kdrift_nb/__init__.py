@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kdrift_nb.archive import demo, load
-from kdrift_nb.collection.collector import collect
+from kdrift_nb.collection.collect import collect
 from kdrift_nb.errors import DriftError, KdriftError
-from kdrift_nb.rules import Rules
-from kdrift_nb.snapshot import Snapshot
-from kdrift_nb.sources.helm import helm
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.snapshot.archive import demo, load
+from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
-from kdrift_nb.sources.terraform import terraform
+from kdrift_nb.sources.terraform.source import terraform
 
 if TYPE_CHECKING:
     from kdrift_nb.audit import Audit

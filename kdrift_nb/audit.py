@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from kdrift_nb import frames
 from kdrift_nb.analysis.schema_fields import describe
-from kdrift_nb.archive import MISSHAPEN
-from kdrift_nb.documents import FilePath
 from kdrift_nb.errors import DriftError, KdriftError
-from kdrift_nb.paths import parse_path
+from kdrift_nb.io.files import FilePath
+from kdrift_nb.model.paths import parse_path
+from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import text
 from kdrift_nb.render.overview import Overview
-from kdrift_nb.rules import Rules, texts
-from kdrift_nb.snapshot import Snapshot
-from kdrift_nb.vocabulary import Status
+from kdrift_nb.results import frames
+from kdrift_nb.rules.ruleset import Rules, texts
+from kdrift_nb.snapshot.archive import MISSHAPEN
+from kdrift_nb.snapshot.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from kdrift_nb.render.html import View

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from kdrift_nb import frames
 from kdrift_nb.actions.revisit import verdicts
 from kdrift_nb.audit import Audit
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.values import SECRET, holds_secret
+from kdrift_nb.model.vocabulary import State, Status
 from kdrift_nb.render import html
-from kdrift_nb.values import SECRET, holds_secret
-from kdrift_nb.vocabulary import State, Status
+from kdrift_nb.results import frames
 
 Key = tuple[str, str]
 _STATE = frames.closed(State)

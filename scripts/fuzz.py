@@ -13,10 +13,10 @@ from importlib import resources
 from pathlib import Path
 
 import kdrift_nb as kd
-from kdrift_nb.documents import parse_documents
-from kdrift_nb.paths import parse_path, print_path
+from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.model.paths import parse_path, print_path
+from kdrift_nb.model.values import to_json
 from kdrift_nb.sources.base import objects_in
-from kdrift_nb.values import to_json
 
 TOKENS = [
     *(bytes([char]) for char in b"[]{}\"'\\.,=*?|#"),
@@ -30,7 +30,7 @@ DOCUMENTS = [
     b"apiVersion: v1\nkind: Pod\nmetadata: &m {name: a, 0o7: y}\nspec:\n  <<: [*m]\n  t: |\n    x\n  u: [1e3]\n---\n",
     b'{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "\\ud83d\\ude00"}, "n": 1.0}]}\n',
 ]
-with zipfile.ZipFile(io.BytesIO((resources.files(kd) / "recorded/drifted.kdrift").read_bytes())) as recorded:
+with zipfile.ZipFile(io.BytesIO((resources.files(kd) / "snapshot/demo/drifted.kdrift").read_bytes())) as recorded:
     MEMBERS = {name: recorded.read(name) for name in recorded.namelist()}
 
 

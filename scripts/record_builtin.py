@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict, deque
 from pathlib import Path
 
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.tools import find_tools
 
 TABLE = Path(__file__).parent.parent / "kdrift_nb/schema/builtin.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.shop import Shop
 
 ROOT = Path(__file__).absolute().parent.parent
@@ -18,7 +18,7 @@ if __name__ == "__main__":
         shop = Shop(sandbox)
         for stage in shop.stages():
             time.sleep(2)  # Controllers settle, and the stages get different times.
-            shop.snapshot(key).save(ROOT / f"kdrift_nb/recorded/{stage}.kdrift")
+            shop.snapshot(key).save(ROOT / f"kdrift_nb/snapshot/demo/{stage}.kdrift")
     report = ROOT / "notebooks/reports/report.ipynb"
     notebook = nbformat.read(report, as_version=4)
     nbclient.NotebookClient(notebook, store_widget_state=False, record_timing=False).execute()

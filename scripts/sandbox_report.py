@@ -2,7 +2,7 @@
 
 import sys
 
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.shop import Shop
 
 if __name__ == "__main__":

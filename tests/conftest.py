@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import kdrift_nb as kd
 from kdrift_nb.cluster import transport
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.tools import fetch
 from tests.harness import Space
 from tests.proxy import Proxy

@@ -10,7 +10,7 @@ import yaml
 
 import kdrift_nb as kd
 from kdrift_nb.render.overview import records
-from kdrift_nb.sandbox.plane import wait_for
+from kdrift_nb.sandbox.control_plane import wait_for
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 APPLY = "kubectl apply --server-side --field-manager=ci -f"

@@ -3,9 +3,10 @@ import json
 
 import pytest
 
-from kdrift_nb import KdriftError, limits
-from kdrift_nb.documents import parse_documents, read_documents
-from kdrift_nb.values import to_json
+from kdrift_nb import KdriftError
+from kdrift_nb.io import limits
+from kdrift_nb.io.documents import parse_documents, read_documents
+from kdrift_nb.model.values import to_json
 
 SPELLINGS = [
     "y",

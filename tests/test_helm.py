@@ -9,7 +9,7 @@ import tempfile
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb import limits
+from kdrift_nb.io import limits
 from kdrift_nb.sandbox.tools import fetch
 from tests.harness import MAIN, config_map, drift, everything_shown, merged, obj, service, verdicts, warned, workload
 

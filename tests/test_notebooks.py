@@ -7,8 +7,8 @@ from pathlib import Path
 
 import nbformat
 
+from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.lab import copy_notebooks
-from kdrift_nb.sandbox.plane import Sandbox
 from kdrift_nb.sandbox.shop import Shop
 from tests.harness import workload
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdrift_nb import KdriftError
-from kdrift_nb.paths import Element, Mark, Patterns, Trail, parse_path, print_path
-from kdrift_nb.values import to_json
+from kdrift_nb.model.paths import Element, Mark, Patterns, Trail, parse_path, print_path
+from kdrift_nb.model.values import to_json
 
 values = st.one_of(st.text(), st.integers(-(2**63), 2**63 - 1), st.booleans()).map(to_json)
 elements = st.one_of(

@@ -5,8 +5,8 @@ import copy
 import pytest
 
 from kdrift_nb.analysis.catalog import catalog
-from kdrift_nb.collection.probes import SEARCH_PROBES
-from kdrift_nb.paths import parse_path, print_path
+from kdrift_nb.collection.replacement.probes import SEARCH_PROBES
+from kdrift_nb.model.paths import parse_path, print_path
 from kdrift_nb.render.overview import records
 from tests.harness import MAIN, config_map, crd, job, merged, obj, service, template, verdicts, warned, workload
 

@@ -6,7 +6,7 @@ from collections import Counter
 import kdrift_nb as kd
 from benchmarks import workload
 from kdrift_nb.cluster.transport import Transport
-from kdrift_nb.sandbox.plane import Sandbox
+from kdrift_nb.sandbox.control_plane import Sandbox
 from tests.harness import Space, config_map
 from tests.proxy import Proxy
 

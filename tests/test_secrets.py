@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kdrift_nb as kd
-from kdrift_nb.secrecy.finder import Finder
+from kdrift_nb.redaction.finder import Finder
 from tests.harness import MAIN, config_map, drift, everything_shown, job, obj, row, warned, workload
 
 VARIABLE = 'spec.template.spec.containers[*].env[name="PASS"].value'

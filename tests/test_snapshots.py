@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb import archive, limits
+from kdrift_nb.io import limits
+from kdrift_nb.snapshot import archive
 from tests.harness import FRAMES, frames_of
 
 KEPT = Path(__file__).parent / "formats"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.render.lines import line_diff
+from kdrift_nb.render.line_diff import line_diff
 from kdrift_nb.render.markdown import code
 from tests.harness import config_map
 from tests.hostile import MANAGER, VALUES, hostile_audit

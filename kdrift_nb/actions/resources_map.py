@@ -3,15 +3,15 @@
 from typing import Any
 
 from kdrift_nb.actions.revisit import verdicts
+from kdrift_nb.analysis.bookkeeping import is_stamp
 from kdrift_nb.analysis.classify import Comparison, Finding
 from kdrift_nb.analysis.edits import Edit, edits_for, patched
-from kdrift_nb.analysis.stamps import is_stamp
 from kdrift_nb.audit import Audit
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.paths import Mark, Path, is_list_key
-from kdrift_nb.records import Intent, Record
-from kdrift_nb.values import SECRET, Json, is_digest, scalars, to_json
-from kdrift_nb.vocabulary import Action, Ignored
+from kdrift_nb.model.paths import Mark, Path, is_list_key
+from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.model.values import SECRET, Json, is_digest, scalars, to_json
+from kdrift_nb.model.vocabulary import Action, Ignored
 
 _CHANGED_SECRET = "(secret, changed)"
 

@@ -9,11 +9,11 @@ from kdrift_nb.analysis.classify import Comparison, Finding
 from kdrift_nb.analysis.edits import edits_for, patch
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.audit import Audit, Rows
-from kdrift_nb.paths import Element
-from kdrift_nb.records import Record
+from kdrift_nb.model.paths import Element
+from kdrift_nb.model.records import Record
+from kdrift_nb.model.values import UNKNOWN, dig, holds_secret, scalars, yaml_safe_json
+from kdrift_nb.model.vocabulary import Action, Origin, Status
 from kdrift_nb.render.safe import comment
-from kdrift_nb.values import UNKNOWN, dig, holds_secret, scalars, yaml_safe_json
-from kdrift_nb.vocabulary import Action, Origin, Status
 
 _HEADER = """\
 #!/usr/bin/env bash

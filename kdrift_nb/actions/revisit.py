@@ -11,9 +11,9 @@ from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.verdict import Verdict, judge
 from kdrift_nb.audit import Audit, Rows
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.paths import Trail
-from kdrift_nb.record_lines import decode
-from kdrift_nb.records import Record
+from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.records import Record
+from kdrift_nb.snapshot.codec import decode
 
 
 def verdicts(audit: Audit, keys: Iterable[str] | None = None) -> Iterator[tuple[Record, Verdict]]:

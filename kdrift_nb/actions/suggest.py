@@ -6,10 +6,10 @@ from collections import defaultdict
 from kdrift_nb.actions.revisit import chosen_findings
 from kdrift_nb.analysis.classify import Finding
 from kdrift_nb.audit import Audit, Rows
-from kdrift_nb.keys import Ref
-from kdrift_nb.paths import Mark
-from kdrift_nb.rules import Rules
-from kdrift_nb.values import Json
+from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.paths import Mark
+from kdrift_nb.model.values import Json
+from kdrift_nb.rules.ruleset import Rules
 
 
 def _literal(text: str) -> str:

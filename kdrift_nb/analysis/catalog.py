@@ -7,9 +7,9 @@ from importlib import resources
 from typing import NamedTuple
 
 from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.paths import Path, Trail, parse_path, print_path
+from kdrift_nb.model.paths import Path, Trail, parse_path, print_path
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.spelling import canonical
-from kdrift_nb.values import Json, dig
 
 _SCHEDULING = [
     parse_path(f"spec.template.{path}")

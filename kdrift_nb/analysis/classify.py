@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from kdrift_nb.analysis import walk
+from kdrift_nb.analysis.bookkeeping import is_stamp
 from kdrift_nb.analysis.managers import CLIENT_SIDE, CONTROL_PLANE, Entry, is_person, read_managers
-from kdrift_nb.analysis.stamps import is_stamp
 from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.paths import Path, Trail
-from kdrift_nb.records import Record
-from kdrift_nb.rules import Rules
+from kdrift_nb.model.paths import Path, Trail
+from kdrift_nb.model.records import Record
+from kdrift_nb.model.values import UNKNOWN
+from kdrift_nb.model.vocabulary import Change, Ignored, Origin
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import OPAQUE, Node, Shape, Zero
 from kdrift_nb.schema.spelling import equal
 from kdrift_nb.schema.unknown import without_unknown
-from kdrift_nb.values import UNKNOWN
-from kdrift_nb.vocabulary import Change, Ignored, Origin
 
 _NO_VALUE = (None, UNKNOWN)
 _SAME = Change.SAME  # Looking a member up takes as long as judging most leaves.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kdrift_nb.analysis.classify import Comparison, Finding
-from kdrift_nb.paths import Element, Mark, Path, Step, is_list_key
+from kdrift_nb.model.paths import Element, Mark, Path, Step, is_list_key
+from kdrift_nb.model.values import Json, clone, holds_secret
+from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node, Shape
-from kdrift_nb.values import Json, clone, holds_secret
-from kdrift_nb.vocabulary import Change
 
 
 @dataclass(slots=True)

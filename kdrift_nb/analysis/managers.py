@@ -9,12 +9,12 @@ from typing import Any
 
 import orjson
 
-from kdrift_nb.keys import LAST_APPLIED
-from kdrift_nb.paths import Element
-from kdrift_nb.records import Record, Tool
+from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.model.paths import Element
+from kdrift_nb.model.records import Record, Tool
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
-from kdrift_nb.values import Json, dig
 
 CONTROL_PLANE = ("kube-controller-manager", "clusterrole-aggregation-controller")
 CREATOR = "kubectl-create"

@@ -5,11 +5,11 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from kdrift_nb.analysis.classify import Finding
-from kdrift_nb.paths import Patterns
-from kdrift_nb.records import Notice, Record
-from kdrift_nb.rules import Rules, selects
-from kdrift_nb.values import to_json
-from kdrift_nb.vocabulary import Change, Code, Ignored
+from kdrift_nb.model.paths import Patterns
+from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.model.values import to_json
+from kdrift_nb.model.vocabulary import Change, Code, Ignored
+from kdrift_nb.rules.ruleset import Rules, selects
 
 _patterns = lru_cache(maxsize=1024)(Patterns)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from kdrift_nb.analysis import walk
 from kdrift_nb.analysis.classify import Comparison, Finding
-from kdrift_nb.keys import CRD
-from kdrift_nb.paths import Patterns
-from kdrift_nb.records import Notice, Tool
+from kdrift_nb.model.keys import CRD
+from kdrift_nb.model.paths import Patterns
+from kdrift_nb.model.records import Notice, Tool
+from kdrift_nb.model.values import UNKNOWN, json_type
+from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.schema.spelling import equal
-from kdrift_nb.values import UNKNOWN, json_type
-from kdrift_nb.vocabulary import Code
 
 
 def foresee(comparison: Comparison) -> Iterator[Notice]:

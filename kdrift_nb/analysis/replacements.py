@@ -8,10 +8,10 @@ from kdrift_nb.analysis.catalog import Case, catalog
 from kdrift_nb.analysis.classify import Comparison
 from kdrift_nb.analysis.edits import along
 from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.records import Outcome, Record
+from kdrift_nb.model.records import Outcome, Record
+from kdrift_nb.model.values import DIGEST_PREFIX, SECRET, UNKNOWN, dig
+from kdrift_nb.model.vocabulary import Evidence, Impact
 from kdrift_nb.schema.model import Node
-from kdrift_nb.values import DIGEST_PREFIX, SECRET, UNKNOWN, dig
-from kdrift_nb.vocabulary import Evidence, Impact
 
 _WORKLOADS = ("deployment.apps", "statefulset.apps", "daemonset.apps", "replicaset.apps", "replicationcontroller")
 

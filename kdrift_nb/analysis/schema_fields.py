@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from kdrift_nb.analysis.catalog import Fixed, catalog
-from kdrift_nb.keys import Gvk
-from kdrift_nb.paths import Mark, Trail
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.paths import Mark, Trail
+from kdrift_nb.model.values import cell
+from kdrift_nb.model.vocabulary import Evidence
 from kdrift_nb.schema.model import Node, Shape, Zero
-from kdrift_nb.values import cell
-from kdrift_nb.vocabulary import Evidence
 
 
 def describe(gvk: Gvk, node: Node) -> Iterator[tuple[Any, ...]]:

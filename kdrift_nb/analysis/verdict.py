@@ -7,12 +7,12 @@ from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.next_apply import foresee
 from kdrift_nb.analysis.replacements import Trigger, impact, triggers
 from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.paths import Path, Trail, print_path
-from kdrift_nb.records import Intent, Notice, Outcome, Record, Tool
+from kdrift_nb.model.paths import Path, Trail, print_path
+from kdrift_nb.model.records import Intent, Notice, Outcome, Record, Tool
+from kdrift_nb.model.values import dig
+from kdrift_nb.model.vocabulary import Action, Basis, Change, Code, Origin, Status
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.unknown import without_unknown
-from kdrift_nb.values import dig
-from kdrift_nb.vocabulary import Action, Basis, Change, Code, Origin, Status
 
 
 @dataclass(slots=True)

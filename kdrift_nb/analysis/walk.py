@@ -6,10 +6,10 @@ from types import NoneType
 from typing import Any
 
 from kdrift_nb.analysis.managers import Claims, Entry, claims_by_element
-from kdrift_nb.paths import Element, Mark, Trail
+from kdrift_nb.model.paths import Element, Mark, Trail
+from kdrift_nb.model.values import Json
 from kdrift_nb.schema.elements import element_of, pair_by_key
 from kdrift_nb.schema.model import Node, Shape
-from kdrift_nb.values import Json
 
 # What lies above a leaf. Plain bits, as an enum's operators would take a third of the walk's time.
 HELD_WHOLE = 1  # An atomic list or map, which its managers hold as one field.

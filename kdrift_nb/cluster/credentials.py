@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import urllib3
 
-from kdrift_nb import programs
 from kdrift_nb.cluster.kubeconfig import Context
-from kdrift_nb.documents import read_bytes
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.values import SECRET, Json
+from kdrift_nb.io import programs
+from kdrift_nb.io.files import read_bytes
+from kdrift_nb.model.values import SECRET, Json
 
 _TOKEN_FILE_SECONDS = 60  # A projected token is rotated on disk.
 _TOKEN_LIKE = re.compile(r"[A-Za-z0-9_+=.-]{48,}")

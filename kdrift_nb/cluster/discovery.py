@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.keys import Gvk
+from kdrift_nb.model.keys import Gvk
 
 
 class Served(NamedTuple):

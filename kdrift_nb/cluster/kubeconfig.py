@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kdrift_nb.documents import FilePath, as_path, read_documents
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.values import Json
+from kdrift_nb.io.documents import read_documents
+from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.model.values import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

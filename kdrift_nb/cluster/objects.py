@@ -6,7 +6,7 @@ from typing import Any
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import TRIES, Answer, Transport
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.values import Json, dig
+from kdrift_nb.model.values import Json, dig
 
 PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"

@@ -6,10 +6,10 @@ from functools import cached_property
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.keys import CRD, Gvk
+from kdrift_nb.model.keys import CRD, Gvk
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import SchemaSource
 from kdrift_nb.schema.convert import Schemas
-from kdrift_nb.values import Json, dig
-from kdrift_nb.vocabulary import SchemaSource
 
 Found = tuple[SchemaSource, str, str | None, dict[str, Json]]  # Source, reason, root and definitions.
 

@@ -17,7 +17,7 @@ from kdrift_nb.cluster.connections import Connections
 from kdrift_nb.cluster.credentials import Credential, Credentials
 from kdrift_nb.cluster.kubeconfig import Context
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.values import SECRET, Json, dig, yaml_safe_json
+from kdrift_nb.model.values import SECRET, Json, dig, yaml_safe_json
 
 TRIES = 5
 FIRST_PAUSE = 0.2

@@ -4,12 +4,12 @@ from typing import Any
 
 import orjson
 
-from kdrift_nb.analysis.stamps import HELM_NAME, HELM_NAMESPACE, MANAGED_BY
-from kdrift_nb.records import Tool
+from kdrift_nb.analysis.bookkeeping import HELM_NAME, HELM_NAMESPACE, MANAGED_BY
+from kdrift_nb.model.records import Tool
+from kdrift_nb.model.values import UNKNOWN, Json, dig
 from kdrift_nb.schema.elements import pair
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.unknown import without_unknown
-from kdrift_nb.values import UNKNOWN, Json, dig
 
 
 def to_send(declared: Json, tool: Tool, live: Json | None, node: Node) -> Json:

@@ -8,19 +8,20 @@ from typing import Any
 
 import orjson
 
-from kdrift_nb import limits, record_lines
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection import listing
 from kdrift_nb.collection.observer import Observer
 from kdrift_nb.collection.targets import Target
-from kdrift_nb.keys import Gvk, Ref
-from kdrift_nb.paths import Path
-from kdrift_nb.records import Intent, Record
+from kdrift_nb.io import limits
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.paths import Path
+from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.redaction import secret_objects as secret_kind
+from kdrift_nb.redaction.redactor import Redactor
 from kdrift_nb.schema.convert import Schemas
-from kdrift_nb.secrecy import secret_kind
-from kdrift_nb.secrecy.redactor import Redactor
+from kdrift_nb.snapshot import codec as record_lines
 
 
 @dataclass(slots=True)

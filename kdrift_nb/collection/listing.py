@@ -10,8 +10,8 @@ from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.keys import Ref
-from kdrift_nb.values import dig
+from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.values import dig
 
 _FEW = 6  # Fewer objects than this are read by GET.
 _WASTE = 10  # A LIST may bring this many objects for each one that is wanted.

@@ -4,27 +4,27 @@ from collections import Counter
 
 import orjson
 
-from kdrift_nb import limits
 from kdrift_nb.analysis.classify import Comparison
 from kdrift_nb.analysis.edits import edits_for, patch
 from kdrift_nb.analysis.managers import read_managers
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.cluster.transport import TRIES, Answer, Transport
-from kdrift_nb.collection import stakes
 from kdrift_nb.collection.bodies import to_send
 from kdrift_nb.collection.listing import Listed
-from kdrift_nb.collection.probes import Prober
-from kdrift_nb.collection.rights import Rights
+from kdrift_nb.collection.permissions import Rights
+from kdrift_nb.collection.replacement import impact_facts as stakes
+from kdrift_nb.collection.replacement.probes import Prober
 from kdrift_nb.collection.targets import Target, as_declared, comparable, stripped
-from kdrift_nb.documents import parse_documents
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.keys import LAST_APPLIED
-from kdrift_nb.paths import Trail
-from kdrift_nb.records import Intent, Outcome, Record, Refusal
-from kdrift_nb.rules import Rules
+from kdrift_nb.io import limits
+from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
+from kdrift_nb.model.values import UNKNOWN, Json, dig
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
-from kdrift_nb.values import UNKNOWN, Json, dig
 
 _GIVE_UP_AFTER = 24  # Lasting faults in a row on one kind, after which its other objects are not tried.
 _ENTRY_KEYS = ("manager", "operation", "subresource", "time", "fieldsV1")

@@ -7,8 +7,8 @@ from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.cluster.kubeconfig import Context
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.keys import Gvk
-from kdrift_nb.values import Json
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.values import Json
 
 
 class ClusterReader:

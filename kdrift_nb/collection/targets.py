@@ -6,13 +6,13 @@ from typing import Any
 
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.keys import CRD, LAST_APPLIED, Gvk, Ref
-from kdrift_nb.paths import Path
-from kdrift_nb.records import Intent, Notice, Record
-from kdrift_nb.secrecy import secret_kind
+from kdrift_nb.model.keys import CRD, LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.paths import Path
+from kdrift_nb.model.records import Intent, Notice, Record
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.redaction import secret_objects as secret_kind
 from kdrift_nb.sources.base import Desired
-from kdrift_nb.values import Json, dig
-from kdrift_nb.vocabulary import Code
 
 _SERVER_METADATA = ("uid", "creationTimestamp", "resourceVersion", "generation", "managedFields", "selfLink")
 _NEVER_DECLARED = (*_SERVER_METADATA, "deletionTimestamp", "deletionGracePeriodSeconds", "namespace")

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pandas as pd
 
-from kdrift_nb import frames
-from kdrift_nb.archive import load
 from kdrift_nb.audit import Audit
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.fleets.task import Result, Task
+from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import html
 from kdrift_nb.render.safe import one_line
-from kdrift_nb.vocabulary import Status
+from kdrift_nb.results import frames
+from kdrift_nb.snapshot.archive import load
 
 _COUNTS = {"in_sync": Status.IN_SYNC, "drifted": Status.DRIFTED, "missing": Status.MISSING, "orphaned": Status.ORPHANED}
 _COUNTS |= {"untracked": Status.UNTRACKED, "errors": Status.ERROR}

@@ -11,11 +11,11 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from kdrift_nb.collection.collector import collect
+from kdrift_nb.collection.collect import collect
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.rules import Rules
+from kdrift_nb.io.files import written_atomically
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.sources.base import Source
-from kdrift_nb.storage import written_atomically
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 

@@ -9,12 +9,12 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from kdrift_nb.documents import FilePath
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.render import charts, lines, overview, safe
+from kdrift_nb.io.files import FilePath, written_atomically
+from kdrift_nb.model.vocabulary import Change, Status
+from kdrift_nb.render import charts, overview, safe
+from kdrift_nb.render import line_diff as lines
 from kdrift_nb.render.overview import Overview, Row, records
-from kdrift_nb.storage import written_atomically
-from kdrift_nb.vocabulary import Change, Status
 
 if TYPE_CHECKING:
     from kdrift_nb.audit import Audit

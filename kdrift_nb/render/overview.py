@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from kdrift_nb.model.vocabulary import Change, Impact, Status
 from kdrift_nb.render.safe import cut
-from kdrift_nb.vocabulary import Change, Impact, Status
 
 if TYPE_CHECKING:
     from kdrift_nb.audit import Audit

@@ -13,12 +13,12 @@ import webbrowser
 from collections.abc import Iterator
 from pathlib import Path
 
-from kdrift_nb.archive import demo
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.sandbox.plane import Sandbox, free_ports, wait_for
+from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop
 from kdrift_nb.sandbox.tools import NoControlPlane
+from kdrift_nb.snapshot.archive import demo
 
 _PACKAGE = Path(__file__).parent.parent
 _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -8,10 +8,10 @@ import shutil
 from collections.abc import Iterator
 from importlib import resources
 
-from kdrift_nb.collection.collector import collect
-from kdrift_nb.sandbox.plane import Sandbox, wait_for
-from kdrift_nb.snapshot import Snapshot
-from kdrift_nb.sources.helm import helm
+from kdrift_nb.collection.collect import collect
+from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
+from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.manifests import manifests
 
 _CONFIG = "[basket]\nkeep_days = 14\n[delivery]\nfree_from = 35\ncarrier = post \n"

@@ -8,9 +8,9 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from kdrift_nb.keys import Gvk
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.model import FREE_FORM, OPAQUE, Node, Shape, Zero
-from kdrift_nb.values import Json, dig
 
 _BUILT_IN = ("io.k8s.api.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator.", "io.k8s.apimachinery.")
 _UNCHANGED = re.compile(r"\s*(self\s*==\s*oldSelf|oldSelf\s*==\s*self)\s*")

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from kdrift_nb.paths import Element
+from kdrift_nb.model.paths import Element
+from kdrift_nb.model.values import UNKNOWN, to_json
 from kdrift_nb.schema.model import Node
-from kdrift_nb.values import UNKNOWN, to_json
 
 
 @lru_cache(maxsize=4096)

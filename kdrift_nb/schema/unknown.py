@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kdrift_nb.paths import Element, Path
+from kdrift_nb.model.paths import Element, Path
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node, Shape
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from kdrift_nb.documents import Document
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.keys import Gvk
-from kdrift_nb.paths import Path
-from kdrift_nb.records import Deploy, Intent, Notice
-from kdrift_nb.values import Json, dig
-from kdrift_nb.vocabulary import Code
+from kdrift_nb.io.documents import Document
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.paths import Path
+from kdrift_nb.model.records import Deploy, Intent, Notice
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import Code
 
 
 @dataclass(slots=True)

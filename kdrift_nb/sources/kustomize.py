@@ -4,11 +4,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from kdrift_nb import programs
-from kdrift_nb.documents import FilePath, as_path, parse_documents
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.records import Deploy
-from kdrift_nb.secrecy.finder import scrub_quoted
+from kdrift_nb.io import programs
+from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.model.records import Deploy
+from kdrift_nb.redaction.finder import scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, objects_in, optional_text
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from kdrift_nb.documents import parse_documents
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.keys import LAST_APPLIED, Gvk
+from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.model.keys import LAST_APPLIED, Gvk
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, header_problem, optional_text, stub
-from kdrift_nb.values import Json, dig
 
 _NAME = "last-applied-configuration"
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kdrift_nb.documents import FilePath, as_path, read_documents
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.records import Deploy
+from kdrift_nb.io.documents import read_documents
+from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.model.records import Deploy
+from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, looks_like_object, objects_in, optional_text
-from kdrift_nb.vocabulary import Code
 
 _ENDINGS = (".yaml", ".yml", ".json")
 # Git's and JupyterLab's copies, macOS's sidecars, editors' locks and the hidden halves of a mounted ConfigMap.

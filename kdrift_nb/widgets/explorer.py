@@ -10,7 +10,7 @@ from kdrift_nb.audit import Audit
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Overview
-from kdrift_nb.rules import Rules
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.widgets.drift_tab import DriftTab
 from kdrift_nb.widgets.parts import Panel
 from kdrift_nb.widgets.schemas_tab import SchemasTab

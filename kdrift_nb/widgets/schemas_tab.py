@@ -4,7 +4,7 @@ import ipywidgets
 import pandas as pd
 
 from kdrift_nb.audit import Audit
-from kdrift_nb.paths import Mark, Path, parse_path
+from kdrift_nb.model.paths import Mark, Path, parse_path
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Row, records
 from kdrift_nb.widgets.filters import contains

@@ -1,0 +1,1 @@
+"""Files, YAML as kubectl reads it, other programs and the progress bar."""

@@ -1,0 +1,200 @@
+"""Field paths: one parser, one printer, and matching."""
+
+import json
+import re
+from collections.abc import Iterable
+from enum import Enum
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.values import DIGEST_PREFIX, SECRET, to_json
+
+
+class Element(NamedTuple):
+    """An element of a keyed list: (key, JSON text) pairs in key order. A set's element has one pair, with no key."""
+
+    pairs: tuple[tuple[str, str], ...]
+
+    @property
+    def is_secret(self) -> bool:
+        return any(DIGEST_PREFIX in text for _, text in self.pairs)
+
+
+class Mark(Enum):
+    ANY = "[*]"
+    ORDER = "[order]"  # The order of a list's elements, apart from what is in them.
+
+
+Step = str | int | Element | Mark
+Path = tuple[Step, ...]
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_TYPED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+_INDEX = re.compile(r"[0-9]{1,9}")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+def _step_text(step: Step) -> str:
+    if isinstance(step, str):
+        return f".{step}" if _IDENTIFIER.fullmatch(step) else f"[{to_json(step)}]"
+    if isinstance(step, Element):
+        if step.is_secret:
+            return f"[{SECRET}]"
+        pairs = (f"{key if not key or _IDENTIFIER.fullmatch(key) else to_json(key)}={text}" for key, text in step.pairs)
+        return f"[{','.join(pairs)}]"
+    return step.value if isinstance(step, Mark) else f"[{step}]"
+
+
+def print_path(path: Iterable[Step]) -> str:
+    return "".join(map(_step_text, path)).removeprefix(".") or "."
+
+
+def is_list_key(path: Path) -> bool:
+    """Whether the path ends at a field that tells its list element from the others."""
+    return len(path) > 1 and isinstance(path[-2], Element) and path[-1] in dict(path[-2].pairs)
+
+
+def parse_path(text: str) -> Path:
+    if not isinstance(text, str):
+        raise KdriftError(f"A path is text, such as 'spec.replicas', but this is of type {type(text).__name__}.")
+    return () if text.strip() == "." else _Parser(text.strip()).path()
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+
+    def path(self) -> Path:
+        steps: list[Step] = []
+        while not steps or self.at < len(self.text):
+            if self.take("["):
+                steps.append(self.bracket())
+                if not self.take("]"):
+                    raise self.expected('"]"')
+            elif self.take(".") or not steps:
+                if not (name := self.match(_TYPED_NAME)):
+                    raise self.expected('a field name (write any other key as ["app.kubernetes.io/name"])')
+                steps.append(name)
+            else:
+                raise self.expected('"." or "[" (write a key with other characters as ["app.kubernetes.io/name"])')
+        return tuple(steps)
+
+    def bracket(self) -> Step:
+        if self.take("*"):
+            return Mark.ANY
+        if self.text.startswith("order]", self.at):
+            self.take("order")
+            return Mark.ORDER
+        if index := self.match(_INDEX):
+            return int(index)
+        if self.take("="):
+            return Element((("", to_json(self.value())),))
+        quoted = self.text.startswith('"', self.at)
+        key = self.key()
+        if quoted and not self.text.startswith("=", self.at):
+            return key
+        pairs = {}
+        while True:
+            if not self.take("="):
+                raise self.expected('"=" (a map key needs double quotes: ["cpu"])')
+            pairs[key] = to_json(self.value())
+            if not self.take(","):
+                return Element(tuple(sorted(pairs.items())))
+            self.take(" ")
+            key = self.key()
+
+    def key(self) -> str:
+        if _STRING.match(self.text, self.at):
+            return str(self.value())
+        if name := self.match(_TYPED_NAME):
+            return name
+        raise self.expected('a position, *, a key in double quotes or name="value"')
+
+    def value(self) -> Any:
+        try:
+            value, end = json.JSONDecoder(parse_constant=int).raw_decode(self.text, self.at)
+            to_json(value)
+        except (ValueError, TypeError, RecursionError):
+            raise self.expected('a JSON value, such as "web" or 80') from None
+        self.at = end
+        return value
+
+    def take(self, token: str) -> bool:
+        found = self.text.startswith(token, self.at)
+        self.at += len(token) * found
+        return found
+
+    def match(self, pattern: re.Pattern[str]) -> str:
+        found = pattern.match(self.text, self.at)
+        self.at = found.end() if found else self.at
+        return found[0] if found else ""
+
+    def expected(self, what: str) -> KdriftError:
+        return KdriftError(
+            f"Malformed path: expected {what} at column {self.at + 1}\n  {self.text}\n  {' ' * self.at}^"
+        )
+
+
+class Trail:
+    """The path of a field that was met, with each list element's position beside its key.
+
+    Trails form a tree that objects share, so that each distinct path is printed and matched once.
+    """
+
+    __slots__ = ("children", "path", "positions", "text")
+
+    def __init__(self, path: Path = (), positions: tuple[int | None, ...] = ()) -> None:
+        self.path = path
+        self.positions = positions
+        self.text = print_path(
+            (position or 0) if isinstance(step, Element) and step.is_secret else step
+            for step, position in zip(path, positions, strict=True)
+            if step is not Mark.ORDER
+        )
+        self.children: dict[object, Trail] = {}
+
+    def child(self, step: Step, position: int | None = None) -> "Trail":
+        key = step if position is None else (step, position)
+        found = self.children.get(key)
+        if found is None:
+            found = self.children[key] = Trail((*self.path, step), (*self.positions, position))
+        return found
+
+    def under(self, pattern: Path) -> bool:
+        """Whether the pattern covers this path: it matches whole steps, and all below them."""
+        return len(pattern) <= len(self.path) and all(map(_step_matches, pattern, self.path, self.positions))
+
+
+def _step_matches(wanted: Step, step: Step, position: int | None) -> bool:
+    if wanted == step:
+        return True
+    if isinstance(wanted, Element):
+        return isinstance(step, Element) and set(wanted.pairs) <= set(step.pairs)
+    return wanted is Mark.ANY or wanted == position
+
+
+class Patterns:
+    """Many patterns as a tree, so that matching a path takes as long as the path, however many there are."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._ending: list[str] = []
+        self._next: dict[Step | None, Patterns] = {}
+        for text in texts:
+            node = self
+            for step in parse_path(text):
+                node = node._next.setdefault(step, Patterns())
+            node._ending.append(text)
+
+    def covering(self, trail: Trail) -> list[str]:
+        """The texts of the patterns that the trail is `under`."""
+        found, nodes = list(self._ending), [self]
+        for step, position in zip(trail.path, trail.positions, strict=True):
+            wanted = {step, position, Mark.ANY}
+            if isinstance(step, Element):
+                wanted |= {Element(some) for n in range(1, len(step.pairs)) for some in combinations(step.pairs, n)}
+            if not (nodes := [node._next[key] for node in nodes for key in wanted if key in node._next]):
+                break
+            found += (text for node in nodes for text in node._ending)
+        return found

@@ -1,0 +1,45 @@
+"""The Secret kind: where its values are, and how the server stores them."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kdrift_nb.model.paths import Path
+from kdrift_nb.model.values import UNKNOWN, Json, scalars
+from kdrift_nb.redaction.finder import text_of
+
+_PUBLIC = ("apiVersion", "kind", "metadata", "type", "immutable")
+# Other deployers keep a copy of the object in an annotation, as kubectl does: as JSON, or gzipped or zipped.
+_COPY = re.compile(r'H4sI|UEsDB|\s*\{.*"(data|stringData)"', re.DOTALL)
+
+
+def is_value(path: Path, value: Any) -> bool:
+    """Anything outside the known public fields counts, so that a misspelled `stringdata` is hidden too."""
+    if path[0] not in _PUBLIC or (path[0] == "metadata" and path[1:2] in (("data",), ("stringData",))):
+        return True
+    return path[:2] == ("metadata", "annotations") and isinstance(value, str) and _COPY.match(value) is not None
+
+
+def values_of(secret: Json) -> Iterator[Any]:
+    """Each value, as it is written and as it decodes."""
+    for key in secret.keys() - _PUBLIC:
+        for value in scalars(secret[key]):
+            yield value
+            if key == "data" and isinstance(value, str):
+                try:
+                    yield base64.b64decode(value).decode()
+                except ValueError:
+                    continue
+
+
+def folded(secret: Json) -> Json:
+    """With stringData moved into data, as the server does."""
+    given, data = secret.get("stringData"), secret.get("data") or {}
+    if not isinstance(given, dict) or not isinstance(data, dict):
+        return secret
+    encoded = {
+        key: value if value == UNKNOWN else base64.b64encode(text_of("" if value is None else value).encode()).decode()
+        for key, value in given.items()
+    }
+    return {key: value for key, value in secret.items() if key != "stringData"} | {"data": data | encoded}

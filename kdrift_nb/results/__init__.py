@@ -1,0 +1,1 @@
+"""The immutable result of an audit: its frames, and the one gate."""

@@ -1,0 +1,1 @@
+"""What the user accepts, and the rules file."""

@@ -1,0 +1,1 @@
+"""What one collection saw, in memory and on disk."""

@@ -1,0 +1,49 @@
+"""What one collection saw: immutable, and already redacted."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from kdrift_nb.io.files import FilePath
+from kdrift_nb.model.records import Notice
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.convert import Schemas
+
+if TYPE_CHECKING:
+    from kdrift_nb.audit import Audit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Snapshot:
+    """Made by `collect` and `load`. Auditing it needs no cluster."""
+
+    context: str
+    server_version: str
+    taken_at: datetime
+    _lines: tuple[bytes, ...]  # Records stay text until they are judged, at a sixth of the memory.
+    _schemas: Schemas
+    _notices: tuple[Notice, ...]
+    _key_id: str  # Two snapshots' digests compare only where this is the same.
+
+    def audit(self, rules: Rules | None = None) -> "Audit":
+        """Judges every resource under these rules."""
+        from kdrift_nb.audit import Audit
+
+        return Audit(self, rules)
+
+    def save(self, path: FilePath) -> None:
+        """Writes a file for `load`, atomically, that only its owner can read."""
+        from kdrift_nb.snapshot.archive import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"Snapshot of {self.context!r} (Kubernetes {self.server_version}), {len(self._lines):,} resources, "
+            f"taken {self.taken_at:%Y-%m-%d %H:%M:%S} UTC. Call .audit() for the verdict."
+        )
+
+    def _repr_html_(self) -> str:
+        from kdrift_nb.render.html import plain
+
+        return plain(repr(self))

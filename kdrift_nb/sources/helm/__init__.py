@@ -1,0 +1,1 @@
+"""Helm releases, as they are deployed or as an upgrade would leave them."""

@@ -1,0 +1,68 @@
+"""Helm values: merging them, and the dotted paths of --set."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.documents import Document, read_documents
+from kdrift_nb.io.files import FilePath
+from kdrift_nb.model.values import Json
+
+Values = Mapping[str, Any] | FilePath
+_STEP = re.compile(r'\[([0-9]+)\]|\[(\*)\]|\["([^"]*)"\]|((?:\\.|[^.\[\\])+)')
+
+
+def merged(base: Json, over: Json) -> Json:
+    """A null stays, for helm to take out the chart's default."""
+    found = dict(base)
+    for key, value in over.items():
+        below = found.get(key)
+        found[key] = merged(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+    return found
+
+
+def from_documents(documents: Iterable[Document], name: str) -> Json:
+    found: Json = {}
+    for value, line in documents:
+        if not isinstance(value, dict):
+            raise KdriftError(f"{name}, line {line}: Helm values are a map of names to values.")
+        found = merged(found, value)
+    return found
+
+
+def gathered(layers: Iterable[Values]) -> Json:
+    """Later layers win."""
+    found: Json = {}
+    for layer in layers:
+        if isinstance(layer, str | os.PathLike):
+            found = merged(found, from_documents(read_documents(layer), str(layer)))
+            continue
+        try:
+            found = merged(found, orjson.loads(orjson.dumps(dict(layer), option=orjson.OPT_NON_STR_KEYS)))
+        except (TypeError, ValueError):
+            raise KdriftError("values takes a dict of JSON values, a file, or a list of these.") from None
+    return found
+
+
+def steps_of(dotted: str) -> list[str | int]:
+    return [
+        int(index) if index else star or quoted or re.sub(r"\\(.)", r"\1", name)
+        for index, star, quoted, name in _STEP.findall(dotted)
+    ]
+
+
+def values_at(values: Any, dotted: str) -> list[Any]:
+    found = [values]
+    for step in steps_of(dotted):
+        items = (
+            item
+            for v in found
+            if isinstance(v, dict | list)
+            for item in (v.items() if isinstance(v, dict) else enumerate(v))
+        )
+        found = [value for key, value in items if step == "*" or str(key) == str(step)]
+    return found
