@@ -11,7 +11,7 @@ from kdrift_nb.io import limits
 from kdrift_nb.snapshot import archive
 from tests.harness import FRAMES, frames_of
 
-KEPT = Path(__file__).parent / "formats"
+KEPT = Path(__file__).parents[1] / "formats"
 
 
 def rewritten(source, target, member, change):

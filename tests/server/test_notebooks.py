@@ -12,7 +12,7 @@ from kdrift_nb.sandbox.lab import copy_notebooks
 from kdrift_nb.sandbox.shop import Shop
 from tests.harness import workload
 
-REPORTS = Path(__file__).parent.parent / "notebooks/reports"
+REPORTS = Path(__file__).parents[2] / "notebooks/reports"
 
 
 def nbval(notebook, flag="--nbval-lax", **env):
