@@ -11,13 +11,17 @@ from cryptography.x509.oid import NameOID
 
 
 def write_self_signed(stem: Path, name: str) -> None:
-    """Writes STEM.key, and STEM.crt, which is its own authority: for a loopback server, or the user of that name."""
+    """Writes STEM.key and a self-signed STEM.crt, which serves for a loopback server or for the user called `name`."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
     hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName(name)]
     now = datetime.now(UTC)
     certificate = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(hours=1))
         .not_valid_after(now + timedelta(days=365))
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)

@@ -17,6 +17,7 @@ import urllib3
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.values import Json, yaml_safe_json
 from kdrift_nb.sandbox.certificates import write_self_signed
+from kdrift_nb.sandbox.flags import api_server_flags, controller_manager_flags, etcd_flags
 from kdrift_nb.sandbox.tools import find_tools
 
 CONTEXT = "sandbox"
@@ -24,20 +25,25 @@ _GROUPS = {"admin": "system:masters", "auditor": "system:masters", "viewer": "vi
 
 
 def free_ports(count: int) -> list[int]:
+    """Different loopback ports that are free. Each is held until all are chosen."""
+    ports = []
     with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+        for _ in range(count):
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            ports.append(listener.getsockname()[1])
+    return ports
 
 
 def wait_for(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
-            raise KdriftError(f"The sandbox waited {seconds:g} s in vain for {what}.")
+            raise KdriftError(f"The sandbox timed out after waiting {seconds:g} s for {what}.")
         time.sleep(0.1)
 
 
 class Sandbox:
-    """A context manager. `admin` and `auditor` may do anything, and `viewer` only what is bound to it."""
+    """A context manager. `admin` and `auditor` have every permission, and `viewer` only those bound to it."""
 
     def __init__(self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = ()) -> None:
         self.tools = find_tools("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")
@@ -61,45 +67,34 @@ class Sandbox:
         self._cleanup.close()
 
     def _start(self) -> None:
-        client, peer, port = free_ports(3)
-        self.url = f"https://127.0.0.1:{port}"
-        for stem, name in (("server", "sandbox.test"), ("etcd", "etcd"), ("client", "certified")):
-            write_self_signed(self.home / stem, name)
-        (self.home / "tokens.csv").write_text("".join(f"{self.tokens[u]},{u},{u},{g}\n" for u, g in _GROUPS.items()))
+        etcd_port, peer_port, api_port = free_ports(3)
+        self.url = f"https://127.0.0.1:{api_port}"
         self.kubeconfig = self.home / "kubeconfig"
+        self._write_credentials()
+        self._link_clients()
+        self._http = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.home / "server.crt"), maxsize=8))
+        etcd_url = f"https://127.0.0.1:{etcd_port}"
+        self._spawn("etcd", etcd_flags(etcd_url, peer_url=f"https://127.0.0.1:{peer_port}"))
+        self._spawn("kube-apiserver", [*api_server_flags(api_port, etcd_url), *self._flags])
+        wait_for(self._is_ready, "the API server")
+        if self._controllers:
+            self._spawn("kube-controller-manager", controller_manager_flags())
+
+    def _write_credentials(self) -> None:
+        write_self_signed(self.home / "server", "sandbox.test")
+        write_self_signed(self.home / "etcd", "etcd")
+        write_self_signed(self.home / "client", "certified")
+        # The columns are the token, the user's name, the user's uid and the group.
+        rows = [f"{self.tokens[user]},{user},{user},{group}\n" for user, group in _GROUPS.items()]
+        (self.home / "tokens.csv").write_text("".join(rows))
         self.kubeconfig.write_text(json.dumps(self.config()))
         self.kubeconfig.chmod(0o600)
-        self._http = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.home / "server.crt"), maxsize=8))
+
+    def _link_clients(self) -> None:
+        """Puts kubectl and helm in the folder that `environment` adds to PATH."""
         (self.home / "bin").mkdir()
         for name in ("kubectl", "helm"):
             (self.home / "bin" / name).symlink_to(Path(self.tools[name]).absolute())
-        # etcd asks for a certificate too: other users of the machine can reach loopback.
-        self._spawn("etcd", f"""
-            --data-dir=etcd-data --unsafe-no-fsync
-            --listen-client-urls=https://127.0.0.1:{client} --advertise-client-urls=https://127.0.0.1:{client}
-            --listen-peer-urls=https://127.0.0.1:{peer} --initial-advertise-peer-urls=https://127.0.0.1:{peer}
-            --initial-cluster=default=https://127.0.0.1:{peer}
-            --cert-file=etcd.crt --key-file=etcd.key --trusted-ca-file=etcd.crt --client-cert-auth
-            --peer-cert-file=etcd.crt --peer-key-file=etcd.key --peer-trusted-ca-file=etcd.crt --peer-client-cert-auth
-        """.split())  # fmt: skip
-        # The service range is on loopback, and services resolve through their (absent) endpoints, so that a
-        # webhook or an APIService that names a Service dials nothing.
-        self._spawn("kube-apiserver", [*f"""
-            --etcd-servers=https://127.0.0.1:{client} --etcd-cafile=etcd.crt --etcd-certfile=etcd.crt
-            --etcd-keyfile=etcd.key --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
-            --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=client.crt
-            --token-auth-file=tokens.csv --authorization-mode=RBAC --service-account-issuer=https://sandbox.test
-            --service-account-key-file=server.key --service-account-signing-key-file=server.key
-            --service-cluster-ip-range=127.96.0.0/16 --endpoint-reconciler-type=none --enable-aggregator-routing
-            --disable-admission-plugins=ServiceAccount --allow-privileged
-        """.split(), *self._flags])  # fmt: skip
-        wait_for(self._is_ready, "the API server")
-        if self._controllers:
-            self._spawn("kube-controller-manager", [
-                "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false", "--root-ca-file=server.crt",
-                "--service-account-private-key-file=server.key", "--kube-api-qps=200", "--kube-api-burst=400",
-                "--flex-volume-plugin-dir=volume-plugins",
-            ])  # fmt: skip
 
     def _spawn(self, name: str, flags: list[str]) -> None:
         env = {key: value for key, value in self.environment().items() if not key.startswith("ETCD_")}
@@ -158,7 +153,8 @@ class Sandbox:
 
     def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
         """Sends one request as the administrator."""
-        answer = self._send(method, path, None if body is None else yaml_safe_json(body), content_type)
+        encoded = None if body is None else yaml_safe_json(body)
+        answer = self._send(method, path, encoded, content_type)
         if answer.status >= 300:
             raise KdriftError(f"In the sandbox, {method} {path} got {answer.status}: {answer.data[:500]!r}")
         return answer.json()

@@ -21,7 +21,7 @@ from kdrift_nb.sandbox.tools import NoControlPlane
 from kdrift_nb.snapshot.archive import demo
 
 _PACKAGE = Path(__file__).parent.parent
-_STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _QUIET = [
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -32,8 +32,10 @@ _QUIET = [
 
 
 def copy_notebooks(folder: Path) -> None:
-    """Never over a file that is there."""
-    shipped = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
+    """Copies the notebooks that come with the package. It never overwrites a file."""
+    shipped = _PACKAGE / "notebooks"
+    if not shipped.is_dir():
+        shipped = _PACKAGE.parent / "notebooks"  # In a clone, they are beside the package.
     try:
         for notebook in (*shipped.glob("*.ipynb"), *shipped.glob("reports/*.ipynb")):
             target = folder / notebook.relative_to(shipped)
@@ -48,48 +50,59 @@ def copy_notebooks(folder: Path) -> None:
 
 @contextlib.contextmanager
 def jupyter(folder: Path, env: dict[str, str]) -> Iterator[tuple["subprocess.Popen[bytes]", str]]:
-    """Gives the server's process, and a URL with `{}` for a notebook's path."""
-    [port], token = free_ports(1), secrets.token_hex(24)
+    """Runs JupyterLab. Gives its process, and a URL with `{}` in place of a notebook's path."""
+    [port] = free_ports(1)
+    token = secrets.token_hex(24)
     flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0", *_QUIET]
-    settings = tempfile.TemporaryDirectory(prefix="kdrift-lab-")  # Without this, JupyterLab offers its news.
-    Path(settings.name, "labconfig").mkdir()
-    page = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
-    Path(settings.name, "labconfig/page_config.json").write_text(json.dumps(page), encoding="utf-8")
-    config_path = os.pathsep.join(filter(None, [env.get("JUPYTER_CONFIG_PATH"), settings.name]))
-    # In a session of its own, so that Ctrl-C reaches only us, and the server asks for no confirmation.
-    process = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder.absolute()}", *flags],
-        env=env | {"JUPYTER_TOKEN": token, "JUPYTER_CONFIG_PATH": config_path},
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-    def is_up() -> bool:
-        if process.poll() is not None:
-            raise KdriftError("JupyterLab stopped as it started. Its own message is above.")
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        wait_for(is_up, "JupyterLab")
-        yield process, f"http://127.0.0.1:{port}/lab/tree/{{}}?token={token}"
-    finally:
-        process.terminate()  # It stops its kernels first.
+    with tempfile.TemporaryDirectory(prefix="kdrift-lab-") as config_path:
+        _turn_off_announcements(Path(config_path))
+        if env.get("JUPYTER_CONFIG_PATH"):
+            config_path = env["JUPYTER_CONFIG_PATH"] + os.pathsep + config_path
+        # In its own process session, the server does not get Ctrl-C, and so does not ask for a confirmation.
+        process = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder.absolute()}", *flags],
+            env=env | {"JUPYTER_TOKEN": token, "JUPYTER_CONFIG_PATH": config_path},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         try:
-            process.wait(20)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
-        settings.cleanup()
+            wait_for(lambda: _is_listening(process, port), "JupyterLab")
+            yield process, f"http://127.0.0.1:{port}/lab/tree/{{}}?token={token}"
+        finally:
+            _shut_down(process)
+
+
+def _turn_off_announcements(config_folder: Path) -> None:
+    """Without this setting, JupyterLab asks whether to fetch its news."""
+    page = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
+    (config_folder / "labconfig").mkdir()
+    (config_folder / "labconfig/page_config.json").write_text(json.dumps(page), encoding="utf-8")
+
+
+def _is_listening(process: "subprocess.Popen[bytes]", port: int) -> bool:
+    if process.poll() is not None:
+        raise KdriftError("JupyterLab stopped as it started. Its own message is above.")
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _shut_down(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()  # On this signal, JupyterLab stops its kernels first.
+    try:
+        process.wait(20)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
 
 
 def _stop(*_: object) -> None:
-    for number in _STOPS:  # A second Ctrl-C must not cut the clean-up short.
+    for number in _STOP_SIGNALS:  # A second Ctrl-C must not cut the clean-up short.
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
 
 def _start_sandbox(stack: contextlib.ExitStack) -> dict[str, str]:
+    """Returns the environment for the notebooks, which is empty if this platform has no control plane."""
     try:
         sandbox = Sandbox()
     except NoControlPlane as error:
@@ -103,18 +116,25 @@ def _start_sandbox(stack: contextlib.ExitStack) -> dict[str, str]:
     return shop.environment()
 
 
+def _has_display() -> bool:
+    return sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+
+
 def lab(context: str | None, *, browser: bool) -> int:
-    for number in _STOPS:
+    """Runs until it is interrupted, and returns the exit code. With no `context`, it starts a sandbox."""
+    for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        own = {} if context is None else {"KDRIFT_CONTEXT": choose_context(None, context).name}
+        env = dict(os.environ)
+        if context is not None:
+            env["KDRIFT_CONTEXT"] = choose_context(None, context).name
         copy_notebooks(Path("notebooks"))
-        env = _start_sandbox(stack) if context is None else {}
-        process, url = stack.enter_context(jupyter(Path(), env or dict(os.environ) | own))
+        if context is None:
+            env = _start_sandbox(stack) or env
+        process, url = stack.enter_context(jupyter(Path(), env))
         url = url.format("notebooks/drift.ipynb")
         print(f"\nOpen {url}\nCtrl-C stops everything.", flush=True)
-        # With no display, Python would start a text browser in this terminal.
-        if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
+        if browser and _has_display():  # With no display, Python would start a text browser in this terminal.
             webbrowser.open(url)
         return process.wait()
     return 0

@@ -1,4 +1,4 @@
-"""The demo: a small shop, and the bad week that it has."""
+"""The demo: a small shop that is deployed, gets a hotfix, and then drifts further."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ _HOTFIX = [
     """patch configmap settings -p '{"data": {"banner": "Back soon"}}'""",
     "set resources deployment/mailer -n mail --limits=memory=2Gi",
 ]
-_REST_OF_THE_WEEK = [
+_LATER_EDITS = [
     "set env deployment/web VERIFY_CARDS=off",
     "rollout restart deployment/web",
     f"patch configmap settings -p {shlex.quote(json.dumps({'data': {'banner': 'Welcome', 'shop.conf': _CONFIG}}))}",
@@ -45,30 +45,39 @@ class Shop:
             self.sandbox.run("kubectl", "--namespace=shop", *shlex.split(command))
 
     def stages(self) -> Iterator[str]:
-        """Takes the shop through its week, and names each stage once it is reached."""
+        """Brings the cluster to each stage in turn, and yields the stage's name."""
+        self._deploy()
+        yield "deployed"
+        self._kubectl(*_HOTFIX)
+        yield "hotfixed"
+        self._kubectl(*_LATER_EDITS)
+        self._edit_manifests()
+        yield "drifted"
+
+    def _deploy(self) -> None:
         with resources.as_file(resources.files(__package__) / "shop") as packaged:
             shutil.copytree(packaged, self.folder, copy_function=shutil.copyfile)
-        run, folder = self.sandbox.run, self.folder
-        apply = ("kubectl", "apply", "--server-side", "--field-manager=pipeline", "-f")
-        run(*apply, folder / "platform.yaml")
+        self._apply("platform.yaml")
         wait_for(lambda: "apis/shop.example/v1" in self.sandbox.request("GET", "/openapi/v3")["paths"], "the CRD")
-        run(*apply, folder / "deploy")
-        run("helm", "install", "mailer", folder / "mailer", "--namespace=mail", "--create-namespace", "--values=-",
-            stdin=json.dumps({"smtp": {"password": secrets.token_hex(12)}}))  # fmt: skip
+        self._apply("deploy")
+        values = json.dumps({"smtp": {"password": secrets.token_hex(12)}})
+        flags = ["--namespace=mail", "--create-namespace", "--values=-"]
+        self.sandbox.run("helm", "install", "mailer", self.folder / "mailer", *flags, stdin=values)
         self._kubectl(
             "wait --timeout=120s deployment/web --for=jsonpath={.spec.replicas}=3",
             "wait --timeout=120s pvc/orders --for=jsonpath={.status.phase}=Bound",
         )
-        yield "deployed"
-        self._kubectl(*_HOTFIX)
-        yield "hotfixed"
-        self._kubectl(*_REST_OF_THE_WEEK)
+
+    def _apply(self, name: str) -> None:
+        self.sandbox.run("kubectl", "apply", "--server-side", "--field-manager=pipeline", "-f", self.folder / name)
+
+    def _edit_manifests(self) -> None:
         for name, edits in _NEXT_COMMIT.items():
-            text = (folder / "deploy" / name).read_text(encoding="utf-8")
+            file = self.folder / "deploy" / name
+            text = file.read_text(encoding="utf-8")
             for old, new in edits:
                 text = text.replace(old, new)
-            (folder / "deploy" / name).write_text(text, encoding="utf-8")
-        yield "drifted"
+            file.write_text(text, encoding="utf-8")
 
     def snapshot(self, digest_key: str | None = None) -> Snapshot:
         with contextlib.chdir(self.folder):  # So that `declared_in` has no temporary folder in it.
@@ -76,8 +85,12 @@ class Shop:
             return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
 
     def environment(self) -> dict[str, str]:
-        """For the notebooks. Adds two contexts for a fleet: one with the view role, one whose cluster is gone."""
-        config, viewer = self.sandbox.config(namespace="shop"), self.sandbox.config("viewer")
+        """The environment for the notebooks.
+
+        The kubeconfig gets two more contexts, for a fleet: one with the view role, and one whose cluster is gone.
+        """
+        config = self.sandbox.config(namespace="shop")
+        viewer = self.sandbox.config("viewer")
         config["users"] += viewer["users"]
         config["clusters"].append({"name": "retired", "cluster": {"server": self.sandbox.dead_url()}})
         config["contexts"] += [

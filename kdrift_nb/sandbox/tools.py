@@ -25,22 +25,25 @@ class NoControlPlane(KdriftError):
 
 
 def find_tools(*names: str) -> dict[str, str]:
-    """Each program's path."""
-    found = {name: shutil.which(name) for name in names}
-    if not all(found.values()) and platform.system() != "Linux":
-        absent = ", ".join(name for name in names if not found[name])
-        raise NoControlPlane(f"{absent} is not on PATH, and conda-forge has a control plane for Linux only.")
-    return {name: path or str(fetch(PACKAGES[name]) / "bin" / name) for name, path in found.items()}
+    """The path of each program, by its name."""
+    paths = {name: path for name in names if (path := shutil.which(name))}
+    absent = [name for name in names if name not in paths]
+    if absent and platform.system() != "Linux":
+        raise NoControlPlane(f"{', '.join(absent)} is not on PATH, and conda-forge has a control plane for Linux only.")
+    for name in absent:
+        paths[name] = str(fetch(PACKAGES[name]) / "bin" / name)
+    return paths
 
 
 def fetch(*specs: str) -> Path:
     """The folder in the user's cache where these conda-forge packages are installed."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kdrift-nb"
     prefix = cache / "+".join(spec.replace(" ", "-").removesuffix(".*") for spec in specs)
-    if not (done := prefix / ".complete").exists():
+    marker = prefix / ".complete"
+    if not marker.exists():
         print(f"Fetching {', '.join(specs)} from conda-forge, once ...", file=sys.stderr, flush=True)
         asyncio.run(_install(specs, prefix, cache))
-        done.touch()
+        marker.touch()
     return prefix
 
 
