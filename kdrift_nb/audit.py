@@ -10,13 +10,14 @@ import pandas as pd
 
 from kdrift_nb.analysis.schema_fields import describe
 from kdrift_nb.errors import DriftError, KdriftError
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import text
 from kdrift_nb.render.overview import Overview
 from kdrift_nb.results import frames
-from kdrift_nb.rules.ruleset import Rules, texts
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import MISSHAPEN
 from kdrift_nb.snapshot.snapshot import Snapshot
 

@@ -13,11 +13,12 @@ from kdrift_nb.actions.revisit import verdicts
 from kdrift_nb.analysis.edits import along, joined
 from kdrift_nb.audit import Audit
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.yaml_writer import QuotingDumper
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, parse_path, print_path
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.render.safe import comment
-from kdrift_nb.rules.ruleset import QuotingDumper, selects
+from kdrift_nb.rules.ruleset import selects
 from kdrift_nb.snapshot.codec import decode
 
 _BY_POSITION = "{tool} addresses list elements by position. Check these again when a list changes."

@@ -15,6 +15,7 @@ from kdrift_nb.collection.observer import Observer
 from kdrift_nb.collection.reader import ClusterReader
 from kdrift_nb.collection.targets import place
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
@@ -22,7 +23,6 @@ from kdrift_nb.model.paths import parse_path, print_path
 from kdrift_nb.model.records import Intent
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.redactor import Redactor
-from kdrift_nb.rules.ruleset import texts
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Loaded, Source, optional_text
 

@@ -15,9 +15,10 @@ from kdrift_nb.collection.collect import check_sources, collect
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.fleets.result import Fleet
 from kdrift_nb.fleets.task import Result, Task, run
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.io.progress import progress_bar
-from kdrift_nb.rules.ruleset import Rules, texts
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.sources.base import Source
 
 

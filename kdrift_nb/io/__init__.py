@@ -1,1 +1,1 @@
-"""Files, YAML as kubectl reads it, other programs and the progress bar."""
+"""Files, YAML as kubectl reads it, arguments, other programs and the progress bar."""

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import tempfile
+import secrets
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,9 @@ from kdrift_nb.io import limits
 
 FilePath = str | os.PathLike[str]
 
+_OWNER_ONLY = 0o600
+_EVERYONE = 0o666  # The system takes the umask away from this.
+
 
 def as_path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike):
@@ -20,32 +24,48 @@ def as_path(path: FilePath) -> Path:
 
 
 def read_bytes(path: FilePath) -> bytes:
+    """Reads a file or a pipe, up to the size limit."""
     try:
         with as_path(path).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size  # A pipe has none.
-            data = b"" if size > limits.FILE_BYTES else file.read((size or limits.FILE_BYTES) + 1)
+            size = os.fstat(file.fileno()).st_size
+            _check_size(path, size)
+            # A pipe reports a size of 0. Reading one byte more than the limit shows whether it is too long.
+            data = file.read((size or limits.FILE_BYTES) + 1)
     except OSError as error:
         raise KdriftError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-    if max(size, len(data)) > limits.FILE_BYTES:
-        raise KdriftError(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB. Split it.")
+    _check_size(path, len(data))
     return data
 
 
+def _check_size(path: FilePath, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise KdriftError(f"{path} is larger than the limit of {limits.FILE_BYTES // 2**20} MiB. Split it.")
+
+
 @contextlib.contextmanager
-def written_atomically(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole, and that its owner alone can read."""
+def written_atomically(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
+    """Gives a file that replaces `path` only once it is complete.
+
+    Only its owner can read a `private` file. Any other keeps the mode of the file that it replaces, and a new one
+    gets the umask's default.
+    """
     target = Path(os.path.realpath(as_path(path)))
+    temporary = target.parent / f".kdrift-{secrets.token_hex(8)}"
     try:
-        if target.exists() and not target.is_file():
+        replaces = target.exists()
+        if replaces and not target.is_file():
             raise KdriftError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".kdrift-")
+        # The file that is replaced may have a strict mode, so its replacement starts with one too.
+        mode = _OWNER_ONLY if private or replaces else _EVERYONE
         try:
-            with os.fdopen(descriptor, "wb") as file:
+            with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 yield file
                 file.flush()
-                os.fsync(descriptor)
-            Path(name).replace(target)
+                os.fsync(file.fileno())
+            if replaces and not private:
+                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+            temporary.replace(target)
         finally:
-            Path(name).unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise KdriftError(f"Cannot write {path}: {error.strerror or error}.") from None

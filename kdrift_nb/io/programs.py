@@ -1,5 +1,6 @@
 """Runs the outside programs that sources and credentials need."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -7,7 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from kdrift_nb.errors import KdriftError
 
+logger = logging.getLogger(__name__)
+
 _SECONDS = 300
+_STDERR_CHARACTERS = 2000
 
 
 def run(
@@ -19,7 +23,10 @@ def run(
     env: Mapping[str, str] = {},
     scrub: Callable[[str], str] = str,
 ) -> bytes:
-    """Returns the program's output. A failure raises with the program's own words, passed through `scrub`."""
+    """Returns the program's output. If it fails, the error quotes the end of its stderr, passed through `scrub`.
+
+    `what` names the task in errors, and `install` says how to get the program. `env` is added to our environment.
+    """
     if not shutil.which(command[0]):
         raise KdriftError(f"{what} needs the program {command[0]}, which was not found. {install}")
     try:
@@ -28,7 +35,9 @@ def run(
         raise KdriftError(f"{what} failed: {command[0]} gave no answer in {_SECONDS} s.") from None
     except OSError as error:
         raise KdriftError(f"{what} failed: cannot run {command[0]}: {error.strerror}.") from None
+    logger.debug("%s exited with %d.", command[0], done.returncode)  # Its arguments and output may hold secrets.
     if done.returncode:
-        words = scrub(done.stderr.decode(errors="replace")).strip()[-2000:]
-        raise KdriftError(f"{what} failed: {command[0]} exited with {done.returncode}.\n{words}".rstrip())
+        stderr = scrub(done.stderr.decode(errors="replace")).strip()
+        ending = stderr[-_STDERR_CHARACTERS:]
+        raise KdriftError(f"{what} failed: {command[0]} exited with {done.returncode}.\n{ending}".rstrip())
     return done.stdout

@@ -16,15 +16,17 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
 def as_sent(number: int | float) -> int | float:
-    """A number as Go's JSON carries it: a whole one is an int64 where it fits, and any other a float."""
-    if -(2**63) <= number < 2**63 and number == int(number) and (isinstance(number, int) or number > -(2**63)):
-        return int(number)
-    return float(number)
+    """A number as Go's JSON carries it: an int64 if it is whole and fits in one, and otherwise a float."""
+    if isinstance(number, int):
+        is_int64 = -(2**63) <= number < 2**63
+    else:
+        is_int64 = number.is_integer() and -(2**63) < number < 2**63
+    return int(number) if is_int64 else float(number)
 
 
 @lru_cache(maxsize=4096)
 def resolve(text: str) -> Any:
-    """Raises ValueError, which does not quote the text, for a scalar that JSON cannot carry."""
+    """The value of an unquoted scalar. If JSON cannot carry it, this raises a ValueError that does not quote it."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -33,11 +35,14 @@ def resolve(text: str) -> Any:
         raise ValueError("JSON has no infinity or NaN. Put the value in quotes")
     digits = text if text[0] == "." else text.replace("_", "")
     if found := _INTEGER.fullmatch(digits):
-        whole = int(digits, 8 if found["octal"] else 0)
+        base = 8 if found["octal"] else 0  # With base 0, Python reads the base from a prefix such as 0x.
+        whole = int(digits, base)
         if -(2**63) <= whole < 2**64:
             return as_sent(whole)
-    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        return as_sent(number)
+    if _FLOAT.fullmatch(digits):
+        number = float(digits)
+        if math.isfinite(number):
+            return as_sent(number)
     return text
 
 

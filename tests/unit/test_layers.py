@@ -32,7 +32,7 @@ ONLY_IN = {
     "urllib3": {"cluster", "sandbox"},
     "kubernetes": {"cluster"},
     "socket": {"cluster", "sandbox"},
-    "ipywidgets": {"widgets"},
+    "ipywidgets": {"io", "widgets"},
     "subprocess": {"io", "fleets", "sandbox"},
     "pandas": {"results", "render", "audit", "actions", "history", "fleets", "widgets"},
     "kdrift_nb.cluster": {"cluster", "collection", "sandbox"},

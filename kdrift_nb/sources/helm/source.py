@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Deploy, Intent, Tool
@@ -15,7 +16,6 @@ from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import secret_objects as secret_kind
 from kdrift_nb.redaction.finder import Finder, scrub_message, scrub_quoted
-from kdrift_nb.rules.ruleset import texts
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text, stub
 from kdrift_nb.sources.helm import preview as helm_preview
 from kdrift_nb.sources.helm import values as helm_values

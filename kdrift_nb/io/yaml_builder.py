@@ -1,0 +1,165 @@
+"""Builds values from a YAML parser's events, with kubectl's merges and anchors, and with line numbers."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import yaml
+
+from kdrift_nb.io import limits
+from kdrift_nb.io.scalars import as_key, resolve
+from kdrift_nb.model.values import clone
+
+TOO_DEEP = f"nesting is deeper than the limit of {limits.DEPTH} levels"
+_TAG = "tag:yaml.org,2002:"
+_RESOLVING_TAGS = {_TAG + name for name in ("int", "float", "bool", "null")}
+_CHARACTERS_PER_NODE = 32  # Long text counts as several nodes, for the memory that its copies would take.
+
+
+class Document(NamedTuple):
+    value: Any
+    line: int
+
+
+class Place(NamedTuple):
+    """A top-level key, or an item of a list under such a key, and its line."""
+
+    line: int
+    value: Any
+
+
+@dataclass(slots=True)
+class _Anchored:
+    """The value of an anchor, and how much each alias of it adds to the document."""
+
+    value: Any
+    nodes: int
+    height: int
+
+
+class Builder:
+    """Raises the parser's errors, and ValueError for what kubectl or our limits refuse."""
+
+    def __init__(self, data: bytes, outline: list[Place] | None) -> None:
+        self.outline = outline
+        self.next_event: Any = yaml.CSafeLoader(data).get_event
+        self.event: Any = None
+        self.anchors: dict[str, _Anchored] = {}
+        self.nodes = 0  # All nodes so far.
+        self.expanded = 0  # The nodes that came from aliases.
+        self.deepest = 0  # The greatest depth so far, within the anchored value if one is being built.
+
+    def line(self) -> int:
+        """The line of the latest value, counting from 1."""
+        return _line_of(self.event) if self.event else 1
+
+    def documents(self) -> list[Document]:
+        found = []
+        while (event := self.next_event()) is not None:
+            if type(event) is not yaml.DocumentStartEvent:
+                continue
+            self.anchors.clear()
+            first = self.next_event()
+            value = self.value(first, 0)
+            if value is None:
+                continue
+            if self.anchors:
+                value = clone(value)  # The aliases of an anchor share one object, and must not change together later.
+            found.append(Document(value, _line_of(first)))
+        return found
+
+    def value(self, event: Any, depth: int) -> Any:
+        self.event = event
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self.alias(event.anchor, depth)
+        anchor = event.anchor
+        if anchor is not None:  # An anchored value is measured, for the aliases that follow.
+            nodes_before = self.nodes
+            deepest_before = self.deepest
+            self.deepest = depth
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            self.nodes += 1 + len(value) // _CHARACTERS_PER_NODE
+            if event.tag:
+                value = _tagged(event.tag, value)
+            elif not event.style:  # A scalar in quotes or in a block has a style, and is always text.
+                value = resolve(value)
+        else:
+            self.nodes += 1
+            self.reach(depth + 1)
+            value = self.mapping(depth + 1) if kind is yaml.MappingStartEvent else self.sequence(depth + 1)
+        if anchor is not None:
+            self.anchors[anchor] = _Anchored(value, nodes=self.nodes - nodes_before, height=self.deepest - depth)
+            self.deepest = max(deepest_before, self.deepest)
+        return value
+
+    def reach(self, depth: int) -> None:
+        if depth > self.deepest:
+            if depth > limits.DEPTH:
+                raise ValueError(TOO_DEEP)
+            self.deepest = depth
+
+    def alias(self, name: str, depth: int) -> Any:
+        if name not in self.anchors:
+            raise ValueError("this alias names no anchor above it. Put a value that starts with * in quotes")
+        anchored = self.anchors[name]
+        self.nodes += anchored.nodes
+        self.expanded += anchored.nodes
+        if self.expanded > limits.EXPANDED_NODES:
+            raise ValueError(f"aliases expand past the limit of {limits.EXPANDED_NODES:,} nodes")
+        self.reach(depth + anchored.height)
+        return anchored.value
+
+    def sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            items.append(self.value(event, depth))
+            if self.outline is not None and depth == 2:
+                self.outline.append(Place(_line_of(event), items[-1]))
+        return items
+
+    def mapping(self, depth: int) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        merged_keys: set[str] = set()
+        while type(event := self.next_event()) is not yaml.MappingEndEvent:
+            key = self.value(event, depth)
+            if type(key) is not str:
+                key = as_key(key)
+            if self.outline is not None:
+                if key in found and key not in merged_keys:
+                    raise ValueError("this key is given twice, so one value would be lost. Is a - missing before it?")
+                if depth == 1:
+                    self.outline.append(Place(_line_of(event), key))
+            value = self.value(self.next_event(), depth)
+            if key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
+                merged = _merged(value)
+                found.update(merged)  # As in kubectl, a merge overrides the keys above it.
+                merged_keys.update(merged)
+            else:
+                found[key] = value
+        return found
+
+
+def _line_of(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _merged(value: Any) -> dict[str, Any]:
+    """The keys that `<<: value` brings in. In a list of maps, the first map wins."""
+    maps = value if isinstance(value, list) else [value]
+    merged: dict[str, Any] = {}
+    for item in reversed(maps):
+        if not isinstance(item, dict):
+            raise ValueError("<< merges a map, or a list of maps")
+        merged.update(item)
+    return merged
+
+
+def _tagged(tag: str, text: str) -> Any:
+    if tag == _TAG + "binary":
+        try:
+            return base64.b64decode(text).decode(errors="replace")
+        except ValueError:
+            raise ValueError("this !!binary value is not base64") from None
+    return resolve(text) if tag in _RESOLVING_TAGS else text
