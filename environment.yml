@@ -19,7 +19,7 @@ dependencies:
   - python-kubernetes >=35
   - pyyaml >=6
   - requests >=2.31
-  - urllib3 >=2
+  - urllib3 >=2,<3
   - nbval
   - pytest
   - pip

@@ -6,17 +6,21 @@ import re
 import select
 import socket
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
 
 
 def status(code, message="injected", headers=None, **more):
+    """A fault that answers with a Kubernetes Status."""
     body = json.dumps({"kind": "Status", "code": code, "message": message, **more}).encode()
     return lambda request: request.answer(code, body, {"Content-Type": "application/json", **(headers or {})})
 
 
 def page(code):
+    """A fault that answers with an HTML page, as a gateway does."""
     return lambda request: request.answer(code, b"<html>Sign in</html>", {"Content-Type": "text/html"})
 
 
@@ -37,6 +41,27 @@ def cut_with_no_length(request):
     request.forward(keep=0.5, with_length=False)
 
 
+def forward(request):
+    request.forward()
+
+
+def after(action, fault=forward):
+    """A fault that first calls `action`, and then handles the request."""
+
+    def handle(request):
+        action()
+        fault(request)
+
+    return handle
+
+
+@dataclass
+class Injection:
+    pattern: str
+    fault: Callable
+    times_left: int
+
+
 class Request(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -54,7 +79,11 @@ class Request(BaseHTTPRequestHandler):
         with socket.create_connection(("127.0.0.1", self.server.upstream.port)) as far, contextlib.suppress(OSError):
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             other = {far: self.connection, self.connection: far}
-            while (ready := select.select(list(other), [], [], 20)[0]) and (data := ready[0].recv(65536)):
+            while True:
+                ready, _, _ = select.select(list(other), [], [], 20)
+                data = ready[0].recv(65536) if ready else b""
+                if not data:
+                    break
                 other[ready[0]].sendall(data)
         drop(self)
 
@@ -67,8 +96,10 @@ class Request(BaseHTTPRequestHandler):
 
     def answer(self, code, body, headers, keep=1, with_length=True):
         self.send_response_only(code)
-        for name, value in (headers | ({"Content-Length": len(body)} if with_length else {})).items():
+        for name, value in headers.items():
             self.send_header(name, value)
+        if with_length:
+            self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(body[: int(len(body) * keep)])
         self.close_connection = keep < 1
@@ -80,22 +111,25 @@ class Proxy(ThreadingHTTPServer):
     def __init__(self, sandbox):
         super().__init__(("127.0.0.1", 0), Request)
         self.upstream = urllib3.connection_from_url(sandbox.url, ca_certs=str(sandbox.home / "server.crt"), maxsize=20)
-        self.url, self.prefix = f"http://127.0.0.1:{self.server_port}", ""
-        self.faults, self.seen = [], []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.prefix = ""  # A path that is taken off each request before it is forwarded.
+        self.faults = []
+        self.seen = []
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def inject(self, pattern, fault, times=10**6):
-        self.faults.append([pattern, fault, times])
+        """Lets `fault` handle the requests whose `METHOD PATH` matches. The earliest injection wins."""
+        self.faults.append(Injection(pattern, fault, times))
 
     def choose(self, line):
         with self._lock:
             self.seen.append(line)
-            for fault in self.faults:
-                if fault[2] and re.search(fault[0], line):
-                    fault[2] -= 1
-                    return fault[1]
-        return Request.forward
+            for injection in self.faults:
+                if injection.times_left and re.search(injection.pattern, line):
+                    injection.times_left -= 1
+                    return injection.fault
+        return forward
 
     def count(self, pattern):
         return sum(1 for line in self.seen if re.search(pattern, line))

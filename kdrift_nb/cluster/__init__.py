@@ -1,1 +1,1 @@
-"""Reads from a cluster, and sends it dry-runs. Nothing here can express a write."""
+"""Reads from a cluster, and sends it dry-runs. Nothing here can send a write."""

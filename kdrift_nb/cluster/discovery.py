@@ -1,6 +1,5 @@
 """Which kinds the server serves, and at which URLs."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -10,14 +9,22 @@ from kdrift_nb.model.keys import Gvk
 
 
 class Served(NamedTuple):
+    """A kind that the server serves."""
+
     gvk: Gvk
     plural: str
     namespaced: bool
     verbs: tuple[str, ...]
 
     def url(self, namespace: str = "", name: str = "") -> str:
-        scope = f"/namespaces/{quote(namespace, safe='')}" if self.namespaced and namespace else ""
-        return f"{self.gvk.url}{scope}/{self.plural}" + (f"/{quote(name, safe=':')}" if name else "")
+        """The path of one object, or of the collection if `name` is empty."""
+        path = self.gvk.url
+        if self.namespaced and namespace:
+            path += f"/namespaces/{quote(namespace, safe='')}"
+        path += f"/{self.plural}"
+        if name:
+            path += f"/{quote(name, safe=':')}"
+        return path
 
 
 class Discovery:
@@ -29,38 +36,48 @@ class Discovery:
         answer = transport.get("/apis")
         if not answer.ok or "groups" not in answer.body:
             raise KdriftError(f"Cannot list the server's API groups at /apis: {answer}. Check the user and the URL.")
-        self.versions = {"": ["v1"]}  # The preferred one first.
+        self.versions = {"": ["v1"]}  # The versions of each group, with the preferred one first.
         for group in answer.body["groups"]:
-            versions = [group.get("preferredVersion") or group["versions"][0], *group["versions"]]
-            self.versions[group["name"]] = list(dict.fromkeys(version["version"] for version in versions))
+            preferred = group.get("preferredVersion") or group["versions"][0]
+            others = [entry["version"] for entry in group["versions"] if entry["version"] != preferred["version"]]
+            self.versions[group["name"]] = [preferred["version"], *others]
 
     def kinds_in(self, group: str, version: str) -> dict[str, Served]:
+        """The kinds of a group version by name. A failure is remembered, and raised again with no new request."""
         if version not in self.versions.get(group, ()):
             return {}
         url = Gvk(group, version, "").url
         if url not in self._kinds:
             try:
-                self._kinds[url] = {served.gvk.kind: served for served in self._fetch(group, version, url)}
+                self._kinds[url] = self._fetch(group, version, url)
             except Unreadable as error:
                 self._kinds[url] = error
-        if isinstance(found := self._kinds[url], Unreadable):
+        found = self._kinds[url]
+        if isinstance(found, Unreadable):
             raise Unreadable(str(found))
         return found
 
-    def _fetch(self, group: str, version: str, url: str) -> Iterator[Served]:
+    def _fetch(self, group: str, version: str, url: str) -> dict[str, Served]:
         answer = self._transport.get(url)
         if not answer.ok or "resources" not in answer.body:
             raise Unreadable(f"Cannot discover the kinds at {url}: {answer}.")
+        kinds = {}
         for resource in answer.body["resources"] or ():
-            if "/" not in resource["name"]:
-                verbs = tuple(resource.get("verbs") or ())
-                yield Served(Gvk(group, version, resource["kind"]), resource["name"], resource["namespaced"], verbs)
+            if "/" in resource["name"]:  # It is a subresource, such as deployments/scale.
+                continue
+            kinds[resource["kind"]] = Served(
+                gvk=Gvk(group, version, resource["kind"]),
+                plural=resource["name"],
+                namespaced=resource["namespaced"],
+                verbs=tuple(resource.get("verbs") or ()),
+            )
+        return kinds
 
     def find(self, gvk: Gvk) -> Served | None:
         return self.kinds_in(gvk.group, gvk.version).get(gvk.kind)
 
     def find_in_any_version(self, gvk: Gvk) -> Served | None:
-        """Also under another capitalisation."""
+        """Finds the kind in any version of its group, and in any capitalisation."""
         for version in self.versions.get(gvk.group, ()):
             for served in self.kinds_in(gvk.group, version).values():
                 if served.gvk.group_kind == gvk.group_kind:

@@ -1,86 +1,216 @@
-"""Chooses a context as kubectl does.
+"""Reads kubeconfig files, and chooses a context as kubectl does.
 
-The `kubernetes` client does not: of several files it takes the last one's current context, which is another cluster.
+The `kubernetes` client chooses differently. Given several files, it takes the current context of the last one, where
+kubectl takes the first. That can be another cluster.
 """
 
+import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from kdrift_nb.cluster.settings import (
+    AuthProvider,
+    Cluster,
+    Context,
+    ExecPlugin,
+    Extra,
+    Impersonation,
+    Pem,
+    User,
+    Variable,
+)
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import read_documents
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.values import Json, dig
+
+__all__ = ["Context", "choose_context"]
+
+logger = logging.getLogger(__name__)
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 
 
-@dataclass(frozen=True)
-class Context:
-    name: str
-    namespace: str
-    files: tuple[Path, ...]  # None in a Pod that uses its service account.
-    cluster: Json = field(repr=False)
-    user: Json = field(repr=False)
+@dataclass(repr=False)
+class _Merged:
+    """The entries of all files by name, as they are written. Only those of the chosen context are parsed."""
+
+    current_context: str = ""
+    clusters: dict[str, Json] = field(default_factory=dict)
+    users: dict[str, Json] = field(default_factory=dict)
+    contexts: dict[str, Json] = field(default_factory=dict)
+
+    def add(self, document: Json, folder: Path) -> None:
+        """The first file that sets the current context, or defines a name, wins."""
+        if not self.current_context:
+            self.current_context = str(document.get("current-context") or "")
+        for section, by_name in (("cluster", self.clusters), ("user", self.users), ("context", self.contexts)):
+            for entry in document.get(f"{section}s") or ():
+                by_name.setdefault(str(entry["name"]), _with_absolute_paths(entry.get(section) or {}, folder))
 
 
 def choose_context(kubeconfig: FilePath | None, name: str | None) -> Context:
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config" if kubeconfig is None else str(as_path(kubeconfig))
-    named = [as_path(part).absolute() for part in listed.split(os.pathsep) if part]
-    files = tuple(path for path in named if kubeconfig is not None or path.exists())
-    if not files:
-        if name is None and os.environ.get("KUBERNETES_SERVICE_HOST") and (SERVICE_ACCOUNT / "token").exists():
-            return _in_pod()
+    """The context of this name, or the current one. With no kubeconfig file, a Pod uses its service account."""
+    if kubeconfig is None:
+        listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+        files = tuple(path for path in _split_paths(listed) if path.exists())
+    else:
+        listed = str(as_path(kubeconfig))
+        files = _split_paths(listed)
+    if files:
+        context = _context_from_files(files, name, listed)
+    elif name is None and _is_in_pod():
+        context = _context_of_pod()
+    else:
         raise KdriftError(f"There is no kubeconfig at {listed}. Set KUBECONFIG, or name a kubeconfig file.")
-    current, sections = _merged(files)
-    name = name or current
-    if name not in sections["context"]:
+    logger.debug("Using the context %r, with the default namespace %r.", context.name, context.namespace)
+    return context
+
+
+def _split_paths(listed: str) -> tuple[Path, ...]:
+    return tuple(as_path(part).absolute() for part in listed.split(os.pathsep) if part)
+
+
+def _context_from_files(files: tuple[Path, ...], name: str | None, listed: str) -> Context:
+    """`listed` is how errors name the files."""
+    merged = _merge(files)
+    name = name or merged.current_context
+    if name not in merged.contexts:
         problem = f"has no context {name!r}" if name else "has no current context"
-        known = ", ".join(sorted(sections["context"])) or "none"
+        known = ", ".join(sorted(merged.contexts)) or "none"
         raise KdriftError(f"The kubeconfig {listed} {problem}. Name one of its contexts: {known}.")
-    context = sections["context"][name]
-    cluster = sections["cluster"].get(str(context.get("cluster")), {})
+    context = merged.contexts[name]
+    cluster = merged.clusters.get(str(context.get("cluster")), {})
     if not isinstance(cluster.get("server"), str):
         raise KdriftError(f"The context {name!r} in {listed} names no cluster with a server. Check the kubeconfig.")
-    if context.get("user") and str(context["user"]) not in sections["user"]:
-        raise KdriftError(f"The context {name!r} names the user {context['user']!r}, whom {listed} does not define.")
-    user = sections["user"].get(str(context.get("user")), {})
-    return Context(name, str(context.get("namespace") or "default"), files, cluster, user)
+    if context.get("user") and str(context["user"]) not in merged.users:
+        raise KdriftError(f"The context {name!r} names the user {context['user']!r}, which {listed} does not define.")
+    user = merged.users.get(str(context.get("user")), {})
+    namespace = str(context.get("namespace") or "default")
+    try:
+        return Context(name, namespace, files, _parse_cluster(cluster), _parse_user(user))
+    except (AttributeError, TypeError):
+        raise KdriftError(
+            f"The cluster or user of context {name!r} in {listed} has a value of the wrong type. Check the kubeconfig."
+        ) from None
 
 
-def _merged(files: tuple[Path, ...]) -> tuple[str, dict[str, dict[str, Json]]]:
-    """The first file to set the current context, or to define a name, wins."""
-    current = ""
-    sections: dict[str, dict[str, Json]] = {"cluster": {}, "user": {}, "context": {}}
+def _merge(files: tuple[Path, ...]) -> _Merged:
+    merged = _Merged()
     for file in files:
-        for document, line in read_documents(file)[:1]:
-            try:
-                current = current or str(document.get("current-context") or "")
-                for section, found in sections.items():
-                    for entry in document.get(f"{section}s") or ():
-                        found.setdefault(str(entry["name"]), _anchored(entry.get(section) or {}, file.parent))
-            except (AttributeError, KeyError, TypeError):
-                raise KdriftError(
-                    f"{file}, line {line}: this is not a kubeconfig, whose clusters, users and contexts are lists of "
-                    "named entries."
-                ) from None
-    return current, sections
+        documents = read_documents(file)
+        if not documents:
+            continue
+        first = documents[0]
+        try:
+            merged.add(first.value, file.parent)
+        except (AttributeError, KeyError, TypeError):
+            raise KdriftError(
+                f"{file}, line {first.line}: this is not a kubeconfig. "
+                "Its clusters, users and contexts must be lists of named entries."
+            ) from None
+    return merged
 
 
-def _anchored(entry: Any, folder: Path) -> Json:
-    """Paths are relative to the file that holds them."""
-    anchored: Json = entry | {key: str(folder / entry[key]) for key in _FILE_KEYS if entry.get(key)}
-    if os.sep in (plugin := entry.get("exec") or {}).get("command", ""):
-        anchored["exec"] = plugin | {"command": str(folder / plugin["command"])}
-    return anchored
+def _with_absolute_paths(entry: Json, folder: Path) -> Json:
+    """A relative path starts at the folder of the file that holds it. A bare command is looked up on PATH."""
+    changed: Json = {key: str(folder / entry[key]) for key in _FILE_KEYS if entry.get(key)}
+    plugin = entry.get("exec") or {}
+    if os.sep in plugin.get("command", ""):
+        changed["exec"] = plugin | {"command": str(folder / plugin["command"])}
+    return entry | changed
 
 
-def _in_pod() -> Context:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    namespace = SERVICE_ACCOUNT / "namespace"
-    default = namespace.read_text(encoding="utf-8").strip() if namespace.exists() else "default"
-    return Context("in-cluster", default, (), cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
+def _text(entry: Json, key: str) -> str | None:
+    """The value as text, or None if it is absent or empty."""
+    return str(entry[key]) if entry.get(key) else None
+
+
+def _parse_pem(entry: Json, setting: str) -> Pem:
+    return Pem(setting, file=_text(entry, setting), inline=entry.get(f"{setting}-data"))
+
+
+def _parse_cluster(entry: Json) -> Cluster:
+    exec_config = None
+    for extension in entry.get("extensions") or ():
+        if dig(extension, "name") == _EXEC_EXTENSION:
+            exec_config = extension.get("extension")
+    return Cluster(
+        server=entry["server"],
+        certificate_authority=_parse_pem(entry, "certificate-authority"),
+        tls_server_name=_text(entry, "tls-server-name"),
+        insecure_skip_tls_verify=bool(entry.get("insecure-skip-tls-verify")),
+        proxy_url=_text(entry, "proxy-url"),
+        exec_config=exec_config,
+    )
+
+
+def _parse_user(entry: Json) -> User:
+    return User(
+        token=_text(entry, "token") or "",
+        token_file=_text(entry, "tokenFile"),
+        client_certificate=_parse_pem(entry, "client-certificate"),
+        client_key=_parse_pem(entry, "client-key"),
+        username=_text(entry, "username"),
+        password=str(entry.get("password", "")),
+        exec_plugin=_parse_exec_plugin(entry.get("exec")),
+        auth_provider=_parse_auth_provider(entry.get("auth-provider")),
+        impersonation=_parse_impersonation(entry),
+    )
+
+
+def _parse_exec_plugin(entry: Json | None) -> ExecPlugin | None:
+    if not entry:
+        return None
+    try:
+        return ExecPlugin(
+            command=entry["command"],
+            args=tuple(str(arg) for arg in entry.get("args") or ()),
+            env=tuple(Variable(str(item["name"]), str(item["value"])) for item in entry.get("env") or ()),
+            api_version=entry.get("apiVersion"),
+            install_hint=_text(entry, "installHint"),
+            provide_cluster_info=bool(entry.get("provideClusterInfo")),
+        )
+    except (KeyError, TypeError):
+        return ExecPlugin(command=None)
+
+
+def _parse_auth_provider(entry: Json | None) -> AuthProvider | None:
+    if not entry:
+        return None
+    return AuthProvider(name=dig(entry, "name"), config=dig(entry, "config"))
+
+
+def _parse_impersonation(entry: Json) -> Impersonation:
+    extra: list[Extra] = []
+    for key, values in (entry.get("as-user-extra") or {}).items():
+        extra.extend(Extra(key, str(value)) for value in values if value)
+    return Impersonation(
+        user=_text(entry, "as"),
+        uid=_text(entry, "as-uid"),
+        groups=tuple(str(group) for group in entry.get("as-groups") or () if group),
+        extra=tuple(extra),
+    )
+
+
+def _is_in_pod() -> bool:
+    return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (SERVICE_ACCOUNT / "token").exists()
+
+
+def _context_of_pod() -> Context:
+    host = os.environ["KUBERNETES_SERVICE_HOST"]
+    if ":" in host:
+        host = f"[{host}]"  # It is an IPv6 address.
+    port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    authority = Pem("certificate-authority", file=str(SERVICE_ACCOUNT / "ca.crt"))
+    namespace_file = SERVICE_ACCOUNT / "namespace"
+    return Context(
+        name="in-cluster",
+        namespace=namespace_file.read_text(encoding="utf-8").strip() if namespace_file.exists() else "default",
+        files=(),
+        cluster=Cluster(server=f"https://{host}:{port}", certificate_authority=authority),
+        user=User(token_file=str(SERVICE_ACCOUNT / "token")),
+    )

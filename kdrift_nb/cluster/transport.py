@@ -1,35 +1,38 @@
-"""The requests that an audit can make: GET, three kinds of dry-run, and a review of its own rights."""
+"""The requests that an audit can make: GET, three kinds of dry-run, and a review of its own permissions."""
 
+import logging
 import random
 import re
 import ssl
 import threading
 import time
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 import urllib3
 
+from kdrift_nb.cluster import replies
 from kdrift_nb.cluster.connections import Connections
 from kdrift_nb.cluster.credentials import Credential, Credentials
-from kdrift_nb.cluster.kubeconfig import Context
+from kdrift_nb.cluster.settings import Context
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.model.values import SECRET, Json, dig, yaml_safe_json
+from kdrift_nb.model.values import Json, dig, yaml_safe_json
+
+logger = logging.getLogger(__name__)
 
 TRIES = 5
 FIRST_PAUSE = 0.2
-_LONGEST_PAUSE = 60
-_PASSING = (429, 500, 502, 503, 504)
+_RENEWALS = 2
+_CONNECT_SECONDS = 5
+_RETRIED_STATUSES = (429, 500, 502, 503, 504)
 _JSON = "application/json"
-# The 500s that are the server's answer to this very object, and no fault.
+_HEADERS = {"Accept": _JSON, "Accept-Encoding": "gzip", "User-Agent": "kdrift-nb"}
 _MISFIT = re.compile(
     r"failed to create (typed|manager for existing)|failed to convert|failed to merge|duplicate entries"
 )
-_WEBHOOK_DOWN = re.compile(r"failed calling webhook|admission webhook")
-_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_WEBHOOK_FAILURE = re.compile(r"failed calling webhook|admission webhook")
 
 
 @dataclass(slots=True)
@@ -37,6 +40,7 @@ class Answer:
     status: int
     body: Json
     warnings: tuple[str, ...] = ()
+    retry_after: float = 0  # How many seconds the server asks us to wait.
 
     @property
     def ok(self) -> bool:
@@ -48,38 +52,63 @@ class Answer:
 
     @property
     def is_misfit(self) -> bool:
+        """Whether this 500 says that the object does not fit its schema. Trying again would not change that."""
         return self.status == 500 and _MISFIT.search(self.message) is not None
+
+    @property
+    def is_webhook_failure(self) -> bool:
+        return self.status == 500 and _WEBHOOK_FAILURE.search(self.message) is not None
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.message}" if self.body.get("message") else self.message
 
 
-class _Lost(Exception):
-    """One try got no whole answer."""
+@dataclass(frozen=True, slots=True)
+class _NoAnswer:
+    """The outcome of a try that got no complete answer."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _Request:
+    method: str
+    path: str
+    query: dict[str, Any] | None = None
+    body: bytes | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{urlencode(self.query)}" if self.query else self.path
+
+    def __str__(self) -> str:
+        """The request as logs and errors name it: without its query, headers or body."""
+        return f"{self.method} {self.path.partition('?')[0]}"
 
 
 class Transport:
-    """Raises `Unreadable` where one request keeps failing, and `KdriftError` where all of them will."""
+    """Raises `Unreadable` if one request keeps failing, and `KdriftError` if every request will fail."""
 
     def __init__(self, context: Context, timeout: float, concurrency: int) -> None:
-        self._name = context.name
+        self._context_name = context.name
         self._connections = Connections(context, concurrency + 1)
         self._credentials = Credentials(context)
-        self._timeout = urllib3.Timeout(connect=min(timeout, 5), read=timeout)
-        self._seconds = timeout
+        self._timeout = urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout)
         self._closed = threading.Event()
-        self._ended = "The audit was stopped."
-        self._checking = threading.Lock()
+        self._why_closed = "The audit was stopped."
+        self._reachability_lock = threading.Lock()
         self._answered_at = 0.0
-        if context.cluster.get("insecure-skip-tls-verify"):  # The user's choice, which kubectl does not remark on.
-            warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWarning)
 
     def close(self) -> None:
         self._closed.set()
         self._connections.close()
 
     def get(self, path: str, query: dict[str, Any] | None = None, accept: str = _JSON) -> Answer:
-        return self._request("GET", f"{path}?{urlencode(query)}" if query else path, None, {"Accept": accept})
+        return self._request(_Request("GET", path, query, headers={"Accept": accept}))
 
     def dry_run_apply(self, path: str, body: Json, manager: str) -> Answer:
         query = {"fieldManager": manager, "force": "true"}
@@ -92,120 +121,147 @@ class Transport:
         return self._dry_run("POST", collection, {}, orjson.dumps(body), _JSON)
 
     def may(self, **attributes: str) -> bool | None:
-        """Whether the user has a right, or None where the server does not say. The review stores nothing."""
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview"}
-        body = orjson.dumps(review | {"spec": {"resourceAttributes": attributes}})
+        """Whether the user has a permission, or None if the server does not say. The review stores nothing."""
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": attributes},
+        }
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
         try:
-            answer = self._request("POST", path, body, {"Content-Type": _JSON})
+            answer = self._request(_Request("POST", path, body=orjson.dumps(review), headers={"Content-Type": _JSON}))
         except Unreadable:
             return None
-        return bool(dig(answer.body, "status", "allowed")) if answer.ok else None
+        if not answer.ok:
+            return None
+        return bool(dig(answer.body, "status", "allowed"))
 
     def version(self) -> Answer:
-        """Any answer shows that the cluster is there. With none, the audit ends."""
+        """Any answer shows that the cluster is reachable. If there is none, the audit ends."""
         try:
-            return self._tried("GET", "/version", None, {})
+            return self._send_with_retries(_Request("GET", "/version"))
         except Unreadable as error:
-            raise self._end(
-                f"Cannot reach the cluster of context {self._name!r} at {self._connections.url}: {error} "
+            raise self._end_audit(
+                f"Cannot reach the cluster of context {self._context_name!r} at {self._connections.url}: {error} "
                 "Check the context, the network and any VPN."
             ) from None
 
     def _dry_run(self, method: str, path: str, query: dict[str, str], body: bytes, content_type: str) -> Answer:
-        target = f"{path}?{urlencode({'dryRun': 'All', **query})}"
-        return self._request(method, target, body, {"Content-Type": content_type})
+        return self._request(_Request(method, path, {"dryRun": "All", **query}, body, {"Content-Type": content_type}))
 
-    def _request(self, method: str, target: str, body: bytes | None, headers: dict[str, str]) -> Answer:
+    def _request(self, request: _Request) -> Answer:
         try:
-            return self._tried(method, target, body, headers)
+            return self._send_with_retries(request)
         except Unreadable:
-            with self._checking:
-                if time.monotonic() - self._answered_at > FIRST_PAUSE:
-                    self.version()
+            self._end_audit_if_unreachable()
             raise
 
-    def _tried(self, method: str, target: str, body: bytes | None, headers: dict[str, str]) -> Answer:
+    def _end_audit_if_unreachable(self) -> None:
+        with self._reachability_lock:
+            if time.monotonic() - self._answered_at > FIRST_PAUSE:  # A recent answer is proof enough.
+                self.version()
+
+    def _send_with_retries(self, request: _Request) -> Answer:
         rejected: Credential | None = None
-        attempt = renewals = 0
+        failures = 0
+        rejections = 0
         while True:
             if self._closed.is_set():
-                raise KdriftError(self._ended)
+                raise KdriftError(self._why_closed)
             credential = self._credentials.current(rejected)
-            answer, pause, rejected = None, 0.0, None
-            try:
-                answer, pause = self._send(method, target, body, headers, credential)
-                problem = str(answer)
-            except _Lost as lost:
-                problem = str(lost)
-            if answer and answer.status == 401:
-                rejected, renewals = credential, renewals + 1
-                if renewals > 2:
-                    raise self._end(
-                        f"The cluster of context {self._name!r} rejected the credentials (401 Unauthorized). "
-                        "Log in again, or check the kubeconfig."
-                    )
-                continue
-            if answer and (answer.status not in _PASSING or answer.is_misfit):
-                self._answered_at = time.monotonic()
-                return answer
-            if (attempt := attempt + 1) == TRIES:
-                if answer and answer.status == 500 and _WEBHOOK_DOWN.search(problem):
-                    return answer
-                raise Unreadable(f"{method} {target.partition('?')[0]} failed {TRIES} times: {problem}.")
-            self._closed.wait(max(pause, FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(0.8, 1.2)))
+            outcome = self._send(request, credential)
+            if isinstance(outcome, Answer):
+                if outcome.status == 401:
+                    rejected = credential
+                    rejections += 1
+                    self._end_audit_if_locked_out(rejections)
+                    continue
+                if outcome.status not in _RETRIED_STATUSES or outcome.is_misfit:
+                    self._answered_at = time.monotonic()
+                    return outcome
+            failures += 1
+            if failures == TRIES:
+                return _after_last_try(request, outcome)
+            pause = _pause_after(outcome, failures)
+            logger.debug("%s: try %d of %d failed. Retrying in %.2f s.", request, failures, TRIES, pause)
+            self._closed.wait(pause)
 
-    def _send(
-        self, method: str, target: str, body: bytes | None, extra: dict[str, str], credential: Credential
-    ) -> tuple[Answer, float]:
+    def _end_audit_if_locked_out(self, rejections: int) -> None:
+        if rejections > _RENEWALS:
+            raise self._end_audit(
+                f"The cluster of context {self._context_name!r} rejected the credentials (401 Unauthorized). "
+                "Log in again, or check the kubeconfig."
+            )
+
+    def _send(self, request: _Request, credential: Credential) -> Answer | _NoAnswer:
         headers = credential.headers.copy()
-        headers.update({"Accept": _JSON, "Accept-Encoding": "gzip", "User-Agent": "kdrift-nb", **extra})
-        pool, url = self._connections.pool(credential.certificate), self._connections.url + target
+        headers.update(_HEADERS | request.headers)
+        pool = self._connections.pool(credential.certificate)
+        url = self._connections.url + request.target
         try:
             response = pool.urlopen(
-                method, url, body=body, headers=headers, redirect=False, retries=False, timeout=self._timeout
+                request.method,
+                url,
+                body=request.body,
+                headers=headers,
+                redirect=False,
+                retries=False,
+                timeout=self._timeout,
             )
         except urllib3.exceptions.HTTPError as error:
-            raise self._explained(error) from None
-        try:
-            decoded = orjson.loads(response.data)
-        except ValueError:
-            decoded = None
-        if not isinstance(decoded, dict):
-            media = response.headers.get("Content-Type", "none")
-            if response.status < 300 and "json" in media and response.data[:1] in (b"{", b""):
-                raise _Lost("the reply was cut off, or is not JSON")
-            if response.status < 300:
-                raise self._end(
-                    f"The answer to {method} {target.partition('?')[0]} is not JSON (its Content-Type is {media}). "
-                    f"Is {self._connections.url} an API server, or a login page in front of one?"
-                )
-            decoded = {}
-        if response.status >= 300 and (token := headers.get("Authorization", "").partition(" ")[2]):
-            decoded["message"] = str(decoded.get("message") or "").replace(token, SECRET)
-        said = [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(response.headers.get("Warning", ""))]
-        after = response.headers.get("Retry-After", "")
-        return Answer(response.status, decoded, tuple(said)), min(
-            int(after), _LONGEST_PAUSE
-        ) if after.isdecimal() else 0
+            logger.debug("%s: no answer (%s).", request, type(error).__name__)  # Its text may quote the reply.
+            return self._explain(error)
+        logger.debug("%s: HTTP %d.", request, response.status)
+        return self._read(request, response, credential)
 
-    def _explained(self, error: urllib3.exceptions.HTTPError) -> Exception:
-        cause: BaseException = error
-        while deeper := next((arg for arg in cause.args if isinstance(arg, BaseException)), cause.__cause__):
-            cause = deeper
+    def _read(
+        self, request: _Request, response: urllib3.BaseHTTPResponse, credential: Credential
+    ) -> Answer | _NoAnswer:
+        body = replies.json_object(response)
+        if response.status >= 300:
+            body = replies.without_token(body or {}, credential.headers.get("Authorization", ""))
+        if body is not None:
+            return Answer(response.status, body, replies.warnings(response), replies.retry_after(response))
+        if replies.is_cut_off(response):
+            return _NoAnswer("the reply was cut off, or is not JSON")
+        raise self._end_audit(
+            f"The answer to {request} is not JSON (its Content-Type is {replies.content_type(response)}). "
+            f"Is {self._connections.url} an API server, or a login page in front of one?"
+        )
+
+    def _explain(self, error: urllib3.exceptions.HTTPError) -> _NoAnswer:
+        """Says why there was no answer. An untrusted certificate ends the audit, since no retry can fix it."""
+        cause = replies.root_cause(error)
         if isinstance(cause, ssl.SSLCertVerificationError | urllib3.util.ssl_match_hostname.CertificateError):
-            return self._end(
+            raise self._end_audit(
                 f"The certificate of {self._connections.url} is not trusted: {cause}. "
-                f"Check certificate-authority and tls-server-name in context {self._name!r}."
-            )
+                f"Check certificate-authority and tls-server-name in context {self._context_name!r}."
+            ) from None
         if isinstance(error, urllib3.exceptions.ReadTimeoutError):
-            return _Lost(f"timed out, with no answer in {self._seconds:g} s")
-        way = "the proxy failed" if isinstance(error, urllib3.exceptions.ProxyError) else "the connection failed"
-        return _Lost(f"{way} ({getattr(cause, 'strerror', None) or cause})")
+            return _NoAnswer(f"timed out, with no answer in {self._timeout.read_timeout:g} s")
+        detail = getattr(cause, "strerror", None) or cause
+        if isinstance(error, urllib3.exceptions.ProxyError):
+            return _NoAnswer(f"the proxy failed ({detail})")
+        return _NoAnswer(f"the connection failed ({detail})")
 
-    def _end(self, message: str) -> KdriftError:
-        """Stops every thread with one message."""
+    def _end_audit(self, message: str) -> KdriftError:
+        """Stops every thread, and returns the error to raise. All threads get the first message."""
         if not self._closed.is_set():
-            self._ended = message
+            self._why_closed = message
             self.close()
-        return KdriftError(self._ended)
+        return KdriftError(self._why_closed)
+
+
+def _after_last_try(request: _Request, outcome: Answer | _NoAnswer) -> Answer:
+    """A webhook that stays down would refuse a real apply too, so that is an answer. Any other failure raises."""
+    if isinstance(outcome, Answer) and outcome.is_webhook_failure:
+        return outcome
+    raise Unreadable(f"{request} failed {TRIES} times: {outcome}.")
+
+
+def _pause_after(outcome: Answer | _NoAnswer, failures: int) -> float:
+    """Exponential backoff with jitter, or the server's Retry-After if that is longer."""
+    backoff: float = FIRST_PAUSE * 2 ** (failures - 1) * random.uniform(0.8, 1.2)
+    if isinstance(outcome, Answer):
+        return max(backoff, outcome.retry_after)
+    return backoff

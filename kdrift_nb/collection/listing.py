@@ -11,7 +11,6 @@ from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.values import dig
 
 _FEW = 6  # Fewer objects than this are read by GET.
 _WASTE = 10  # A LIST may bring this many objects for each one that is wanted.
@@ -51,17 +50,15 @@ def _list(transport: Transport, served: Served, namespace: str, refs: list[Ref])
     seen, warnings = 0, tuple[str, ...]()
     try:
         for page in objects.pages(transport, served, namespace, limit=min(objects.PAGE, budget)):
-            if page is None:
+            if page.restarted:
                 found, seen = {}, 0
-                continue
             warnings = page.warnings
-            for item in page.body["items"]:
+            for item in page.items:
                 ref = Ref(served.gvk, item["metadata"].get("namespace", ""), item["metadata"]["name"])
                 if ref in wanted:
                     found[ref] = Listed(bytes(memoryview(orjson.dumps(item))), warnings)
-            seen += len(page.body["items"])
-            more = dig(page.body, "metadata", "continue") and (dig(page.body, "metadata", "remainingItemCount") or 1)
-            if more and (seen + more > budget or len(found) == len(wanted)):
+            seen += len(page.items)
+            if page.has_more and (seen + (page.remaining or 1) > budget or len(found) == len(wanted)):
                 return found
     except (objects.Refused, orjson.JSONEncodeError):
         return found

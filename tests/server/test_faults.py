@@ -12,11 +12,10 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cluster import objects
-from tests import proxy as faults
 from tests.harness import config_map, drift, frames_of, row, service, verdicts
-from tests.proxy import Request, cut, cut_with_no_length, drop, page, silence, status
+from tests.proxy import after, cut, cut_with_no_length, drop, page, silence, status
 
-PASSING = [status(429), status(500), page(502), status(503), status(504), drop, cut, cut_with_no_length]
+TRANSIENT = [status(429), status(500), page(502), status(503), status(504), drop, cut, cut_with_no_length]
 
 
 @pytest.fixture
@@ -28,14 +27,18 @@ def shop(space):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_passing_faults_change_nothing(shop, proxy, seed):
+def test_transient_faults_change_nothing(shop, proxy, seed):
     quiet, tries = frames_of(shop.audit()), Counter()
 
     def sometimes(request):
         line = f"{request.command} {request.path}"
         tries[line] += 1
         rng = random.Random(f"{seed} {line} {tries[line]}")
-        (rng.choice(PASSING) if tries[line] < 5 and rng.random() < 0.6 else Request.forward)(request)
+        if tries[line] < 5 and rng.random() < 0.6:
+            fault = rng.choice(TRANSIENT)
+            fault(request)
+        else:
+            request.forward()
 
     proxy.inject(".", sometimes)
     assert frames_of(shop.audit()) == quiet
@@ -54,16 +57,25 @@ def test_under_a_lasting_fault_nothing_unread_is_in_sync(shop, proxy, seed):
         ]
     )
     quiet = verdicts(shop.audit())
-    proxy.inject(pattern, rng.choice(PASSING + [page(404), status(403)] * pattern.startswith("^GET")))
+    choices = list(TRANSIENT)
+    if pattern.startswith("^GET"):
+        choices += [page(404), status(403)]
+    proxy.inject(pattern, rng.choice(choices))
     assert verdicts(shop.audit()) == quiet | dict.fromkeys(hit, ("error", "unknown"))
 
 
-def test_a_request_is_tried_five_times_but_a_misfit_once(space, proxy):
-    space.deploy(config_map("a"), config_map("b"))
-    space.declare(config_map("a"), config_map("b", number=1))
-    proxy.inject("^PATCH .*/configmaps/a", status(503))
-    assert "503" in space.audit().resources["error"].iloc[0]
-    assert (proxy.count(r"PATCH .*/a\?"), proxy.count(r"PATCH .*/b\?.*force")) == (5, 1)
+def test_a_failing_request_is_tried_five_times(space, proxy):
+    space.deploy(config_map())
+    proxy.inject("^PATCH", status(503))
+    assert "failed 5 times: HTTP 503" in space.audit().resources["error"].iloc[0]
+    assert proxy.count("^PATCH") == 5
+
+
+def test_an_object_that_does_not_fit_its_schema_is_tried_once(space, proxy):
+    space.deploy(config_map())
+    space.declare(config_map(number=1))
+    space.audit()
+    assert proxy.count("^PATCH .*force") == 1
 
 
 def test_retry_after_is_honoured(space, proxy, monkeypatch):
@@ -103,13 +115,13 @@ def test_an_expired_list_starts_again(shop, proxy, monkeypatch):
 )
 def test_an_object_that_changes_before_its_dry_run_is_read_again(space, proxy, command, expected):
     space.deploy(config_map(a="1"))
-    proxy.inject("^PATCH", lambda request: (space.sh(f"kubectl {command}"), request.forward()), times=1)
+    proxy.inject("^PATCH", after(lambda: space.sh(f"kubectl {command}")), times=1)
     assert verdicts(space.audit()) == {"it": expected}
 
 
 def test_an_object_that_appears_before_its_dry_run(space, proxy):
     space.declare(config_map(a="1"))
-    proxy.inject("^PATCH", lambda request: (space.deploy(config_map(a="2")), request.forward()), times=1)
+    proxy.inject("^PATCH", after(lambda: space.deploy(config_map(a="2"))), times=1)
     assert row(space.audit(), "data.a")["live"] == '"2"'
 
 
@@ -145,7 +157,7 @@ def test_a_webhook_that_is_down_is_a_refusal(shop, proxy):
 )
 @pytest.mark.parametrize("midway", [False, True])
 def test_a_cluster_that_is_lost_ends_the_audit(shop, proxy, fault, words, midway):
-    proxy.inject("^PATCH" if midway else ".", lambda request: (proxy.inject(".", fault), fault(request)), times=1)
+    proxy.inject("^PATCH" if midway else ".", after(lambda: proxy.inject(".", fault), fault), times=1)
     with pytest.raises(kd.KdriftError, match=words):
         shop.audit()
 
@@ -178,13 +190,13 @@ def test_an_object_nested_too_deep_is_an_error(space, proxy):
     assert verdicts(audit) == {"deep": ("error", "unknown"), "fine": ("in-sync", "none")}
 
 
-@pytest.mark.parametrize(
-    "fault", [silence, faults.status(429, headers={"Retry-After": "50"})], ids=["waiting", "pausing"]
-)
+@pytest.mark.parametrize("fault", [silence, status(429, headers={"Retry-After": "50"})], ids=["waiting", "pausing"])
 def test_an_interrupt_stops_the_threads(shop, proxy, fault):
-    proxy.inject(
-        "^PATCH .*/c3", lambda request: (time.sleep(0.2), os.kill(os.getpid(), signal.SIGINT), fault(request)), times=1
-    )
+    def interrupt():
+        time.sleep(0.2)  # The other threads start their requests in this time.
+        os.kill(os.getpid(), signal.SIGINT)
+
+    proxy.inject("^PATCH .*/c3", after(interrupt, fault), times=1)
     proxy.inject("^PATCH", fault)
     with pytest.raises(KeyboardInterrupt):
         shop.audit()

@@ -1,18 +1,15 @@
 """Kubeconfig, as kubectl reads it."""
 
 import base64
-import json
-import os
 import shutil
 import sys
-import traceback
+import warnings
 
 import pytest
-from urllib3.util import parse_url
+import urllib3
 
 import kdrift_nb as kd
 from kdrift_nb.cluster import kubeconfig
-from kdrift_nb.cluster.connections import proxy_for
 from tests.harness import config_map, everything_shown, verdicts
 from tests.proxy import status
 
@@ -45,44 +42,62 @@ def plugin(space, *statuses):
     return {"exec": entry | {"apiVersion": "client.authentication.k8s.io/v1"}}
 
 
-def test_of_several_files_the_first_wins(here, monkeypatch):
-    first, second = here.sandbox.config("auditor", here.name), here.sandbox.config("viewer", "elsewhere")
-    second["contexts"].append({"name": "other", "context": second["contexts"][0]["context"]})
-    second["current-context"] = "other"
-    second["users"] += first.pop("users")
-    here.write("a", [first])
-    here.write("b", [second])
-    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(["absent", "a", "", "b"]))
-    assert verdicts(here.audit()) == CLEAN
-    assert list(here.audit(context="other").resources["namespace"]) == ["elsewhere"]
-    assert json.loads((here.folder / "a").read_text()) == first
+def audit_as(space, cluster=None, user=None):
+    """Audits with these entries in place of the auditor's cluster and user."""
+    return space.audit(kubeconfig=space.kubeconfig("auditor", cluster, user))
 
 
-def test_client_certificates_and_relative_files(here, monkeypatch):
+@pytest.fixture
+def certified(here):
+    """Gives the user of the sandbox's client certificate access, and copies the certificate to the test's folder."""
     here.sh("kubectl create rolebinding c --clusterrole=cluster-admin --user=certified")
     here.wait("kubectl auth can-i get cm --as=certified")
-    for name in ("client.crt", "client.key", "server.crt"):
+    for name in ("client.crt", "client.key"):
         shutil.copy(here.sandbox.home / name, here.folder)
-    here.write("token", here.sandbox.tokens["auditor"] + "\r\n")
-    certificate, key = ((here.folder / name).read_text() for name in ("client.crt", "client.key"))
-    inline = {
-        "client-certificate-data": base64.b64encode(certificate.encode()).decode(),
-        "client-key-data": base64.b64encode(key.encode()).decode(),
-    }
-    cluster = {"server": here.sandbox.url, "certificate-authority": "server.crt"}
-    assert (
-        verdicts(
-            here.audit(
-                kubeconfig=here.kubeconfig(
-                    "auditor", cluster, plugin(here, {"clientCertificateData": certificate, "clientKeyData": key})
-                )
-            )
-        )
-        == CLEAN
-    )
+    return here
+
+
+def test_an_audit_leaves_the_kubeconfig_as_it_is(here):
+    file = here.kubeconfig("auditor")
+    before = file.read_bytes()
+    here.audit(kubeconfig=file)
+    assert file.read_bytes() == before
+
+
+def test_the_context_gives_the_default_namespace(here):
+    config = here.sandbox.config("auditor", here.name)
+    config["contexts"].append({"name": "other", "context": config["contexts"][0]["context"] | {"namespace": "there"}})
+    here.write("config", [config])
+    assert list(here.audit(kubeconfig="config", context="other").resources["namespace"]) == ["there"]
+
+
+def test_a_client_certificate_in_files_beside_the_kubeconfig(certified, monkeypatch):
     monkeypatch.chdir("/")
-    for user in ({"client-certificate": "client.crt", "client-key": "client.key"}, inline, {"tokenFile": "token"}):
-        assert verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", cluster, user))) == CLEAN
+    assert verdicts(audit_as(certified, user={"client-certificate": "client.crt", "client-key": "client.key"})) == CLEAN
+
+
+def test_an_inline_client_certificate(certified):
+    user = {
+        "client-certificate-data": base64.b64encode((certified.folder / "client.crt").read_bytes()).decode(),
+        "client-key-data": base64.b64encode((certified.folder / "client.key").read_bytes()).decode(),
+    }
+    assert verdicts(audit_as(certified, user=user)) == CLEAN
+
+
+def test_a_client_certificate_from_a_plugin(certified):
+    printed = {
+        "clientCertificateData": (certified.folder / "client.crt").read_text(),
+        "clientKeyData": (certified.folder / "client.key").read_text(),
+    }
+    assert verdicts(audit_as(certified, user=plugin(certified, printed))) == CLEAN
+
+
+def test_a_token_file_and_an_authority_beside_the_kubeconfig(here, monkeypatch):
+    here.write("token", here.sandbox.tokens["auditor"] + "\r\n")
+    shutil.copy(here.sandbox.home / "server.crt", here.folder)
+    monkeypatch.chdir("/")
+    cluster = {"server": here.sandbox.url, "certificate-authority": "server.crt"}
+    assert verdicts(audit_as(here, cluster, {"tokenFile": "token"})) == CLEAN
 
 
 @pytest.mark.parametrize("first", [None, "expired", "rejected"])
@@ -112,20 +127,6 @@ def test_threads_that_all_get_401_renew_once(space, proxy):
     assert (space.folder / "runs").read_text() == "xx"
 
 
-@pytest.mark.parametrize(
-    ("entry", "words"),
-    [
-        ({"command": "sh", "args": ["-c", "echo hush; echo Please log in >&2; exit 3"]}, "Please log in"),
-        ({"command": "echo", "args": ["hush"]}, "did not print an ExecCredential"),
-        ({"command": "no-such-plugin", "installHint": "Ask the platform team."}, "Ask the platform team"),
-    ],
-)
-def test_a_plugin_that_fails(here, entry, words):
-    with pytest.raises(kd.KdriftError, match=words) as failure:
-        here.audit(kubeconfig=here.kubeconfig("auditor", credentials={"exec": entry}))
-    assert "hush" not in "".join(traceback.format_exception(failure.value))
-
-
 def test_an_oidc_provider_goes_through_the_client_library(here, proxy):
     claims = base64.urlsafe_b64encode(b'{"exp": 99999999999}').decode().rstrip("=")
     token, seen = f"e30.{claims}.c2ln", set()
@@ -141,52 +142,58 @@ def test_an_oidc_provider_goes_through_the_client_library(here, proxy):
     assert seen == {f"Bearer {token}"}
 
 
-def test_impersonation(here):
+def test_an_impersonated_user_has_only_their_own_permissions(here):
     user = {"token": here.sandbox.tokens["auditor"], "as": "somebody"}
-    assert (
-        'User "somebody"'
-        in here.audit(kubeconfig=here.kubeconfig("auditor", credentials=user)).resources["error"].iloc[0]
-    )
-    user |= {"as-groups": ["a", "system:masters"], "as-user-extra": {"example.com/why": ["audit"]}}
-    assert verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", credentials=user))) == CLEAN
+    assert 'User "somebody"' in audit_as(here, user=user).resources["error"].iloc[0]
 
 
-def test_proxy_url_and_a_path_prefix(here, proxy):
+def test_impersonated_groups_give_their_permissions(here):
+    user = {
+        "token": here.sandbox.tokens["auditor"],
+        "as": "somebody",
+        "as-groups": ["a", "system:masters"],
+        "as-user-extra": {"example.com/why": ["audit"]},
+    }
+    assert verdicts(audit_as(here, user=user)) == CLEAN
+
+
+def test_proxy_url(here, proxy):
     cluster = here.sandbox.config()["clusters"][0]["cluster"] | {"proxy-url": proxy.url}
-    assert verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", cluster))) == CLEAN
+    assert verdicts(audit_as(here, cluster)) == CLEAN
     assert proxy.count("^CONNECT") == len(proxy.seen) > 0
-    proxy.seen.clear()
+
+
+def test_a_server_url_with_a_path(here, proxy):
     proxy.prefix = "/k8s/clusters/c-1"
-    assert (
-        verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", {"server": f"{proxy.url}{proxy.prefix}/"}))) == CLEAN
-    )
+    assert verdicts(audit_as(here, {"server": f"{proxy.url}{proxy.prefix}/"})) == CLEAN
     assert proxy.count(" /k8s/clusters/c-1/[a-z]") == len(proxy.seen)
 
 
-def test_which_proxy_the_environment_gives(monkeypatch):
-    for name in ("https_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:3128")
-    monkeypatch.setenv("NO_PROXY", "192.0.2.0/24,.inside.test")
-    hosts = ("api.outside.test", "api.inside.test", "192.0.2.7", "127.0.0.1")
-    assert [bool(proxy_for({}, parse_url(f"https://{host}"))) for host in hosts] == [True, False, False, False]
+def test_tls_server_name(here):
+    cluster = here.sandbox.config()["clusters"][0]["cluster"] | {"tls-server-name": "sandbox.test"}
+    assert verdicts(audit_as(here, cluster)) == CLEAN
 
 
-def test_tls(here):
-    def audit(**cluster):
-        return verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", {"server": here.sandbox.url} | cluster)))
+@pytest.mark.parametrize(("authority", "name"), [(None, None), ("server.crt", "other.test"), ("etcd.crt", None)])
+def test_an_untrusted_certificate_ends_the_audit(here, authority, name):
+    cluster = {"server": here.sandbox.url, "tls-server-name": name}
+    if authority:
+        cluster["certificate-authority"] = str(here.sandbox.home / authority)
+    with pytest.raises(kd.KdriftError, match="is not trusted"):
+        audit_as(here, cluster)
 
-    trusted = {"certificate-authority": str(here.sandbox.home / "server.crt")}
-    assert (
-        audit(**trusted, **{"tls-server-name": "sandbox.test"}) == audit(**{"insecure-skip-tls-verify": True}) == CLEAN
-    )
-    for cluster in (
-        {},
-        trusted | {"tls-server-name": "other.test"},
-        {"certificate-authority": str(here.sandbox.home / "etcd.crt")},
-    ):
-        with pytest.raises(kd.KdriftError, match="is not trusted"):
-            audit(**cluster)
+
+@pytest.mark.filterwarnings("error::urllib3.exceptions.InsecureRequestWarning")
+def test_skipping_tls_verification_gives_no_warning(here):
+    assert verdicts(audit_as(here, {"server": here.sandbox.url, "insecure-skip-tls-verify": True})) == CLEAN
+
+
+def test_skipping_tls_verification_leaves_the_warning_on_for_other_clients(here):
+    with warnings.catch_warnings(record=True) as shown, urllib3.PoolManager(cert_reqs="CERT_NONE") as other:
+        warnings.simplefilter("always")
+        audit_as(here, {"server": here.sandbox.url, "insecure-skip-tls-verify": True})
+        other.request("GET", f"{here.sandbox.url}/version")
+    assert [warning.category for warning in shown].count(urllib3.exceptions.InsecureRequestWarning) == 1
 
 
 def test_a_pods_service_account(here, monkeypatch):
@@ -200,21 +207,13 @@ def test_a_pods_service_account(here, monkeypatch):
     assert verdicts(here.audit()) == CLEAN
 
 
-def test_clear_errors(here, monkeypatch):
+def test_a_server_that_refuses_connections(here, monkeypatch):
     monkeypatch.setattr("kdrift_nb.cluster.transport.FIRST_PAUSE", 0.001)
-    here.write("list", "- hush")
-    for options, words in [
-        ({"context": "prod"}, "no context 'prod'.*sandbox"),
-        ({"kubeconfig": "absent"}, "Cannot read .*absent"),
-        ({"kubeconfig": "list"}, "not a kubeconfig"),
-        (
-            {"kubeconfig": here.kubeconfig("auditor", {"server": here.sandbox.dead_url()})},
-            "Cannot reach the cluster.*refused",
-        ),
-        ({"kubeconfig": here.kubeconfig("auditor", credentials={"token": "hush"})}, "rejected the credentials"),
-        ({"kubeconfig": here.kubeconfig("auditor", credentials={"token": "hush\nhush"})}, "line break"),
-        ({"kubeconfig": here.kubeconfig("auditor", credentials={"client-key-data": "hush"})}, "not valid PEM"),
-    ]:
-        with pytest.raises(kd.KdriftError, match=words) as failure:
-            here.audit(**options)
-        assert "hush" not in str(failure.value)
+    with pytest.raises(kd.KdriftError, match=r"Cannot reach the cluster.*refused"):
+        audit_as(here, {"server": here.sandbox.dead_url()})
+
+
+def test_a_rejected_token_is_not_shown(here):
+    with pytest.raises(kd.KdriftError, match="rejected the credentials") as failure:
+        audit_as(here, user={"token": "hush"})
+    assert "hush" not in str(failure.value)

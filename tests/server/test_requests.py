@@ -1,53 +1,82 @@
 """How many requests an audit makes."""
 
+import contextlib
 import re
 from collections import Counter
 
+import pytest
+
 import kdrift_nb as kd
 from benchmarks import workload
-from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.sandbox.control_plane import Sandbox
-from tests.harness import Space, config_map
+from tests.harness import Space, obj
 from tests.proxy import Proxy
 
 
-def test_the_transport_has_no_way_to_write():
-    public = {name for name in vars(Transport) if not name.startswith("_")}
-    assert public == {"get", "version", "may", "close", "dry_run_apply", "dry_run_patch", "dry_run_create"}
+def purpose(line):
+    """What a request is for. It is None for discovery and schemas."""
+    if "dryRun=All" in line:
+        return "dry-run"
+    if "openapi" in line or not re.search(r"/v1/\w", line):
+        return None
+    if "limit=" not in line:
+        return "get"
+    if re.search(r"/namespaces/[\w-]+/", line):
+        return "namespace list"
+    return "cluster list"
 
 
-def test_many_objects_are_listed_and_few_are_not(tmp_path, monkeypatch):
+class FilledCluster:
+    """600 objects of the benchmark's workload, behind a proxy that counts requests."""
+
+    def __init__(self, sandbox, proxy, folder):
+        self.proxy = proxy
+        self.tampered = workload.fill(sandbox, folder / "all", 600)
+        self.space = Space(sandbox, "counted", folder)
+        self.kubeconfig = self.space.kubeconfig("auditor", cluster={"server": proxy.url})
+
+    def audit(self, path):
+        self.proxy.seen.clear()
+        return kd.collect(kd.manifests(self.space.folder / path), kubeconfig=self.kubeconfig).audit()
+
+    def requests(self):
+        """The requests of the latest audit."""
+        return Counter(purpose(line) for line in self.proxy.seen if purpose(line))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Sandbox(controllers=False) as sandbox, contextlib.closing(Proxy(sandbox)) as proxy:
+        yield FilledCluster(sandbox, proxy, tmp_path_factory.mktemp("requests"))
+
+
+@pytest.fixture(autouse=True)
+def small_pages(monkeypatch):
     monkeypatch.setattr("kdrift_nb.cluster.objects.PAGE", 20)
-    with Sandbox(controllers=False) as sandbox:
-        tampered = workload.fill(sandbox, tmp_path / "all", 600)
-        space, proxy = Space(sandbox, "counted", tmp_path), Proxy(sandbox)
-        config = space.kubeconfig("auditor", cluster={"server": proxy.url})
 
-        def requests(*paths):
-            proxy.seen.clear()
-            audit = kd.collect(kd.manifests(*paths), kubeconfig=config).audit()
-            kinds = (
-                "dry-run"
-                if "dryRun=All" in line
-                else "other"
-                if not re.search(r"/v1/\w", line) or "openapi" in line
-                else "get"
-                if "limit=" not in line
-                else "namespace list"
-                if re.search(r"/namespaces/[\w-]+/", line)
-                else "cluster list"
-                for line in proxy.seen
-            )
-            return audit, Counter(kind for kind in kinds if kind != "other")
 
-        audit, counts = requests(tmp_path / "all")
-        assert sorted(audit.resources.query("status != 'in-sync'").index) == tampered
-        assert counts == {"dry-run": 600, "cluster list": 5 * 6 + 5}
-        assert requests(tmp_path / "all/bench-0003/ledger.yaml")[1] == {"dry-run": 5, "get": 5}
-        assert requests(tmp_path / "all/bench-0003")[1] == {"dry-run": 50, "namespace list": 5, "get": 5}
-        # Six of 108 ConfigMaps: one page shows that a LIST is not worth it.
-        space.declare(
-            *(config_map("stock") | {"metadata": {"name": "stock", "namespace": f"bench-{n:04}"}} for n in range(6, 12))
-        )
-        assert requests(tmp_path / "app.json")[1] == {"dry-run": 6, "cluster list": 1, "get": 6}
-        proxy.close()
+def test_paged_lists_find_every_drifted_object(cluster):
+    assert sorted(cluster.audit("all").resources.query("status != 'in-sync'").index) == cluster.tampered
+
+
+def test_objects_in_many_namespaces_are_listed_across_the_cluster(cluster):
+    cluster.audit("all")
+    assert cluster.requests() == {"dry-run": 600, "cluster list": 5 * 6 + 5}
+
+
+def test_objects_in_one_namespace_are_listed_there(cluster):
+    cluster.audit("all/bench-0003")
+    assert cluster.requests() == {"dry-run": 50, "namespace list": 5, "get": 5}
+
+
+def test_a_few_objects_are_read_one_by_one(cluster):
+    cluster.audit("all/bench-0003/ledger.yaml")
+    assert cluster.requests() == {"dry-run": 5, "get": 5}
+
+
+def test_a_list_stops_after_one_page_if_few_of_its_objects_are_wanted(cluster):
+    """Six of 108 ConfigMaps are declared."""
+    namespaces = [f"bench-{number:04}" for number in range(6, 12)]
+    cluster.space.declare(*(obj("ConfigMap", "stock", metadata={"namespace": name}, data={}) for name in namespaces))
+    cluster.audit("app.json")
+    assert cluster.requests() == {"dry-run": 6, "cluster list": 1, "get": 6}

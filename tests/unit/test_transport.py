@@ -1,0 +1,37 @@
+"""The transport, with no API server behind it."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kdrift_nb import KdriftError
+from kdrift_nb.cluster.settings import Cluster, Context, User
+from kdrift_nb.cluster.transport import Transport
+
+
+def test_the_transport_has_no_way_to_write():
+    public = {name for name in vars(Transport) if not name.startswith("_")}
+    assert public == {"get", "version", "may", "close", "dry_run_apply", "dry_run_patch", "dry_run_create"}
+
+
+@pytest.mark.parametrize("waits_for", ["reply", "handshake", "tunnel"])
+def test_closing_wakes_a_thread_that_waits(waits_for, monkeypatch):
+    """The listener accepts the connection and never answers, and the transport's time-outs outlast the test's."""
+    monkeypatch.setattr("kdrift_nb.cluster.transport._CONNECT_SECONDS", 600)
+    with ThreadPoolExecutor(1) as threads, socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        cluster = {
+            "reply": Cluster(f"http://{address}"),
+            "handshake": Cluster(f"https://{address}"),
+            "tunnel": Cluster(f"https://{address}", proxy_url=f"http://{address}"),
+        }[waits_for]
+        transport = Transport(Context("silent", "default", (), cluster, User()), timeout=600, concurrency=1)
+        waiting = threads.submit(transport.version)
+        listener.settimeout(30)
+        connection, _ = listener.accept()
+        with connection:
+            connection.recv(1)
+            transport.close()
+            with pytest.raises(KdriftError, match="The audit was stopped"):
+                waiting.result(timeout=30)
