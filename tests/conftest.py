@@ -10,8 +10,11 @@ import kdrift_nb as kd
 from kdrift_nb.cluster import transport
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.tools import fetch
-from tests.harness import Space
-from tests.proxy import Proxy
+
+pytest.register_assert_rewrite("tests.harness", "tests.stories")
+
+from tests.harness import Space  # noqa: E402
+from tests.proxy import Proxy  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -31,8 +34,10 @@ def no_cluster_of_the_user(monkeypatch):
 def sandbox(tmp_path_factory):
     """Logs the requests of every user but the administrator, whom only set-up uses."""
     policy = tmp_path_factory.mktemp("policy") / "audit.json"
-    rules = [{"level": "None", "users": ["admin"]}, {"level": "Metadata", "userGroups": ["system:authenticated"]}]
-    rules.insert(0, {"level": "None", "users": ["system:apiserver"]})
+    rules = [
+        {"level": "None", "users": ["system:apiserver", "admin"]},
+        {"level": "Metadata", "userGroups": ["system:authenticated"]},
+    ]
     document = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
     policy.write_text(json.dumps(document))
     with Sandbox(flags=[f"--audit-policy-file={policy}", "--audit-log-path=requests.jsonl"]) as running:
@@ -49,13 +54,24 @@ def old_sandbox():
 def space(sandbox, tmp_path, monkeypatch):
     """A new namespace and folder. The test fails if an audit in it sent anything but reads and dry-runs."""
     found = Space(sandbox, f"t{next(_numbers)}", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("KUBECONFIG", str(found.kubeconfig("auditor")))
-    monkeypatch.setenv("PATH", sandbox.environment()["PATH"])
+    found.enter(monkeypatch)
     yield found
-    writes = [line for line in found.requests() if not line.startswith(("get ", "list "))]
-    assert [line for line in writes if "/selfsubject" not in line and "dryRun=All" not in line] == []
-    assert [line for line in writes if line.startswith("delete")] == []
+    found.assert_nothing_was_written()
+
+
+@pytest.fixture(scope="session")
+def shared_space(sandbox, tmp_path_factory):
+    """`space` for a fixture whose audits several tests share: `with shared_space() as space:`."""
+
+    @contextlib.contextmanager
+    def open_space(name=None):
+        found = Space(sandbox, name or f"t{next(_numbers)}", tmp_path_factory.mktemp("space"))
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            found.enter(monkeypatch)
+            yield found
+        found.assert_nothing_was_written()
+
+    return open_space
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What the tests that need a server share."""
+"""Builders of objects, readers of audits, and `Space`: a namespace on a real server with a folder for its files."""
 
 import copy
 import json
@@ -6,22 +6,28 @@ import subprocess
 import textwrap
 import zipfile
 
+import pandas as pd
 import yaml
 
 import kdrift_nb as kd
-from kdrift_nb.render.overview import records
 from kdrift_nb.sandbox.control_plane import wait_for
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 APPLY = "kubectl apply --server-side --field-manager=ci -f"
+CLIENT_SIDE = "kubectl apply -f"
 POD = "spec.template.spec"
 MAIN = f'{POD}.containers[name="main"]'
+CONTAINER = "/spec/template/spec/containers/0"  # MAIN as a JSON pointer.
 
 
 def merged(base, over):
+    """A copy of `base` with `over` laid on it. Maps are merged, and any other value is replaced."""
     if not isinstance(base, dict) or not isinstance(over, dict):
         return copy.deepcopy(over)
-    return copy.deepcopy(base) | {key: merged(base.get(key), value) for key, value in over.items()}
+    result = copy.deepcopy(base)
+    for key, value in over.items():
+        result[key] = merged(base.get(key), value)
+    return result
 
 
 def obj(kind, name="it", api="v1", **body):
@@ -50,19 +56,44 @@ def service(name="it", **spec):
     return obj("Service", name, spec={"selector": {"app": "it"}, "ports": [{"port": 80}], **spec})
 
 
-def crd(group, properties, **spec):
+def crd(group, properties, **overrides):
+    """Defines the kind Gizmo, whose spec has these properties."""
     schema = {"type": "object", "properties": {"spec": {"type": "object", "properties": properties}}}
-    versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}]
-    spec = {"group": group, "scope": "Namespaced", "names": {"kind": "Gizmo", "plural": "gizmos"}, **spec}
-    return obj(
-        "CustomResourceDefinition", f"gizmos.{group}", "apiextensions.k8s.io/v1", spec={"versions": versions} | spec
-    )
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "Gizmo", "plural": "gizmos"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
+        **overrides,
+    }
+    return obj("CustomResourceDefinition", f"gizmos.{group}", "apiextensions.k8s.io/v1", spec=spec)
+
+
+def gizmo(name="it", **spec):
+    """An object of the custom kind that `Space.install` defines."""
+    return obj("Gizmo", name, "$NS.test.example/v1", spec=spec)
+
+
+def loaded(source):
+    """What a source of files yields, with no cluster. `kd.collect` would connect to one first."""
+    return source.load(None)
+
+
+def records(frame):
+    """A dict for each row, with the named levels of the index, and None for NA."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    rows = frame.astype(object).to_dict("records")
+    return [{column: None if pd.isna(value) else value for column, value in row.items()} for row in rows]
 
 
 def drift(audit, *columns):
-    """Each drifted path, with the values of the columns."""
-    rows = records(audit.drift)
-    return {row["path"]: row[columns[0]] if len(columns) == 1 else tuple(map(row.get, columns)) for row in rows}
+    """Maps each drifted path to its value in one column, or to a tuple of its values in several."""
+    found = {}
+    for row in records(audit.drift):
+        values = tuple(row[column] for column in columns)
+        found[row["path"]] = values[0] if len(columns) == 1 else values
+    return found
 
 
 def row(audit, path):
@@ -94,8 +125,12 @@ def everything_shown(audit, folder):
 
 
 class Space:
+    """A new namespace, and a folder in which scripts run as the administrator."""
+
     def __init__(self, sandbox, name, folder):
-        self.sandbox, self.name, self.folder = sandbox, name, folder
+        self.sandbox = sandbox
+        self.name = name
+        self.folder = folder
         self.group = f"{name}.test.example"
         self._configs = 0
         self._log = sandbox.home / "requests.jsonl"
@@ -103,23 +138,34 @@ class Space:
         sandbox.request("POST", "/api/v1/namespaces", obj("Namespace", name))
         self.env = sandbox.environment() | {"KUBECONFIG": str(self.kubeconfig("admin")), "NS": name}
 
+    def enter(self, monkeypatch):
+        """Makes this folder the working folder, and this namespace the one that audits see."""
+        monkeypatch.chdir(self.folder)
+        monkeypatch.setenv("KUBECONFIG", str(self.kubeconfig("auditor")))
+        monkeypatch.setenv("PATH", self.sandbox.environment()["PATH"])
+
     def kubeconfig(self, user, cluster=None, credentials=None):
         config = self.sandbox.config(user, self.name)
-        config["clusters"][0]["cluster"] = cluster or config["clusters"][0]["cluster"]
-        config["users"][0]["user"] = config["users"][0]["user"] if credentials is None else credentials
+        if cluster is not None:
+            config["clusters"][0]["cluster"] = cluster
+        if credentials is not None:
+            config["users"][0]["user"] = credentials
         self._configs += 1
         path = self.folder / f".kubeconfig-{self._configs}"
         path.write_text(json.dumps(config))
         return path
 
     def sh(self, script, check=True):
+        """Returns the output of a script that must succeed. With check=False, returns the finished process."""
         command = ["bash", "-euo", "pipefail", "-c", textwrap.dedent(script)]
         done = subprocess.run(command, cwd=self.folder, env=self.env, text=True, capture_output=True, timeout=200)
-        assert not (check and done.returncode), done.stdout + done.stderr
-        return done.stdout if check else done
+        if not check:
+            return done
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def write(self, name, content):
-        """Text as it is, and a list as JSON documents, with $NS for the namespace."""
+        """Writes text as it is, and a list as JSON documents. $NS stands for the namespace."""
         text = textwrap.dedent(content) if isinstance(content, str) else "\n".join(map(json.dumps, content))
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(text.replace("$NS", self.name), encoding="utf-8")
@@ -132,7 +178,7 @@ class Space:
         self.sh(f"{how} app.json")
 
     def provide(self, *objects):
-        """Objects that are not audited."""
+        """Applies objects that are not audited."""
         self.write("other.json", objects)
         self.sh(f"{APPLY} other.json")
 
@@ -142,7 +188,7 @@ class Space:
         self.sh(f"kubectl patch {target} --type={kind} --field-manager={manager} --patch-file=patch.json")
 
     def install(self, properties):
-        """Returns a maker of custom resources."""
+        """Defines the kind Gizmo in this space's own API group. Returns a function that builds such objects."""
         self.provide(crd(self.group, properties))
         self.wait(f"kubectl get gizmos.{self.group} && kubectl get --raw /openapi/v3/apis/{self.group}/v1")
         return lambda name="it", **spec: obj("Gizmo", name, f"{self.group}/v1", spec=spec)
@@ -151,23 +197,32 @@ class Space:
         wait_for(lambda: self.sh(script, check=False).returncode == 0, script)
 
     def allow(self, verbs, resources):
-        """Returns the kubeconfig of a user with these rights alone."""
+        """Returns the kubeconfig of a user who has only these permissions. Both arguments are comma-separated."""
         self.sh(f"""
             kubectl create role some --verb={verbs} --resource={resources}
             kubectl create rolebinding some --role=some --user=viewer""")
-        self.wait(f"kubectl auth can-i {verbs.split(',')[0]} {resources.split(',')[0]} --as=viewer")
+        first_verb = verbs.split(",")[0]
+        first_resource = resources.split(",")[0]
+        self.wait(f"kubectl auth can-i {first_verb} {first_resource} --as=viewer")
         return self.kubeconfig("viewer")
 
     def policy(self, resource, expression, **validation):
-        """An admission policy for this namespace. Returns once it is in force."""
+        """Adds an admission policy for this namespace, and returns once it is in force.
+
+        The policy also refuses a ConfigMap named canary, which shows when the server has begun to enforce it.
+        """
         api = "admissionregistration.k8s.io/v1"
-        rules = [{"apiGroups": ["*"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"]}]
-        rules[0]["resources"] = [resource, "configmaps"]
+        rule = {
+            "apiGroups": ["*"],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE", "UPDATE"],
+            "resources": [resource, "configmaps"],
+        }
         canary = "object.metadata.name == 'canary'"
         checks = [{"expression": f"!({canary})"}, {"expression": f"{canary} || ({expression})", **validation}]
         here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.name}}}
         binding = {"policyName": self.name, "validationActions": ["Deny"], "matchResources": here}
-        policy = {"matchConstraints": {"resourceRules": rules}, "validations": checks}
+        policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": checks}
         self.provide(
             obj("ValidatingAdmissionPolicy", self.name, api, spec=policy),
             obj("ValidatingAdmissionPolicyBinding", self.name, api, spec=binding),
@@ -186,5 +241,14 @@ class Space:
         self._start = self._log.stat().st_size if self._log.exists() else 0
 
     def requests(self):
-        lines = self._log.read_bytes()[self._start :].splitlines() if self._log.exists() else []
+        """The verb and URL of each request since `forget_requests`, from the server's own log."""
+        if not self._log.exists():
+            return []
+        lines = self._log.read_bytes()[self._start :].splitlines()
         return [f"{event['verb']} {event['requestURI']}" for event in map(json.loads, lines)]
+
+    def assert_nothing_was_written(self):
+        """Audits may send only reads, dry-runs and questions about their own permissions, and never a delete."""
+        others = [line for line in self.requests() if not line.startswith(("get ", "list "))]
+        assert [line for line in others if "/selfsubject" not in line and "dryRun=All" not in line] == []
+        assert [line for line in others if line.startswith("delete")] == []
