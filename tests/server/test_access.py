@@ -1,4 +1,4 @@
-"""Rights, policies and admission."""
+"""Permissions, policies and admission."""
 
 import base64
 import contextlib
@@ -117,11 +117,25 @@ def webhook(space):
             server.shutdown()
 
 
-def test_what_admission_writes_is_not_drift(space):
-    with webhook(space):
+@pytest.fixture(scope="module")
+def mutated(shared_space):
+    """An audit under a webhook that rewrites the image, and stamps a label with a new value each time."""
+    with shared_space() as space, webhook(space):
         space.deploy(workload())
-        audit = space.audit()
-    audit.check()
-    assert row(audit, f"{MAIN}.image")["change"] == "same"
-    assert row(audit, "metadata.labels.seen")["ignored_as"] == "controller"
-    assert audit.resources_map("live") == audit.resources_map("dry_run")
+        return space.audit()
+
+
+def test_what_admission_writes_is_not_drift(mutated):
+    assert verdicts(mutated)["it"][0] == "in-sync"
+
+
+def test_a_declared_value_that_admission_rewrites_is_the_same(mutated):
+    assert row(mutated, f"{MAIN}.image")["change"] == "same"
+
+
+def test_a_stamp_of_admission_is_ignored_as_a_controllers(mutated):
+    assert row(mutated, "metadata.labels.seen")["ignored_as"] == "controller"
+
+
+def test_resources_map_leaves_out_the_stamps_of_admission(mutated):
+    assert mutated.resources_map("live") == mutated.resources_map("dry_run")

@@ -6,8 +6,7 @@ import random
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.render.overview import records
-from tests.harness import APPLY, config_map, obj, service, workload
+from tests.harness import APPLY, config_map, obj, records, service, workload
 
 WAYS = [APPLY, "kubectl apply -f", "kubectl create -f"]
 COUNT = 8

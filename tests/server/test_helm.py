@@ -1,10 +1,12 @@
 """Releases made by the real Helm 3 and Helm 4."""
 
 import base64
+import contextlib
 import gzip
 import json
 import os
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,13 +19,32 @@ SETTINGS = config_map("settings", colour="{{ .Values.colour }}", size="{{ .Value
 VALUES = {"colour": "red", "size": "s"}
 
 
+def use_helm(version, space):
+    """Puts that version of helm first on the PATH of the space's scripts."""
+    package = {3: "kubernetes-helm 3.19.*", 4: "kubernetes-helm 4.*"}[version]
+    space.env["PATH"] = f"{fetch(package) / 'bin'}{os.pathsep}{space.env['PATH']}"
+
+
 @pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
 def version(request, space, monkeypatch):
     """That version is `helm`, for set-up and for previews."""
-    folder = fetch("kubernetes-helm 3.19.*" if request.param == 3 else "kubernetes-helm 4.*") / "bin"
-    space.env["PATH"] = f"{folder}{os.pathsep}{space.env['PATH']}"
+    use_helm(request.param, space)
     monkeypatch.setenv("PATH", space.env["PATH"])
     return request.param
+
+
+@pytest.fixture(scope="module", params=[3, 4], ids=["helm3", "helm4"])
+def helm_space(request, shared_space):
+    """`shared_space`, with each version of helm."""
+
+    @contextlib.contextmanager
+    def open_space():
+        with shared_space() as space, pytest.MonkeyPatch.context() as monkeypatch:
+            use_helm(request.param, space)
+            monkeypatch.setenv("PATH", space.env["PATH"])
+            yield space
+
+    return open_space
 
 
 def install(space, *templates, flags=""):
@@ -35,26 +56,42 @@ def audit_of(*arguments, **options):
     return kd.collect(kd.helm(*arguments, **options)).audit()
 
 
-def test_a_release_needs_no_helm_program(space, version, monkeypatch):
+@pytest.fixture(scope="module")
+def without_helm(helm_space):
+    """Audits of a release, made with no program on PATH."""
     hook = merged(config_map("hook"), {"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}})
-    install(space, SETTINGS, workload(), service("gone"), hook)
+    with helm_space() as space, pytest.MonkeyPatch.context() as monkeypatch:
+        install(space, SETTINGS, workload(), service("gone"), hook)
+        monkeypatch.setenv("PATH", "")
+        installed = audit_of("app")
+        space.sh("kubectl set image deploy/it main=app:2; kubectl delete service gone")
+        return SimpleNamespace(namespace=space.name, installed=installed, edited=audit_of("app"))
+
+
+def test_a_release_just_installed_is_in_sync(without_helm):
+    assert set(verdicts(without_helm.installed).values()) == {("in-sync", "none")}
+
+
+def test_edits_to_a_release_come_from_the_cluster(without_helm):
+    assert drift(without_helm.edited, "origin") == {f"{MAIN}.image": "cluster", ".": "cluster"}
+
+
+def test_objects_are_declared_in_a_revision(without_helm):
+    assert set(without_helm.edited.resources["declared_in"]) == {f"release {without_helm.namespace}/app, revision 1"}
+
+
+def test_a_preview_needs_the_helm_program(space, monkeypatch):
+    install(space)
     monkeypatch.setenv("PATH", "")
-    assert set(verdicts(audit_of("app")).values()) == {("in-sync", "none")}
     with pytest.raises(kd.KdriftError, match="needs the program helm"):
         audit_of("app", values={})
-    monkeypatch.undo()
-    monkeypatch.setenv("KUBECONFIG", str(space.kubeconfig("auditor")))
-    space.sh("kubectl set image deploy/it main=app:2; kubectl delete service gone")
-    audit = audit_of("app")
-    assert drift(audit, "origin") == {f"{MAIN}.image": "cluster", ".": "cluster"}
-    assert set(audit.resources["declared_in"]) == {f"release {space.name}/app, revision 1"}
 
 
 def test_a_conflict_is_foreseen_exactly_when_the_upgrade_fails(space, version):
     install(space)
     space.patch("cm/settings", {"data": {"fixed": "no"}})
     conflicts = [warning["path"] for warning in warned(audit_of("app"), "apply-conflict")]
-    assert conflicts == ["data.fixed"] * (version == 4)
+    assert conflicts == {3: [], 4: ["data.fixed"]}[version]
     assert bool(space.sh("helm upgrade app ./chart", check=False).returncode) == bool(conflicts)
 
 
@@ -70,34 +107,65 @@ def test_a_helm_3_release_keeps_an_edit_to_a_custom_resource(space, version):
     assert list(drift(audit_of("app"))) == ["spec.n"]
 
 
-def test_a_preview_tells_the_source_from_a_hotfix(space, version, monkeypatch):
-    install(space, flags="--set size=m")
-    space.patch("cm/settings", {"data": {"fixed": "no"}})
-    space.write("values.yaml", "colour: green")
-    monkeypatch.setattr(tempfile, "tempdir", str(space.folder / "chart/charts"))
-    (space.folder / "chart/charts").mkdir()
-    monkeypatch.setenv("HELM_KUBECONTEXT", "some-other-cluster")
-    audit = audit_of("app", values=["values.yaml", {"colour": "blue"}])
-    assert drift(audit, "declared", "origin") == {"data.colour": ("blue", "source"), "data.fixed": ("yes", "cluster")}
-    assert not list((space.folder / "chart/charts").iterdir())
-    assert drift(audit_of("app", chart="chart", reuse_values=False), "declared")["data.size"] == "s"
+@pytest.fixture(scope="module")
+def previews(helm_space):
+    """Previews of a release that was installed with --set and then edited by hand."""
+    with helm_space() as space, pytest.MonkeyPatch.context() as monkeypatch:
+        install(space, flags="--set size=m")
+        space.patch("cm/settings", {"data": {"fixed": "no"}})
+        space.write("values.yaml", "colour: green")
+        temporary_folder = space.folder / "temporary"
+        temporary_folder.mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(temporary_folder))
+        monkeypatch.setenv("HELM_KUBECONTEXT", "some-other-cluster")  # A preview must not follow it.
+        return SimpleNamespace(
+            new_values=audit_of("app", values=["values.yaml", {"colour": "blue"}]),
+            reset_values=audit_of("app", chart="chart", reuse_values=False),
+            temporary_folder=temporary_folder,
+        )
 
 
-def test_a_new_chart_drops_fields_and_objects(space, version):
+def test_a_preview_tells_the_source_from_a_hotfix(previews):
+    found = drift(previews.new_values, "declared", "origin")
+    assert found == {"data.colour": ("blue", "source"), "data.fixed": ("yes", "cluster")}
+
+
+def test_a_preview_can_leave_out_the_deployed_values(previews):
+    assert drift(previews.reset_values, "declared")["data.size"] == "s"
+
+
+def test_a_preview_leaves_no_file_behind(previews):
+    assert list(previews.temporary_folder.iterdir()) == []
+
+
+@pytest.fixture(scope="module")
+def new_chart(helm_space):
+    """The preview of a chart that drops a field and several objects, and adds one."""
     kept = merged(config_map("kept"), {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
-    install(space, config_map(a="1", b="1"), config_map("dropped"), config_map("gone"), kept)
-    space.sh("kubectl delete cm gone")
-    space.chart("next", [config_map(a="1"), config_map("new")])
-    audit = audit_of("app", chart="next")
-    assert verdicts(audit) == {
+    with helm_space() as space:
+        install(space, config_map(a="1", b="1"), config_map("dropped"), config_map("gone"), kept)
+        space.sh("kubectl delete cm gone")
+        space.chart("next", [config_map(a="1"), config_map("new")])
+        return SimpleNamespace(namespace=space.name, audit=audit_of("app", chart="next"))
+
+
+def test_a_new_chart_gives_each_object_its_action(new_chart):
+    assert verdicts(new_chart.audit) == {
         "it": ("drifted", "update"),
         "new": ("missing", "create"),
         "dropped": ("orphaned", "delete"),
         "kept": ("orphaned", "none"),
         "gone": ("in-sync", "none"),
     }
-    assert set(audit.drift["origin"]) == {"source"}
-    assert json.loads(audit.resources_map("dry_run")[f"configmap/v1/{space.name}/it"])["data"] == {"a": "1"}
+
+
+def test_what_a_new_chart_changes_comes_from_the_source(new_chart):
+    assert set(new_chart.audit.drift["origin"]) == {"source"}
+
+
+def test_a_field_that_a_new_chart_drops_is_not_in_the_dry_run(new_chart):
+    dry_run = new_chart.audit.resources_map("dry_run")[f"configmap/v1/{new_chart.namespace}/it"]
+    assert json.loads(dry_run)["data"] == {"a": "1"}
 
 
 def test_a_chart_that_the_record_cannot_reproduce_is_asked_for(space):
@@ -113,24 +181,42 @@ def test_a_render_error_has_helms_words_and_no_secret(space, version):
         audit_of("app", chart="bad", values={"key": "top-secret-key"}, sensitive=["key"])
 
 
-def test_sensitive_values_old_and_new(space, version):
+@pytest.fixture(scope="module")
+def new_password(helm_space):
+    """The preview of a new value for a sensitive password."""
     uses = config_map(
         url="db://{{ .Values.db.pass }}@host", basic="{{ cat `u` .Values.db.pass | b64enc }}", plain="seen"
     )
-    install(space, uses, flags="--set db.pass=first-password")
-    audit = audit_of("app", values={"db": {"pass": "second-password"}}, sensitive=["db", "typo"])
-    assert drift(audit, "declared", "live") == dict.fromkeys(["data.basic", "data.url"], ("(secret)", "(secret)"))
-    shown = everything_shown(audit, space.folder)
+    with helm_space() as space:
+        install(space, uses, flags="--set db.pass=first-password")
+        return audit_of("app", values={"db": {"pass": "second-password"}}, sensitive=["db", "typo"])
+
+
+def test_a_changed_sensitive_value_is_drift(new_password):
+    hidden = ("(secret)", "(secret)")
+    assert drift(new_password, "declared", "live") == {"data.basic": hidden, "data.url": hidden}
+
+
+def test_sensitive_values_old_and_new_are_hidden_and_others_are_not(new_password, tmp_path):
+    shown = everything_shown(new_password, tmp_path)
     assert "-password" not in shown
     assert "seen" in shown
-    assert "typo" in warned(audit, "unused-rule")[0]["message"]
 
 
-def test_a_failed_upgrade_and_a_failed_install_warn(space, version):
+def test_a_sensitive_key_that_matches_nothing_warns(new_password):
+    assert "typo" in warned(new_password, "unused-rule")[0]["message"]
+
+
+def test_a_failed_upgrade_warns(space, version):
     install(space)
     space.chart("bad", [service(ports=[{"port": 70000}])])
-    space.sh("! helm upgrade app ./bad; ! helm install broken ./bad")
+    space.sh("! helm upgrade app ./bad")
     assert "revision 2 is failed" in warned(audit_of("app"), "release-state")[0]["message"]
+
+
+def test_a_failed_install_warns(space, version):
+    space.chart("bad", [service(ports=[{"port": 70000}])])
+    space.sh("! helm install broken ./bad")
     assert "no deployed revision" in warned(audit_of("broken"), "release-state")[0]["message"]
 
 
@@ -140,12 +226,20 @@ def test_a_release_in_configmaps_is_found_and_previewed(space):
     assert list(drift(audit_of("app", values={"size": "l"}))) == ["data.size"]
 
 
-def test_absent_uninstalled_and_unreadable_releases_raise(space):
+def test_an_absent_release_raises(space):
     install(space)
     with pytest.raises(kd.KdriftError, match=f"'ap' was not found in namespace '{space.name}'"):
         audit_of("ap")
+
+
+def test_an_unreadable_release_raises(space):
+    install(space)
     with pytest.raises(kd.KdriftError, match="secrets is forbidden"):
         kd.collect(kd.helm("app"), kubeconfig=space.allow("list", "configmaps"))
+
+
+def test_an_uninstalled_release_raises(space):
+    install(space)
     space.sh("helm uninstall app --keep-history")
     with pytest.raises(kd.KdriftError, match="was uninstalled"):
         audit_of("app")
@@ -168,24 +262,58 @@ def test_one_bad_record_is_an_error_and_stops_nothing(space, monkeypatch, data, 
         audit_of("bad")
 
 
-def test_resources_map(space, version):
+@pytest.fixture(scope="module")
+def mapped(helm_space):
+    """Audits of a release that was only scaled, and of the same after three of its objects were edited."""
     role = obj("ClusterRole", "$NS", "rbac.authorization.k8s.io/v1")
-    install(space, workload(replicas=1), obj("Secret", stringData={"k": "one"}), config_map("gone"), role)
-    space.sh("kubectl scale deploy/it --replicas=3")
-    fresh = audit_of("app")
-    keys = [f"clusterrole.rbac.authorization.k8s.io/v1//{space.name}"]
-    keys += [
-        f"{kind}/v1/{space.name}/{name}"
-        for kind, name in (("configmap", "gone"), ("deployment.apps", "it"), ("secret", "it"))
-    ]
-    assert list(fresh.resources_map()) == keys
-    assert fresh.resources_map("live") == fresh.resources_map("dry_run") == audit_of("app").resources_map()
-    assert json.loads(fresh.resources_map()[keys[2]])["metadata"] == {"name": "it", "namespace": space.name}
-    space.patch("secret/it", {"stringData": {"k": "two"}})
-    space.sh("kubectl set image deploy/it main=app:2; kubectl delete cm gone")
-    for compare in ("server", "local"):
-        audit = kd.collect(kd.helm("app"), compare=compare).audit()
-        live, wanted = audit.resources_map("live"), audit.resources_map("dry_run")
-        assert [key for key in wanted if live.get(key) != wanted[key]] == keys[1:]
-        assert keys[1] not in live
-        assert wanted[keys[2]] == fresh.resources_map()[keys[2]]
+    with helm_space() as space:
+        install(space, workload(replicas=1), obj("Secret", stringData={"k": "one"}), config_map("gone"), role)
+        space.sh("kubectl scale deploy/it --replicas=3")
+        scaled, scaled_again = audit_of("app"), audit_of("app")
+        space.patch("secret/it", {"stringData": {"k": "two"}})
+        space.sh("kubectl set image deploy/it main=app:2; kubectl delete cm gone")
+        return SimpleNamespace(
+            scaled=scaled,
+            scaled_again=scaled_again,
+            edited={compare: kd.collect(kd.helm("app"), compare=compare).audit() for compare in ("server", "local")},
+            namespace=space.name,
+            role=f"clusterrole.rbac.authorization.k8s.io/v1//{space.name}",
+            config_map=f"configmap/v1/{space.name}/gone",
+            deployment=f"deployment.apps/v1/{space.name}/it",
+            secret=f"secret/v1/{space.name}/it",
+        )
+
+
+def test_resources_map_has_a_key_for_each_object(mapped):
+    assert list(mapped.scaled.resources_map()) == [mapped.role, mapped.config_map, mapped.deployment, mapped.secret]
+
+
+def test_resources_map_leaves_out_what_a_subresource_wrote(mapped):
+    assert mapped.scaled.resources_map("live") == mapped.scaled.resources_map("dry_run")
+
+
+def test_resources_map_is_the_same_on_every_run(mapped):
+    assert mapped.scaled.resources_map() == mapped.scaled_again.resources_map()
+
+
+def test_resources_map_leaves_out_the_servers_metadata(mapped):
+    deployment = json.loads(mapped.scaled.resources_map()[mapped.deployment])
+    assert deployment["metadata"] == {"name": "it", "namespace": mapped.namespace}
+
+
+@pytest.mark.parametrize("compare", ["server", "local"])
+def test_the_sides_of_resources_map_differ_for_the_edited_objects(mapped, compare):
+    live, wanted = mapped.edited[compare].resources_map("live"), mapped.edited[compare].resources_map("dry_run")
+    differing = [key for key in wanted if live.get(key) != wanted[key]]
+    assert differing == [mapped.config_map, mapped.deployment, mapped.secret]
+
+
+@pytest.mark.parametrize("compare", ["server", "local"])
+def test_a_deleted_object_is_not_in_the_live_resources_map(mapped, compare):
+    assert mapped.config_map not in mapped.edited[compare].resources_map("live")
+
+
+@pytest.mark.parametrize("compare", ["server", "local"])
+def test_the_dry_run_side_of_resources_map_undoes_an_edit(mapped, compare):
+    wanted = mapped.edited[compare].resources_map("dry_run")
+    assert wanted[mapped.deployment] == mapped.scaled.resources_map()[mapped.deployment]

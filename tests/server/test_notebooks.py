@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.lab import copy_notebooks
@@ -13,6 +14,7 @@ from kdrift_nb.sandbox.shop import Shop
 from tests.harness import workload
 
 REPORTS = Path(__file__).parents[2] / "notebooks/reports"
+GATE = REPORTS / "gate.ipynb"
 
 
 def nbval(notebook, flag="--nbval-lax", **env):
@@ -20,26 +22,49 @@ def nbval(notebook, flag="--nbval-lax", **env):
     return subprocess.run(command, env=os.environ | env, text=True, capture_output=True)
 
 
-def test_the_gate_passes_until_somebody_sets_a_variable(space):
-    space.deploy(workload())
-    space.audit().snapshot.save("before.kdrift")
-    space.sh("kubectl set env deploy/it DEBUG=1")
-    audit = space.audit()
-    audit.snapshot.save("after.kdrift")
-    audit.suggest_rules().to_file("rules.yaml")
-    gate = REPORTS / "gate.ipynb"
-    assert nbval(gate, KDRIFT_SNAPSHOT="before.kdrift").returncode == 0
-    failed = nbval(gate, KDRIFT_SNAPSHOT="after.kdrift")
+@pytest.fixture(scope="module")
+def saved(shared_space):
+    """A folder with snapshots from before and after somebody set a variable, and rules that accept it."""
+    with shared_space() as space:
+        space.deploy(workload())
+        space.audit().snapshot.save("before.kdrift")
+        space.sh("kubectl set env deploy/it DEBUG=1")
+        audit = space.audit()
+        audit.snapshot.save("after.kdrift")
+        audit.suggest_rules().to_file("rules.yaml")
+    return space.folder
+
+
+@pytest.fixture
+def beside_snapshots(saved, monkeypatch):
+    monkeypatch.chdir(saved)
+
+
+def test_the_gate_passes_with_no_drift(beside_snapshots):
+    assert nbval(GATE, KDRIFT_SNAPSHOT="before.kdrift").returncode == 0
+
+
+def test_the_gate_fails_on_drift_and_names_it(beside_snapshots):
+    failed = nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift")
     assert failed.returncode == 1
     assert 'env[name="DEBUG"].value' in failed.stdout
-    assert nbval(gate, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml").returncode == 0
-    assert nbval(gate, KDRIFT_SNAPSHOT="").returncode == 1  # An unset variable in CI must not pass on the demo.
+
+
+def test_the_gate_passes_drift_that_the_rules_accept(beside_snapshots):
+    assert nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml").returncode == 0
+
+
+def test_the_gate_does_not_pass_on_the_demo_when_its_variable_is_empty(beside_snapshots):
+    assert nbval(GATE, KDRIFT_SNAPSHOT="").returncode == 1
+
+
+def test_the_report_fails_where_its_saved_outputs_differ(beside_snapshots):
     assert nbval(REPORTS / "report.ipynb", "--nbval", KDRIFT_SNAPSHOT="after.kdrift").returncode == 1
 
 
 def test_the_gate_takes_sources_as_parameters(space):
     space.declare(workload())
-    notebook = nbformat.read(REPORTS / "gate.ipynb", as_version=4)
+    notebook = nbformat.read(GATE, as_version=4)
     [parameters] = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
     parameters.source += "\nmanifests = 'app.json'"
     nbformat.write(notebook, "gate.ipynb")

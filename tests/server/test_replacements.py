@@ -4,143 +4,26 @@ import copy
 
 import pytest
 
-from kdrift_nb.analysis.catalog import catalog
 from kdrift_nb.collection.replacement.probes import SEARCH_PROBES
-from kdrift_nb.model.paths import parse_path, print_path
-from kdrift_nb.render.overview import records
-from tests.harness import MAIN, config_map, crd, job, merged, obj, service, template, verdicts, warned, workload
-
-RBAC = "rbac.authorization.k8s.io"
-STORAGE = "storage.k8s.io/v1"
-
-
-def claim(name="it", size="2Gi", **spec):
-    spec = {
-        "accessModes": ["ReadWriteOnce"],
-        "storageClassName": "$NS",
-        "resources": {"requests": {"storage": size}},
-        **spec,
-    }
-    return obj("PersistentVolumeClaim", name, spec=spec)
-
-
-def volume(**spec):
-    spec = {"capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "$NS", **spec}
-    return obj("PersistentVolume", "$NS", spec=spec)
+from tests.catalog_proofs import CSI, INDEXED, POD, PROOFS, SEALED, binding, changed, claim, volume
+from tests.harness import (
+    MAIN,
+    config_map,
+    crd,
+    job,
+    merged,
+    obj,
+    records,
+    service,
+    template,
+    verdicts,
+    warned,
+    workload,
+)
 
 
 def triggers(audit):
     return {row["path"]: row["evidence"] for row in records(audit.replacements)}
-
-
-def node_affinity(zone):
-    return {
-        "required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]}]}
-    }
-
-
-def binding(kind):
-    return obj(kind, "$NS", f"{RBAC}/v1", roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": "view"})
-
-
-def labelled(kind):
-    return merged(workload(kind), {"spec": {"template": {"metadata": {"labels": {"more": "x"}}}}})
-
-
-def failure_policy(code):
-    return {"rules": [{"action": "FailJob", "onExitCodes": {"operator": "In", "values": [code]}}]}
-
-
-SEALED = merged(config_map(a="1"), {"immutable": True, "binaryData": {"b": "AA=="}})
-SEALED_SECRET = obj("Secret", data={"a": "AA=="}, immutable=True)
-INDEXED = job(completionMode="Indexed", completions=3)
-CSI = {"driver": "d.test.example", "volumeHandle": "a"}
-POD = obj("Pod", spec=template(activeDeadlineSeconds=5000)["spec"])
-BALANCED = service(type="LoadBalancer", externalTrafficPolicy="Local")
-CLASS = obj("StorageClass", "$NS", STORAGE, provisioner="a.test.example")
-DRIVER = obj("CSIDriver", "$NS", STORAGE, spec={"attachRequired": True})
-PRIORITY = obj("PriorityClass", "$NS", "scheduling.k8s.io/v1", value=1)
-SOURCE = {"kind": "PersistentVolumeClaim", "name": "a"}
-MANUAL = merged(
-    job(manualSelector=True, selector={"matchLabels": {"app": "it"}}),
-    {"spec": {"template": {"metadata": {"labels": {"more": "x"}}}}},
-)
-# For each entry of the catalog: an object, the entry's path, and what to merge in there.
-PROOFS = [
-    (SEALED, "data", {"a": "2"}),
-    (SEALED, "binaryData", {"b": "AQ=="}),
-    (SEALED, "immutable", False),
-    (SEALED_SECRET, "data", {"a": "AQ=="}),
-    (SEALED_SECRET, "immutable", False),
-    (obj("Secret"), "type", "test.example/x"),
-    *(
-        (labelled(kind), "spec.selector", {"matchLabels": {"more": "x"}})
-        for kind in ("Deployment", "ReplicaSet", "DaemonSet", "StatefulSet")
-    ),
-    (workload("StatefulSet", serviceName="a"), "spec.serviceName", "b"),
-    (workload("StatefulSet"), "spec.podManagementPolicy", "Parallel"),
-    (workload("StatefulSet", volumeClaimTemplates=[claim()]), "spec.volumeClaimTemplates", [claim(size="3Gi")]),
-    (MANUAL, "spec.selector", {"matchLabels": {"more": "x"}}),
-    (job(completions=1), "spec.completionMode", "Indexed"),
-    (job(), "spec.completions", 4),
-    (job(podFailurePolicy=failure_policy(1)), "spec.podFailurePolicy", failure_policy(2)),
-    (INDEXED, "spec.successPolicy", {"rules": [{"succeededCount": 1}]}),
-    (INDEXED, "spec.backoffLimitPerIndex", 1),
-    (job(), "spec.managedBy", "test.example/queue"),
-    (job(), "spec.template", template({"image": "app:2"})),
-    (POD, "spec", {"restartPolicy": "Never"}),
-    (POD, "spec.activeDeadlineSeconds", 9000),
-    (service(), "spec.clusterIP", "None"),
-    (service(clusterIP="None"), "spec.type", "NodePort"),
-    (BALANCED, "spec.healthCheckNodePort", 30031),
-    (BALANCED, "spec.loadBalancerClass", "test.example/other"),
-    (claim(), "spec.storageClassName", "other"),
-    (claim(volumeName="a"), "spec.volumeName", "b"),
-    (claim(), "spec.accessModes", ["ReadWriteMany"]),
-    (claim(), "spec.volumeMode", "Block"),
-    (claim(), "spec.selector", {"matchLabels": {"a": "b"}}),
-    (claim(), "spec.dataSource", SOURCE),
-    (claim(), "spec.dataSourceRef", SOURCE),
-    (claim(), "spec.resources.requests.storage", "1Gi"),
-    (volume(csi=CSI), "spec.csi", {"volumeHandle": "b"}),
-    (volume(hostPath={"path": "/a"}), "spec.hostPath", {"path": "/b"}),
-    (volume(local={"path": "/a"}, nodeAffinity=node_affinity("a")), "spec.local", {"path": "/b"}),
-    (volume(nfs={"server": "files.test", "path": "/a"}), "spec.nfs", {"path": "/b"}),
-    (volume(csi=CSI), "spec.volumeMode", "Block"),
-    (volume(csi=CSI, nodeAffinity=node_affinity("a")), "spec.nodeAffinity", node_affinity("b")),
-    (obj("ResourceQuota", spec={"hard": {"pods": "5"}}), "spec.scopes", ["BestEffort"]),
-    *((binding(kind), "roleRef", {"name": "edit"}) for kind in ("RoleBinding", "ClusterRoleBinding")),
-    (CLASS, "provisioner", "b.test.example"),
-    (CLASS, "parameters", {"a": "b"}),
-    (CLASS, "reclaimPolicy", "Retain"),
-    (CLASS, "volumeBindingMode", "WaitForFirstConsumer"),
-    (DRIVER, "spec.attachRequired", False),
-    (DRIVER, "spec.volumeLifecycleModes", ["Ephemeral"]),
-    (PRIORITY, "value", 2),
-    (PRIORITY, "preemptionPolicy", "Never"),
-    (
-        obj("IngressClass", "$NS", "networking.k8s.io/v1", spec={"controller": "test.example/a"}),
-        "spec.controller",
-        "test.example/b",
-    ),
-    (obj("RuntimeClass", "$NS", "node.k8s.io/v1", handler="a"), "handler", "b"),
-    (obj("EndpointSlice", api="discovery.k8s.io/v1", addressType="IPv4"), "addressType", "IPv6"),
-    (crd("$NS.test.example", {}), "spec.scope", "Cluster"),
-    (crd("$NS.test.example", {}), "spec.names.kind", "Doodad"),
-]
-
-
-def changed(before, path, value):
-    if path == "spec.type":  # The Service stops being headless.
-        return service(type=value)
-    for step in reversed(parse_path(path)):
-        value = {step: value}
-    return merged(before, value)
-
-
-def test_every_entry_of_the_catalog_has_a_proof():
-    entries = {(kind.split(".")[0], print_path(entry.path)) for kind, found in catalog().items() for entry in found}
-    assert entries == {(before["kind"].lower(), path) for before, path, _ in PROOFS}
 
 
 @pytest.mark.parametrize(("before", "path", "value"), PROOFS, ids=[f"{b['kind']} {p}" for b, p, _ in PROOFS])
@@ -237,23 +120,36 @@ def test_a_policy_that_pins_a_field_forces_one_and_a_freeze_does_not(space):
     assert triggers(audit) == {"data.a": "server"}
 
 
-def test_a_service_does_not_stand_in_its_own_way_but_another_does(space):
+def test_a_service_does_not_stand_in_its_own_way(space):
     mine = service(type="NodePort", clusterIP="127.96.0.41", ports=[{"port": 80, "nodePort": 30041}])
-    space.provide(service("other", clusterIP="127.96.0.43"))
     space.deploy(mine)
     space.declare(merged(mine, {"spec": {"clusterIP": "127.96.0.42"}}))
     assert space.audit().replacements["impact"].iloc[0].startswith("new-address")
+
+
+def test_another_service_that_has_the_address_stands_in_the_way(space):
+    mine = service(type="NodePort", clusterIP="127.96.0.44", ports=[{"port": 80, "nodePort": 30044}])
+    space.provide(service("other", clusterIP="127.96.0.43"))
+    space.deploy(mine)
     space.declare(merged(mine, {"spec": {"clusterIP": "127.96.0.43"}}))
     assert f"service/{space.name}/other holds" in warned(space.audit(), "dry-run-rejected")[0]["message"]
 
 
-def test_a_claim_that_fills_its_quota_loses_data(space):
+@pytest.fixture
+def bound_claim(space):
+    """A claim of 2Gi, under a quota that has no room for a second one."""
     space.provide(volume(csi=CSI, persistentVolumeReclaimPolicy="Delete"))
     space.deploy(claim())
     space.sh("kubectl create quota disk --hard=requests.storage=3Gi")
     space.wait("kubectl get quota disk -o json | grep 2Gi && kubectl get pvc it | grep Bound")
+
+
+def test_a_claim_that_fills_its_quota_loses_data(space, bound_claim):
     space.declare(claim(storageClassName="other"))
     assert space.audit().replacements["impact"].iloc[0].startswith("data-loss: reclaim policy Delete erases")
+
+
+def test_a_claim_that_outgrows_its_quota_is_rejected(space, bound_claim):
     space.declare(claim(size="4Gi", storageClassName="other"))
     assert "exceeded quota" in warned(space.audit(), "dry-run-rejected")[0]["message"]
 

@@ -1,10 +1,11 @@
 """The revert script, run by bash against a real server."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from tests.harness import APPLY, MAIN, config_map, drift, merged, obj, service, workload
+from tests.harness import APPLY, CONTAINER, MAIN, config_map, drift, gizmo, merged, obj, service, workload
 
-CONTAINER = "/spec/template/spec/containers/0"
 HOSTILE = 'it\'s "$(touch owned)" `touch owned`; a/b~c\n# \x1b[31m \\ \u2028'
 
 
@@ -13,34 +14,25 @@ def run(space, script):
     return space.sh("bash revert.sh", check=False)
 
 
-@pytest.mark.parametrize("compare", ["server", "local"])
-def test_a_dozen_kinds_of_tampering_are_put_back(space, compare):
-    gizmo = space.install(
-        {
-            "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
-            "tags": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
-        }
-    )
+def objects(version):
+    """Version 2 has new values for fields that `tamper` changes."""
     container = {
+        "image": f"app:{version}",
         "env": [{"name": name, "value": "1"} for name in "ABC"] + [{"name": "PASS", "value": "kept-secret"}],
         "args": ["a", "b", "c"],
         "livenessProbe": {"tcpSocket": {"port": 1}},
     }
+    pod = {"initContainers": [{"name": name, "image": "x"} for name in "pq"]}
+    app = workload(container=container, replicas=version, pod=pod)
+    return [
+        merged(app, {"metadata": {"annotations": {"example.com/a": f"v{version}"}}}),
+        service(),
+        config_map(only=str(version)),
+        gizmo(free={HOSTILE: version, "a~/b": HOSTILE, "shape": {"sides": 3}}, tags=["x", HOSTILE]),
+    ]
 
-    def objects(version):
-        app = workload(
-            container=container | {"image": f"app:{version}"},
-            replicas=version,
-            pod={"initContainers": [{"name": n, "image": "x"} for n in "pq"]},
-        )
-        return [
-            merged(app, {"metadata": {"annotations": {"example.com/a": f"v{version}"}}}),
-            service(),
-            config_map(only=str(version)),
-            gizmo(free={HOSTILE: version, "a~/b": HOSTILE, "shape": {"sides": 3}}, tags=["x", HOSTILE]),
-        ]
 
-    space.deploy(*objects(1))
+def tamper(space):
     space.sh("""
         kubectl set image deploy/it main=app:9
         kubectl set env deploy/it B- 'ADDED=$(touch owned)'
@@ -67,14 +59,46 @@ def test_a_dozen_kinds_of_tampering_are_put_back(space, compare):
         f"gizmos.{space.group}/it",
         {"spec": {"free": {HOSTILE: 5, "a~/b": None, "shape": "round", "$(touch owned)": 1}, "tags": ["y", "x"]}},
     )
+
+
+@pytest.fixture(scope="module", params=["server", "local"])
+def reverted(request, shared_space):
+    """A dozen kinds of tampering, the revert script, and then the next deployment."""
     options = {"manager": "ci", "sensitive_fields": [f'{MAIN}.env[name="PASS"].value']}
-    audit = space.audit(compare=compare, **options)
-    assert len(audit.drift) > 25
-    done = run(space, audit.revert_script())
-    assert done.returncode == 0, done.stderr
-    assert drift(space.audit(**options)) == {}
-    assert not (space.folder / "owned").exists()
-    space.deploy(*objects(2))  # Without --force-conflicts, and with new values for what was put back.
+    steps = SimpleNamespace()
+    with shared_space() as space:
+        space.install(
+            {
+                "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+                "tags": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
+            }
+        )
+        space.deploy(*objects(1))
+        tamper(space)
+        steps.before = space.audit(compare=request.param, **options)
+        steps.script = run(space, steps.before.revert_script())
+        steps.after = space.audit(**options)
+        space.declare(*objects(2))
+        steps.next_apply = space.sh(f"{APPLY} app.json", check=False)
+        steps.folder = space.folder
+    return steps
+
+
+def test_the_script_succeeds(reverted):
+    assert reverted.script.returncode == 0, reverted.script.stderr
+
+
+def test_a_dozen_kinds_of_tampering_are_put_back(reverted):
+    assert len(reverted.before.drift) > 25
+    assert drift(reverted.after) == {}
+
+
+def test_the_script_runs_no_value_as_a_command(reverted):
+    assert not (reverted.folder / "owned").exists()
+
+
+def test_the_next_apply_meets_no_conflict_on_what_was_put_back(reverted):
+    assert reverted.next_apply.returncode == 0, reverted.next_apply.stderr
 
 
 def test_only_the_chosen_rows_are_put_back(space):

@@ -3,10 +3,9 @@
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.render.overview import records
 from scripts import record_builtin
 from tests import proxy as faults
-from tests.harness import MAIN, Space, config_map, crd, drift, obj, workload
+from tests.harness import MAIN, Space, config_map, crd, drift, obj, records, workload
 
 KEYED = {
     "type": "array",
@@ -62,33 +61,36 @@ def test_an_audit_runs_on_kubernetes_1_22(old_sandbox, tmp_path, compare):
     assert audit.snapshot.server_version.startswith("v1.22")
     assert list(drift(audit)) == [PORT, 'spec.parts[id="x"].n']
     assert list(audit.schemas["source"]) == ["openapi-v2", "crd"]
+
+
+def test_insisting_on_v3_fails_on_kubernetes_1_22(old_sandbox, tmp_path):
+    space = Space(old_sandbox, "insisting", tmp_path)
+    space.declare(config_map())
     with pytest.raises(kd.KdriftError, match="OpenAPI v3"):
-        space.audit(kubeconfig=config, schema="v3")
+        space.audit(kubeconfig=space.kubeconfig("admin"), schema="v3")
 
 
-def test_only_a_404_falls_back(space, proxy):
+def test_a_404_on_the_index_falls_back_to_v2(space, proxy):
     space.deploy(config_map())
     proxy.inject("/openapi/v3$", faults.status(404), times=1)
     assert list(space.audit().schemas["source"]) == ["openapi-v2"]
-    for code in (403, 503):
-        proxy.inject("/openapi/v3$", faults.status(code), times=1 if code == 403 else 5)
-        with pytest.raises(kd.KdriftError, match=f"openapi/v3.*{code}"):
-            space.audit()
-    proxy.inject("/openapi/v3/api", faults.status(503))
-    assert list(space.audit().resources["status"]) == ["error"]
     assert proxy.count("/openapi/v2") == 1
 
 
-def test_schema_fields(demo):
-    fields = demo.schema_fields
-    deployment, promotion = fields.loc["apps/v1/Deployment"], fields.loc["shop.example/v1/Promotion"]
-    ports = deployment.loc["spec.template.spec.containers[*].ports"]
-    assert (ports["type"], ports["list_type"], ports["list_keys"]) == ("array", "map", "containerPort,protocol")
-    assert deployment["immutable"].dropna().index.str.startswith("spec.selector").all()
-    assert promotion.loc["spec.code", ["immutable", "required"]].tolist() == ["schema", True]
-    assert promotion.loc["spec.percent", "default"] == "10"
-    assert list(promotion.query("free_form").index) == ["spec.display"]
-    assert fields.index.is_unique
+@pytest.mark.parametrize("code", [403, 503])
+def test_another_failure_of_the_index_raises_and_does_not_fall_back(space, proxy, code):
+    space.deploy(config_map())
+    proxy.inject("/openapi/v3$", faults.status(code))
+    with pytest.raises(kd.KdriftError, match=f"openapi/v3.*{code}"):
+        space.audit()
+    assert proxy.count("/openapi/v2") == 0
+
+
+def test_a_failure_of_one_group_is_an_error_and_does_not_fall_back(space, proxy):
+    space.deploy(config_map())
+    proxy.inject("/openapi/v3/api", faults.status(503))
+    assert list(space.audit().resources["status"]) == ["error"]
+    assert proxy.count("/openapi/v2") == 0
 
 
 def test_schema_fields_stop_at_a_recursive_schema(space):

@@ -3,15 +3,13 @@
 import base64
 import json
 import random
-import traceback
 import urllib.parse
+import zipfile
+from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import kdrift_nb as kd
-from kdrift_nb.redaction.finder import Finder
 from tests.harness import MAIN, config_map, drift, everything_shown, job, obj, row, warned, workload
 
 VARIABLE = 'spec.template.spec.containers[*].env[name="PASS"].value'
@@ -28,8 +26,8 @@ def assert_hidden(space, audit, *secrets):
         assert encoded(secret).rstrip("=") not in shown
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_planted_secret_is_nowhere(space, seed):
+def plant_secrets(space, seed):
+    """Deploys secrets in random spellings, then changes them in the cluster and in the source. Returns them."""
     rng = random.Random(seed)
     old, new, named, rotated = (f"S{rng.getrandbits(rng.choice([32, 96])):08x}" for _ in range(4))
     tail = rng.choice(["", '"<&', "\nsecond line", " \u00e9$(x)"])
@@ -52,16 +50,34 @@ def test_a_planted_secret_is_nowhere(space, seed):
     objects[0] = obj("Secret", immutable=True, **form(new + tail))
     objects[1]["spec"]["template"]["spec"]["containers"][0]["image"] = "app:2"
     space.declare(*objects)
-    audit = space.audit(sensitive_fields=[VARIABLE], compare=["auto", "local"][seed % 3 == 2])
-    assert drift(audit, "live") == {
+    return [old, new, named, rotated]
+
+
+@pytest.fixture(scope="module", params=list(enumerate(["auto", "auto", "local"] * 2)), ids=str)
+def planted(request, shared_space):
+    seed, compare = request.param
+    with shared_space() as space:
+        secrets = plant_secrets(space, seed)
+        audit = space.audit(sensitive_fields=[VARIABLE], compare=compare)
+    return SimpleNamespace(space=space, audit=audit, secrets=secrets)
+
+
+def test_a_changed_secret_is_still_drift(planted):
+    assert drift(planted.audit, "live") == {
         "data.k": "(secret)",
         f'{MAIN}.env[name="PASS"].value': "(secret)",
         f"{MAIN}.image": "app:1",
     }
-    assert_hidden(space, audit, old, new, named, rotated)
+
+
+def test_a_planted_secret_is_in_no_output(planted):
+    assert_hidden(planted.space, planted.audit, *planted.secrets)
+
+
+def test_a_planted_secret_is_not_in_the_failed_check(planted):
     with pytest.raises(kd.DriftError) as failure:
-        audit.check()
-    assert not [secret for secret in (old, new, named, rotated) if secret in str(failure.value)]
+        planted.audit.check()
+    assert not [secret for secret in planted.secrets if secret in str(failure.value)]
 
 
 def test_a_value_that_the_server_repeats(space):
@@ -118,28 +134,22 @@ def test_a_sensitive_path_that_matches_nothing_warns(space):
     assert "data.b" in warned(space.audit(sensitive_fields=["data.b"]), "unused-rule")[0]["message"]
 
 
-def test_digests_agree_only_under_one_key(space):
+def saved_resources(space, digest_key):
+    space.audit(digest_key=digest_key).snapshot.save("saved.kdrift")
+    with zipfile.ZipFile("saved.kdrift") as archive:
+        return archive.read("resources.jsonl")
+
+
+def test_digests_agree_under_one_key(space):
     space.deploy(obj("Secret", stringData={"k": "v"}))
-    one, two, three, four = (space.audit(digest_key=key).snapshot._lines for key in ("my key", "my key", None, None))
-    assert one == two
-    assert three != four
+    assert saved_resources(space, "my key") == saved_resources(space, "my key")
+
+
+def test_digests_differ_under_random_keys(space):
+    space.deploy(obj("Secret", stringData={"k": "v"}))
+    assert saved_resources(space, None) != saved_resources(space, None)
+
+
+def test_the_digest_key_is_in_no_output(space):
+    space.deploy(obj("Secret", stringData={"k": "v"}))
     assert "my key" not in everything_shown(space.audit(digest_key="my key"), space.folder)
-
-
-@pytest.mark.parametrize(
-    "value", ["*hush-hush", '"hush-hush', "!!binary hush-hush\u00e9", "{hush-hush: [}", '"\\qhush-hush"']
-)
-def test_no_parse_error_quotes_the_file(space, value):
-    space.write("bad.yaml", f"apiVersion: v1\nkind: Secret\nstringData:\n  k: {value}\n")
-    with pytest.raises(kd.KdriftError, match=r"bad\.yaml, line 4") as failure:
-        kd.collect(kd.manifests("bad.yaml"))
-    assert "hush" not in "".join(traceback.format_exception(failure.value))
-
-
-@given(st.text(min_size=6, max_size=40).filter(str.strip), st.text(max_size=20), st.text(max_size=20))
-def test_a_value_is_found_inside_text_and_base64(secret, before, after):
-    finder, text = Finder([secret]), before + secret + after
-    for form in (text, encoded(text)):
-        assert finder.is_in(form)
-        assert finder.may_be_in(json.dumps({"k": form}, ensure_ascii=False).encode())
-        assert finder.scrub(form) != form

@@ -1,18 +1,76 @@
-"""States and plans made by the real Terraform, OpenTofu and providers."""
+"""States and plans made by the real Terraform, OpenTofu and providers.
 
-import json
+Terraform is slow, so each fixture plays one history and collects its audits, and the tests read those.
+"""
+
+from types import SimpleNamespace
 
 import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.sandbox.tools import fetch
-from tests.harness import config_map, drift, everything_shown, row, verdicts, warned
+from tests.harness import config_map, drift, everything_shown, loaded, row, verdicts, warned
 
 PROVIDERS = """
 terraform {
   required_providers {
     %s = { source = "%s/hashicorp/%s" }
   }
+}
+"""
+WITH_A_MODULE = """
+variable "key" {
+  default   = "marked-sensitive"
+  sensitive = true
+}
+module "team" {
+  source   = "./team"
+  for_each = toset(["a"])
+  key      = var.key
+}
+resource "kubernetes_service_account_v1" "typed" {
+  count = 2
+  metadata {
+    name      = "typed-${count.index}"
+    namespace = "$NS"
+  }
+}
+"""
+MODULE = """
+variable "key" {}
+resource "kubernetes_manifest" "it" {
+  computed_fields = ["data.tuned"]
+  manifest = {
+    apiVersion = "v1", kind = "ConfigMap", metadata = { name = "it", namespace = "$NS" }
+    data = { key = var.key, mode = "a", tuned = "1" }
+  }
+}
+"""
+WITH_STEPS = """
+variable "step" { default = "one" }
+resource "terraform_data" "stamp" { input = var.step }
+resource "kubernetes_manifest" "it" {
+  for_each = { fixed = "x", stamped = terraform_data.stamp.output }
+  manifest = {
+    apiVersion = "v1", kind = "ConfigMap", data = { stamp = each.value }
+    metadata = { name = each.key, namespace = "$NS", labels = { team = "a" } }
+  }
+}
+resource "kubernetes_manifest" "named" {
+  manifest = { apiVersion = "v1", kind = "ServiceAccount", metadata = { name = var.step, namespace = "$NS" } }
+}
+"""
+WITH_A_RELEASE = """
+variable "tag" { default = "7" }
+resource "helm_release" "it" {
+  name          = "app"
+  namespace     = "$NS"
+  chart         = "./chart"
+  values        = [sensitive(yamlencode({ db = { pass = "from-values-text" } })), "big: 12345678"]
+  set = [
+    { name = "tag", value = var.tag }, { name = "list", value = "{a,b}" }, { name = "a\\\\.b", value = "True" },
+  ]
+  set_sensitive = [{ name = "key", value = "from-set-sensitive" }]
 }
 """
 
@@ -36,140 +94,143 @@ def plan(space, flags=""):
     return audit_of("plan.json")
 
 
-@pytest.mark.parametrize("program", ["terraform", "tofu"])
-def test_a_state_its_json_and_a_plan_agree(space, program):
-    space.write(
-        "main.tf",
-        """
-        variable "key" {
-          default   = "marked-sensitive"
-          sensitive = true
-        }
-        module "team" {
-          source   = "./team"
-          for_each = toset(["a"])
-          key      = var.key
-        }
-        resource "kubernetes_service_account_v1" "typed" {
-          count = 2
-          metadata {
-            name      = "typed-${count.index}"
-            namespace = "$NS"
-          }
-        }""",
-    )
-    space.write(
-        "team/main.tf",
-        """
-        variable "key" {}
-        resource "kubernetes_manifest" "it" {
-          computed_fields = ["data.tuned"]
-          manifest = {
-            apiVersion = "v1", kind = "ConfigMap", metadata = { name = "it", namespace = "$NS" }
-            data = { key = var.key, mode = "a", tuned = "1" }
-          }
-        }""",
-    )
-    prepare(space, program, modules=["team"])
-    space.patch("cm/it", {"data": {"mode": "b", "tuned": "2", "key": "set-by-hand"}})
-    space.sh("kubectl delete sa typed-1; $TF show -json > shown.json")
-    for audit in (audit_of("terraform.tfstate"), audit_of("shown.json"), plan(space)):
-        assert {name: found[0] for name, found in verdicts(audit).items()} == {
-            "it": "drifted",
-            "typed-0": "untracked",
-            "typed-1": "missing",
-        }
-        assert drift(audit, "live") == {"data.key": "(secret)", "data.mode": "b", ".": None}
-        assert row(audit, "data.tuned")["ignored_as"] == "computed"
-        assert audit.resources["declared_in"].iloc[0] == 'module.team["a"].kubernetes_manifest.it'
-        assert "data.mode" in [warning["path"] for warning in warned(audit, "apply-conflict")]
-        shown = everything_shown(audit, space.folder)
-        assert "marked-sensitive" not in shown
-        assert "set-by-hand" not in shown
-    assert "conflict" in space.sh("$TF apply -auto-approve", check=False).stderr
+@pytest.fixture(scope="module", params=["terraform", "tofu"])
+def edited(request, shared_space):
+    """A manifest in a module was edited by hand, and a typed resource was deleted."""
+    with shared_space() as space:
+        space.write("main.tf", WITH_A_MODULE)
+        space.write("team/main.tf", MODULE)
+        prepare(space, request.param, modules=["team"])
+        space.patch("cm/it", {"data": {"mode": "b", "tuned": "2", "key": "set-by-hand"}})
+        space.sh("kubectl delete sa typed-1; $TF show -json > shown.json")
+        return SimpleNamespace(
+            audits={"state": audit_of("terraform.tfstate"), "shown state": audit_of("shown.json"), "plan": plan(space)},
+            next_apply=space.sh("$TF apply -auto-approve", check=False),
+            binary_plan=space.folder / "plan.bin",
+        )
+
+
+@pytest.fixture(params=["state", "shown state", "plan"])
+def audit(request, edited):
+    """A state, its JSON and a plan must all say the same."""
+    return edited.audits[request.param]
+
+
+def test_each_resource_has_its_status(audit):
+    statuses = {name: status for name, (status, _) in verdicts(audit).items()}
+    assert statuses == {"it": "drifted", "typed-0": "untracked", "typed-1": "missing"}
+
+
+def test_hand_edits_are_drift(audit):
+    assert drift(audit, "live") == {"data.key": "(secret)", "data.mode": "b", ".": None}
+
+
+def test_computed_fields_are_ignored(audit):
+    assert row(audit, "data.tuned")["ignored_as"] == "computed"
+
+
+def test_a_resource_is_declared_at_its_address(audit):
+    assert audit.resources["declared_in"].iloc[0] == 'module.team["a"].kubernetes_manifest.it'
+
+
+def test_the_conflict_of_the_next_apply_is_foreseen(audit, edited):
+    assert "conflict" in edited.next_apply.stderr
+    assert "data.mode" in [warning["path"] for warning in warned(audit, "apply-conflict")]
+
+
+def test_a_sensitive_field_is_hidden_on_both_sides(audit, tmp_path):
+    shown = everything_shown(audit, tmp_path)
+    assert "marked-sensitive" not in shown
+    assert "set-by-hand" not in shown
+
+
+def test_a_binary_plan_gets_advice(edited):
     with pytest.raises(kd.KdriftError, match="show -json"):
-        audit_of("plan.bin")
+        loaded(kd.terraform(edited.binary_plan))
 
 
-def test_a_plan_with_unknown_values_a_rename_and_an_overlooked_label(space):
-    space.write(
-        "main.tf",
-        """
-        variable "step" { default = "one" }
-        resource "terraform_data" "stamp" { input = var.step }
-        resource "kubernetes_manifest" "it" {
-          for_each = { fixed = "x", stamped = terraform_data.stamp.output }
-          manifest = {
-            apiVersion = "v1", kind = "ConfigMap", data = { stamp = each.value }
-            metadata = { name = each.key, namespace = "$NS", labels = { team = "a" } }
-          }
-        }
-        resource "kubernetes_manifest" "named" {
-          manifest = { apiVersion = "v1", kind = "ServiceAccount", metadata = { name = var.step, namespace = "$NS" } }
-        }""",
-    )
-    prepare(space)
-    space.sh("kubectl label cm/fixed --overwrite team=b")
-    assert [warning["path"] for warning in warned(audit_of("."), "not-reverted")] == ["metadata.labels.team"]
-    assert space.sh("$TF plan -detailed-exitcode", check=False).returncode == 0
-    audit = plan(space, "-var step=two")
-    assert verdicts(audit) == {
+@pytest.fixture(scope="module")
+def relabelled(shared_space):
+    """A label was edited by hand. The next step renames one object, and gives another a value not yet known."""
+    with shared_space() as space:
+        space.write("main.tf", WITH_STEPS)
+        prepare(space)
+        space.sh("kubectl label cm/fixed --overwrite team=b")
+        return SimpleNamespace(
+            state=audit_of("."),
+            terraforms_own_plan=space.sh("$TF plan -detailed-exitcode", check=False),
+            next_step=plan(space, "-var step=two"),
+        )
+
+
+def test_a_label_that_terraform_overlooks_is_not_reverted(relabelled):
+    assert relabelled.terraforms_own_plan.returncode == 0
+    assert [warning["path"] for warning in warned(relabelled.state, "not-reverted")] == ["metadata.labels.team"]
+
+
+def test_a_plan_gives_each_resource_its_action(relabelled):
+    assert verdicts(relabelled.next_step) == {
         "fixed": ("drifted", "none"),
         "stamped": ("in-sync", "update"),
         "one": ("orphaned", "delete"),
         "two": ("missing", "create"),
     }
-    assert audit.select(name="stamped", path="data.stamp")["ignored_as"].tolist() == ["computed"]
 
 
-@pytest.mark.parametrize("program", ["terraform", "tofu"])
-def test_a_helm_release(space, program):
-    space.chart("chart", [config_map(tag="{{ .Values.tag }}", url="x://{{ .Values.key }}/{{ .Values.db.pass }}")])
-    space.write(
-        "main.tf",
-        """
-        variable "tag" { default = "7" }
-        resource "helm_release" "it" {
-          name          = "app"
-          namespace     = "$NS"
-          chart         = "./chart"
-          values        = [sensitive(yamlencode({ db = { pass = "from-values-text" } })), "big: 12345678"]
-          set = [
-            { name = "tag", value = var.tag }, { name = "list", value = "{a,b}" }, { name = "a\\\\.b", value = "True" },
-          ]
-          set_sensitive = [{ name = "key", value = "from-set-sensitive" }]
-        }""",
-    )
-    prepare(space, program, "helm")
-    audit = audit_of("terraform.tfstate")
-    audit.check()
-    assert audit.warnings.empty
-    assert audit.resources["deployer"].iloc[0].startswith("terraform-provider-helm")
-    shown = everything_shown(audit, space.folder)
+def test_a_value_that_is_known_after_apply_is_computed(relabelled):
+    assert relabelled.next_step.select(name="stamped", path="data.stamp")["ignored_as"].tolist() == ["computed"]
+
+
+@pytest.fixture(scope="module", params=["terraform", "tofu"])
+def release(request, shared_space):
+    """An audit at each stage in the life of a helm_release."""
+    stages = SimpleNamespace()
+    with shared_space() as space:
+        space.chart("chart", [config_map(tag="{{ .Values.tag }}", url="x://{{ .Values.key }}/{{ .Values.db.pass }}")])
+        space.write("main.tf", WITH_A_RELEASE)
+        prepare(space, request.param, "helm")
+        stages.applied = audit_of("terraform.tfstate")
+        stages.planned_change = plan(space, "-var tag=8")
+        stages.planned_destroy = plan(space, "-destroy")
+        space.sh("helm upgrade app ./chart --reuse-values --set tag=9")
+        stages.upgraded_by_hand = audit_of(".")
+        space.sh("$TF apply -refresh-only -auto-approve")
+        stages.refreshed = audit_of(".")
+        space.sh("helm uninstall app")
+        stages.uninstalled = audit_of(".")
+    return stages
+
+
+def test_a_release_just_applied_is_clean(release):
+    release.applied.check()
+    assert release.applied.warnings.empty
+
+
+def test_the_provider_is_the_deployer_of_a_release(release):
+    assert release.applied.resources["deployer"].iloc[0].startswith("terraform-provider-helm")
+
+
+def test_sensitive_values_of_a_release_are_hidden(release, tmp_path):
+    shown = everything_shown(release.applied, tmp_path)
     assert "from-values-text" not in shown
     assert "from-set-sensitive" not in shown
-    assert "The plan changes" in warned(plan(space, "-var tag=8"), "release-state")[0]["message"]
-    assert verdicts(plan(space, "-destroy")) == {"it": ("orphaned", "delete")}
-    space.sh("helm upgrade app ./chart --reuse-values --set tag=9")
-    assert "revision 2 is deployed" in warned(audit_of("."), "release-state")[0]["message"]
-    space.sh("$TF apply -refresh-only -auto-approve")
-    assert "differ from the state's at tag" in warned(audit_of("."), "release-state")[0]["message"]
-    space.sh("helm uninstall app")
-    assert list(audit_of(".").resources["status"]) == ["missing"]
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ({"version": 3, "lineage": "x"}, "state version 3"),
-        ({"format_version": "2.0"}, "format version 2.0"),
-        ({"version": 3, "backend": {}}, "state pull"),
-        ({"encrypted_data": "x"}, "encrypted"),
-        ({"version": 4, "lineage": "x", "resources": [{}]}, "damaged"),
-        (config_map(), "neither"),
-    ],
-)
-def test_other_files_get_a_clear_error(space, content, words):
-    space.write("state.json", json.dumps(content))
-    with pytest.raises(kd.KdriftError, match=f"state.json.*{words}"):
-        audit_of("state.json")
+def test_a_plan_that_changes_a_release_warns(release):
+    assert "The plan changes" in warned(release.planned_change, "release-state")[0]["message"]
+
+
+def test_a_plan_that_destroys_a_release_deletes_its_objects(release):
+    assert verdicts(release.planned_destroy) == {"it": ("orphaned", "delete")}
+
+
+def test_an_upgrade_outside_terraform_warns(release):
+    assert "revision 2 is deployed" in warned(release.upgraded_by_hand, "release-state")[0]["message"]
+
+
+def test_a_refresh_does_not_hide_that_upgrade(release):
+    assert "differ from the state's at tag" in warned(release.refreshed, "release-state")[0]["message"]
+
+
+def test_an_uninstalled_release_is_missing(release):
+    assert list(release.uninstalled.resources["status"]) == ["missing"]
