@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export CHECKPOINT_DISABLE := 1
 
-.PHONY: lab test lint browser report bench fuzz demo builtin
+.PHONY: lab test test-fast lint browser report bench fuzz demo stories builtin
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
@@ -18,11 +18,17 @@ $(VENV)/.tested: $(VENV)/.installed
 lab: $(VENV)/.installed
 	exec $(BIN)/kdrift-nb lab
 
-test: export KUBECONFIG := /dev/null
-test: lint browser
-	$(BIN)/pytest
+test test-fast: export KUBECONFIG := /dev/null
+
+test: lint test-fast browser
+	$(BIN)/pytest --ignore=tests/unit
 	$(BIN)/pytest --nbval --nbval-current-env notebooks/reports/report.ipynb
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb notebooks/reports/gate.ipynb
+
+# No server and no browser. .coveragerc lists the files in which every branch must be reached.
+test-fast: $(VENV)/.tested
+	$(BIN)/coverage run -m pytest tests/unit
+	$(BIN)/coverage report
 
 lint: $(VENV)/.tested
 	$(BIN)/ruff check .
@@ -48,6 +54,9 @@ fuzz: $(VENV)/.tested
 
 demo: $(VENV)/.tested
 	$(BIN)/python -m scripts.record_demo
+
+stories: $(VENV)/.tested
+	$(BIN)/python -m scripts.record_stories
 
 builtin: $(VENV)/.installed
 	$(BIN)/python -m scripts.record_builtin
