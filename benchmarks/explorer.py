@@ -13,7 +13,9 @@ from playwright.sync_api import sync_playwright
 
 import kdrift_nb as kd
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import LiveMetadata, Record
 from kdrift_nb.sandbox.lab import jupyter
 from kdrift_nb.snapshot.codec import encode
 
@@ -30,8 +32,9 @@ def record(number):
     ref = Ref(Gvk("", "v1", "ConfigMap"), f"team-{number // 50:03}", f"map-{number:05}")
     declared, live = ({"data": {f"key{n}": f"{side}-{number}-{n}" for n in range(KEYS)}} for side in ("old", "new"))
     held = {"f:data": {f"f:{key}": {} for key in live["data"]}}
-    entry = {"manager": f"tool-{number % 7}", "time": "2026-01-01T00:00:00Z", "fieldsV1": held}
-    return encode(Record(ref, "generated", declared=declared, live=live, managed=[entry]))
+    manager = Manager.of({"manager": f"tool-{number % 7}", "time": "2026-01-01T00:00:00Z", "fieldsV1": held})
+    location = Location(SourceKind.OTHER, "generated")
+    return encode(Record(ref, location, declared=declared, live=live, metadata=LiveMetadata((manager,))))
 
 
 def timed(page, action, condition):
@@ -69,7 +72,8 @@ def measure(page):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
-        dataclasses.replace(kd.demo(), _lines=tuple(map(record, range(RESOURCES)))).save(folder / "big.kdrift")
+        contents = dataclasses.replace(kd.demo().contents, lines=tuple(map(record, range(RESOURCES))))
+        dataclasses.replace(kd.demo(), contents=contents).save(folder / "big.kdrift")
         cells, kernel = list(map(nbformat.v4.new_code_cell, CELLS)), {"name": "python3", "display_name": "Python 3"}
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "big.ipynb")
         with jupyter(folder, os.environ | {"JUPYTER_CONFIG_DIR": name}) as (_, url):

@@ -1,163 +1,276 @@
-"""A snapshot judged under rules: the frames, and the ways to act on them."""
+"""The public face of a result: its frames, its gate, and the ways to show it and act on it.
 
-import fnmatch
-from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+The HTML views and the explorer are imported on first use, so that an audit loads neither jinja2 nor ipywidgets.
+"""
 
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal
+
 import pandas as pd
 
-from kdrift_nb.analysis.schema_fields import describe
+from kdrift_nb.actions.export import export_rules
+from kdrift_nb.actions.resources_map import resources_map
+from kdrift_nb.actions.revert import revert_script
+from kdrift_nb.actions.rows import Rows
+from kdrift_nb.actions.suggest import suggest_rules
 from kdrift_nb.errors import DriftError, KdriftError
-from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.vocabulary import Status
-from kdrift_nb.render import text
-from kdrift_nb.render.overview import Overview
-from kdrift_nb.results import frames
+from kdrift_nb.render import markdown, text
+from kdrift_nb.results.build import build_result
+from kdrift_nb.results.result import Result
+from kdrift_nb.results.selection import Names, select
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.archive import MISSHAPEN
 from kdrift_nb.snapshot.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from kdrift_nb.render.html import View
     from kdrift_nb.widgets.explorer import Explorer
 
-Names = str | Iterable[str] | None
-Rows = pd.DataFrame | pd.Series | pd.Index | Iterable[tuple[str, str]] | None
-
 
 class Audit:
-    """Made by `Snapshot.audit`. docs/frames.md describes the frames.
+    """A snapshot judged under rules. `Snapshot.audit` makes one, and docs/frames.md describes its frames.
 
-    Each frame is handed out as a copy, so that editing one cannot change the verdict.
+    An audit never changes. Each frame is handed out as a copy, so editing one cannot change the verdict.
+
+    >>> import kdrift_nb as kd
+    >>> audit = kd.demo().audit()
+    >>> audit.status, len(audit.drift)
+    ('drifted', 12)
     """
 
     def __init__(self, snapshot: Snapshot, rules: Rules | None = None) -> None:
-        if not isinstance(rules, Rules | None):
-            raise KdriftError("rules must be a kd.Rules. kd.Rules.from_file(path) reads a rules file.")
-        self.snapshot = snapshot
-        self.rules = rules or Rules()
-        try:
-            self._frames = frames.build(snapshot, self.rules)
-        except MISSHAPEN as error:
-            raise KdriftError(f"The snapshot is damaged: a record in it cannot be judged ({error!r:.100}).") from error
+        check_rules(rules)
+        self._snapshot = snapshot
+        self._result = build_result(snapshot, rules or Rules())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("rules", "snapshot"):
+            raise AttributeError(f"audit.{name} is read-only. Use snapshot.audit(rules) to make another audit.")
+        super().__setattr__(name, value)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The snapshot that was judged.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().snapshot.context
+        'sandbox'
+        """
+        return self._snapshot
+
+    @property
+    def rules(self) -> Rules:
+        """The rules that it was judged under. `audit.snapshot.audit(rules)` judges it under others.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).rules.computed_fields
+        ('spec.replicas',)
+        """
+        return self._result.rules
+
+    @property
+    def status(self) -> str:
+        """`in-sync`, `drifted` or `error`. An error outranks drift, and it is an error if nothing was compared.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo("deployed").audit().status
+        'in-sync'
+        """
+        return self._result.status.value
 
     @property
     def resources(self) -> pd.DataFrame:
-        """A row for each resource: its status, and what applying would do."""
-        return self._frames.resources.copy()
+        """A row for each resource: its status, and what applying would do.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().resources.loc["deployment.apps/shop/web", ["status", "action"]].tolist()
+        ['drifted', 'update']
+        """
+        return self._result.resources.copy()
 
     @property
     def fields(self) -> pd.DataFrame:
-        """A row for each leaf of each resource."""
-        return self._frames.fields.copy()
+        """A row for each leaf field of each resource.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().fields.loc[("configmap/shop/settings", "data.banner"), "change"]
+        'same'
+        """
+        return self._result.fields.copy()
 
     @property
     def drift(self) -> pd.DataFrame:
-        """The rows of `fields` that are drift."""
-        return self._frames.fields[self._frames.fields["is_drift"]]
+        """The rows of `fields` that are drift.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().drift.loc["deployment.apps/mail/mailer", "live"].tolist()
+        ['2Gi']
+        """
+        return self._result.drift
 
     @property
     def replacements(self) -> pd.DataFrame:
-        """The paths whose change cannot be made in place, and what a replacement would destroy."""
-        return self._frames.replacements.copy()
+        """The paths whose change cannot be made in place, and what a replacement would destroy.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().replacements["impact"].str.startswith("data-loss").tolist().count(True)
+        1
+        """
+        return self._result.replacements.copy()
 
     @property
     def warnings(self) -> pd.DataFrame:
-        return self._frames.warnings.copy()
+        """A row for each warning. Warnings do not change `status`.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo("deployed").audit(kd.Rules(computed_fields=["spec.typo"])).warnings["code"].tolist()
+        ['unused-rule']
+        """
+        return self._result.warnings.copy()
 
     @property
     def schemas(self) -> pd.DataFrame:
-        """Where each kind's schema came from, and why."""
-        return self._frames.schemas.copy()
+        """Where each kind's schema came from, and why.
 
-    @cached_property
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().schemas.loc["apps/v1/Deployment", "source"]
+        'openapi-v3'
+        """
+        return self._result.schemas.copy()
+
+    @property
     def schema_fields(self) -> pd.DataFrame:
-        """Every field of the kinds in the audit, with what would force a replacement."""
-        rows = (row for gvk in self._frames.kinds for row in describe(gvk, self.snapshot._schemas.root(gvk)))
-        return frames.table(sorted(rows, key=lambda row: row[:2]), ["gvk", "path"], frames.SCHEMA_FIELDS)
+        """Every field of the kinds in the audit, with what would force a replacement.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().schema_fields.loc[("apps/v1/Deployment", "spec.selector"), "immutable"]
+        'catalog'
+        """
+        return self._result.schema_fields.copy()
 
     def select(
         self, kind: Names = None, namespace: Names = None, name: Names = None, path: Names = None, manager: Names = None
     ) -> pd.DataFrame:
-        """The rows of `fields` that match all that is given. Names may be globs, and a list means any of them."""
-        fields = self._frames.fields
-        keep = np.ones(len(fields), dtype=bool)
-        for column, given in {"kind": kind, "namespace": namespace, "name": name, "manager": manager}.items():
-            if given is not None:
-                fold = str.lower if column == "kind" else str
-                globs = [fold(glob) for glob in texts(given, column)]
-                found = [
-                    v for v in fields[column].cat.categories if any(fnmatch.fnmatchcase(fold(v), g) for g in globs)
-                ]
-                keep &= fields[column].isin(found).to_numpy()
-        if path is not None:
-            patterns = list(map(parse_path, texts(path, "path")))
-            covered = np.array([any(map(trail.under, patterns)) for trail in self._frames.trails], dtype=bool)
-            keep &= covered[self._frames.trail_numbers]
-        return fields[keep]
+        """The rows of `fields` that match all that is given. Names may be globs, and a list means any of them.
+
+        >>> import kdrift_nb as kd
+        >>> images = "spec.template.spec.containers[*].image"
+        >>> kd.demo().audit().select(kind="Deployment.apps", name="web", path=images)["live"].item()
+        'shop/web:2.4.1-hotfix'
+        """
+        return select(self._result, kind=kind, namespace=namespace, name=name, path=path, manager=manager)
 
     def check(self) -> None:
-        """Raises `DriftError` on drift, on a resource in error, or if nothing was compared."""
+        """Raises `DriftError` on drift, on a resource in error, or if nothing was compared.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo("deployed").audit().check()
+        >>> kd.demo().audit().check()  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        kdrift_nb.errors.DriftError: Drift in 9 of 12 resources...
+        """
         __tracebackhide__ = True
-        if set(self._frames.resources["status"]) - {Status.UNTRACKED} != {Status.IN_SYNC}:
-            raise DriftError(text.report(self))
+        if self._result.status is not Status.IN_SYNC:
+            raise DriftError(text.report(self._result))
 
     def explore(self, tab: Literal["drift", "schemas", "replacements"] | None = None) -> "Explorer":
-        """The widgets: all three tabs, or one alone."""
+        """The explorer widget: all three tabs, or one alone.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().explore("drift")
+        <Explorer: Drift in 9 of 12 resources>
+        """
         from kdrift_nb.widgets.explorer import Explorer
 
         return Explorer(self, tab)
 
     def diff(self, resource: str) -> "View":
-        """One resource's declared, dry-run and live values side by side, as static HTML."""
-        from kdrift_nb.render.html import diff
+        """One resource's declared, dry-run and live values side by side, as static HTML.
 
-        return diff(self, resource)
+        >>> import kdrift_nb as kd
+        >>> "shop/web:2.4.1-hotfix" in kd.demo().audit().diff("deployment.apps/shop/web")
+        True
+        """
+        from kdrift_nb.render import html
+
+        return html.diff(self._result, resource)
 
     def to_html(self, path: FilePath | None = None) -> str | None:
-        """Writes one self-contained page that makes no request. With no path, returns it."""
-        from kdrift_nb.render.html import write_page
+        """Writes one self-contained page that makes no request. With no path, returns the page.
 
-        return write_page(self, path)
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().to_html("drift.html")
+        """
+        from kdrift_nb.render import html
+
+        if path is None:
+            return html.page(self._result)
+        html.write_page(self._result, path)
+        return None
 
     def to_markdown(self) -> str:
-        """A report that fits a pull request comment, and says where it cuts."""
-        from kdrift_nb.render.markdown import report
+        """A report that fits a pull request comment, and says where it was cut.
 
-        return report(self)
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().to_markdown().splitlines()[0]
+        '### Drift in 9 of 12 resources'
+        """
+        return markdown.report(self._result)
 
     def resources_map(self, side: Literal["live", "dry_run"] = "live") -> dict[str, str]:
-        """Each object as JSON text, like the `resources` attribute of Terraform's helm_release."""
-        from kdrift_nb.actions.resources_map import resources_map
+        """Each object as JSON text, like the `resources` attribute of Terraform's helm_release.
 
-        return resources_map(self, side)
+        >>> import kdrift_nb as kd
+        >>> "hotfix" in kd.demo().audit().resources_map("live")["deployment.apps/v1/shop/web"]
+        True
+        """
+        return resources_map(self._result, side)
 
     def suggest_rules(self, rows: Rows = None) -> Rules:
-        """The narrowest rules that quiet these rows of `drift` (all, by default). Add them to `rules`."""
-        from kdrift_nb.actions.suggest import suggest_rules
+        """The narrowest rules that accept these rows of `drift` (all of them, by default).
 
-        return suggest_rules(self, rows)
+        >>> import kdrift_nb as kd
+        >>> audit = kd.demo().audit()
+        >>> audit.snapshot.audit(audit.rules + audit.suggest_rules()).status
+        'in-sync'
+        """
+        return suggest_rules(self._result, rows)
 
     def export_rules(self, tool: Literal["terraform", "argocd", "flux"]) -> str:
-        """The audit's rules in that tool's own terms. What it cannot express is said in comments."""
-        from kdrift_nb.actions.export import export_rules
+        """The audit's rules in that tool's own terms. Comments say what the tool cannot express.
 
-        return export_rules(self, tool)
+        >>> import kdrift_nb as kd
+        >>> "/spec/replicas" in kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).export_rules("argocd")
+        True
+        """
+        return export_rules(self._result, tool)
 
     def revert_script(self, rows: Rows = None) -> str:
-        """A shell script of kubectl commands that puts these rows of `drift` back. kdrift-nb never runs it."""
-        from kdrift_nb.actions.revert import revert_script
+        """A shell script of kubectl commands that reverts these rows of `drift`. kdrift-nb never runs it.
 
-        return revert_script(self, rows)
+        >>> import kdrift_nb as kd
+        >>> audit = kd.demo().audit()
+        >>> "revert shop deployment.v1.apps/web" in audit.revert_script(audit.drift.query("name == 'web'"))
+        True
+        """
+        return revert_script(self._result, rows)
 
     def __repr__(self) -> str:
-        return text.summary(self)
+        return text.summary(self._result)
 
     def _repr_html_(self) -> str:
-        from kdrift_nb.render.html import summary
+        from kdrift_nb.render import html
 
-        return summary(Overview(self))
+        return html.summary(self._result)
+
+
+def result_of(audit: Audit) -> Result:
+    """The result behind an audit, for code of this package to which a user hands an `Audit`."""
+    if not isinstance(audit, Audit):
+        raise KdriftError(f"Expected an Audit, not a {type(audit).__name__}. A snapshot gives one with .audit().")
+    return audit._result
+
+
+def check_rules(rules: object) -> None:
+    if not isinstance(rules, Rules | None):
+        raise KdriftError("rules must be a kd.Rules. kd.Rules.from_file(path) reads a rules file.")

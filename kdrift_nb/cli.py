@@ -1,21 +1,21 @@
 """The `kdrift-nb` command."""
 
 import argparse
-import json
+import contextlib
+import io
+import logging
 import os
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
 
 import kdrift_nb as kd
-from kdrift_nb.render.safe import visible
+from kdrift_nb.render.safe import one_line, visible
 from kdrift_nb.sources.base import Source
 
-if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
-
 _EXIT_CODES = {"in-sync": 0, "drifted": 1, "error": 2}
+_EXIT_INTERRUPTED = 130
 _COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "sensitive_fields")
 
 
@@ -61,24 +61,38 @@ def _parser() -> argparse.ArgumentParser:
     result.add_argument("--save", metavar="FILE", help="write the snapshot")
     result.add_argument("--html", metavar="FILE", help="write a self-contained page")
     result.add_argument("-o", "--output", choices=["table", "json", "markdown"], default="table")
+
+    for command in (lab, audit):
+        command.add_argument(
+            "--debug",
+            action="store_true",
+            help="log each step to stderr, and show the traceback of an unexpected error",
+        )
     return parser
 
 
 def _sources(args: argparse.Namespace) -> list[Source]:
-    namespace, manager, hidden = args.namespace, args.field_manager, args.sensitive_value
-    return [
-        *([kd.last_applied(namespace)] if args.last_applied else []),
-        *([kd.helm(None, namespace, all_namespaces=not namespace, sensitive=hidden)] if args.all_releases else []),
-        *(kd.helm(name, namespace, sensitive=hidden) for name in args.helm),
-        *map(kd.terraform, args.terraform),
-        *(kd.kustomize(path, namespace, manager) for path in args.kustomize),
-        *([kd.manifests(*args.filename, namespace=namespace, field_manager=manager)] if args.filename else []),
-    ]
+    """Where two sources declare one object, the later one counts, so files come last."""
+    namespace = args.namespace
+    sources: list[Source] = []
+    if args.last_applied:
+        sources.append(kd.last_applied(namespace))
+    if args.all_releases:
+        sources.append(kd.helm(None, namespace, all_namespaces=not namespace, sensitive=args.sensitive_value))
+    for name in args.helm:
+        sources.append(kd.helm(name, namespace, sensitive=args.sensitive_value))
+    for path in args.terraform:
+        sources.append(kd.terraform(path))
+    for path in args.kustomize:
+        sources.append(kd.kustomize(path, namespace, args.field_manager))
+    if args.filename:
+        sources.append(kd.manifests(*args.filename, namespace=namespace, field_manager=args.field_manager))
+    return sources
 
 
 def _snapshot(args: argparse.Namespace) -> kd.Snapshot:
     sources = _sources(args)
-    options = {name: value for name in _COLLECT_OPTIONS if (value := getattr(args, name)) is not None}
+    options = {name: getattr(args, name) for name in _COLLECT_OPTIONS if getattr(args, name) is not None}
     if args.sensitive_value and not (args.helm or args.all_releases):
         raise kd.KdriftError("--sensitive-value names a Helm value, and needs --helm or --all-releases.")
     if args.snapshot is not None or args.demo:
@@ -92,19 +106,12 @@ def _snapshot(args: argparse.Namespace) -> kd.Snapshot:
     return kd.collect(*sources, digest_key=os.environ.get("KDRIFT_DIGEST_KEY") or None, **options)
 
 
-def _as_json(audit: "Audit", verdict: str) -> str:
-    from kdrift_nb.render.overview import records
-
-    snapshot = audit.snapshot
-    document: dict[str, Any] = {"context": snapshot.context, "taken_at": snapshot.taken_at, "status": verdict}
-    document |= {name: records(getattr(audit, name)) for name in ("resources", "drift", "replacements", "warnings")}
-    return json.dumps(document, indent=2, default=lambda time: time.isoformat())
-
-
 def _audit(args: argparse.Namespace) -> int:
-    from kdrift_nb.render import text
-    from kdrift_nb.render.overview import Overview
+    # These load pandas, which --help and --version should not wait for.
+    from kdrift_nb.audit import result_of
+    from kdrift_nb.render import json_report, markdown, text
 
+    renderers = {"table": text.report, "json": json_report.report, "markdown": markdown.report}
     rules = None if args.rules is None else kd.Rules.from_file(args.rules)
     snapshot = _snapshot(args)
     if args.save is not None:
@@ -112,30 +119,63 @@ def _audit(args: argparse.Namespace) -> int:
     audit = snapshot.audit(rules)
     if args.html is not None:
         audit.to_html(args.html)
-    verdict = Overview(audit).verdict
-    if args.output == "json":
-        print(_as_json(audit, verdict), flush=True)
+    report = renderers[args.output](result_of(audit))
+    print(report.rstrip("\n"), flush=True)
+    return _EXIT_CODES[audit.status]
+
+
+def _lab(args: argparse.Namespace) -> int:
+    from kdrift_nb.sandbox.lab import lab
+
+    return lab(args.context, browser=not args.no_browser)
+
+
+class _TerminalFormatter(logging.Formatter):
+    """A log line can quote text from a cluster, which must not control the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return one_line(super().format(record))
+
+
+@contextlib.contextmanager
+def _debug_logging() -> Iterator[None]:
+    """Turns on only this package's logger. Those of other libraries can log credentials."""
+    logger = logging.getLogger("kdrift_nb")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_TerminalFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+
+
+def _report_unexpected(error: Exception, *, debug: bool) -> None:
+    message = f"kdrift-nb: unexpected {type(error).__name__}: {one_line(str(error))}"
+    if debug:
+        print(visible("".join(traceback.format_exception(error))) + message, file=sys.stderr)
     else:
-        print(text.report(audit) if args.output == "table" else audit.to_markdown().rstrip(), flush=True)
-    return _EXIT_CODES[verdict]
+        print(f"{message} (run it again with --debug for the traceback)", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    command = _audit if args.command == "audit" else _lab
     try:
-        if args.command == "audit":
-            return _audit(args)
-        from kdrift_nb.sandbox.lab import lab
-
-        return lab(args.context, browser=not args.no_browser)
+        with _debug_logging() if args.debug else contextlib.nullcontext():
+            return command(args)
     except kd.KdriftError as error:
         print(f"kdrift-nb: {visible(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
-        return 130
+        return _EXIT_INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
-    except Exception as error:  # Python would exit with 1, which means drift.
-        print(f"kdrift-nb: unexpected {type(error).__name__}: {visible(str(error))}", file=sys.stderr)
-    return 2
+        # Python flushes stdout as it exits, and would report the closed pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:  # Left alone, it would make Python exit with 1, which means drift.
+        _report_unexpected(error, debug=args.debug)
+    return _EXIT_CODES["error"]

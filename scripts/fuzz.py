@@ -9,14 +9,13 @@ import tempfile
 import time
 import zipfile
 from collections import Counter
-from importlib import resources
 from pathlib import Path
 
 import kdrift_nb as kd
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.paths import parse_path, print_path
 from kdrift_nb.model.values import to_json
-from kdrift_nb.sources.base import objects_in
+from kdrift_nb.sources.objects import objects_in
 
 TOKENS = [
     *(bytes([char]) for char in b"[]{}\"'\\.,=*?|#"),
@@ -30,8 +29,14 @@ DOCUMENTS = [
     b"apiVersion: v1\nkind: Pod\nmetadata: &m {name: a, 0o7: y}\nspec:\n  <<: [*m]\n  t: |\n    x\n  u: [1e3]\n---\n",
     b'{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "\\ud83d\\ude00"}, "n": 1.0}]}\n',
 ]
-with zipfile.ZipFile(io.BytesIO((resources.files(kd) / "snapshot/demo/drifted.kdrift").read_bytes())) as recorded:
-    MEMBERS = {name: recorded.read(name) for name in recorded.namelist()}
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+SNAPSHOTS = [members_of(path) for path in sorted(Path(__file__).parents[1].glob("tests/formats/*.kdrift"))]
 
 
 def mutated(rng, data):
@@ -66,7 +71,8 @@ def documents(rng, folder):
 
 
 def snapshots(rng, folder):
-    members, name, how = dict(MEMBERS), rng.choice([*MEMBERS, "resources.jsonl"]), rng.random()
+    members = dict(rng.choice(SNAPSHOTS))
+    name, how = rng.choice([*members, "resources.jsonl"]), rng.random()
     if how < 0.6:
         lines = members[name].splitlines() if name.endswith("l") else [members[name]]
         at = rng.randrange(len(lines))

@@ -1,19 +1,22 @@
-"""A shell script that puts drift back. We write it, and never run it."""
+"""A shell script that reverts drift. kdrift-nb writes it, and never runs it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from shlex import quote
+from typing import NamedTuple
 
-from kdrift_nb.actions.revisit import chosen_findings
-from kdrift_nb.analysis.classify import Comparison, Finding
-from kdrift_nb.analysis.edits import edits_for, patch
+from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
+from kdrift_nb.analysis.comparison import Comparison
+from kdrift_nb.analysis.edits import Edit, edits_for
+from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.json_patch import json_patch
 from kdrift_nb.analysis.verdict import Verdict
-from kdrift_nb.audit import Audit, Rows
+from kdrift_nb.model.markers import UNKNOWN, holds_secret
 from kdrift_nb.model.paths import Element
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import UNKNOWN, dig, holds_secret, scalars, yaml_safe_json
+from kdrift_nb.model.values import dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Action, Origin, Status
 from kdrift_nb.render.safe import comment
+from kdrift_nb.results.result import Result
 
 _HEADER = """\
 #!/usr/bin/env bash
@@ -24,8 +27,8 @@ _FUNCTION = """\
 failed=0
 
 # revert NAMESPACE OBJECT PATCH [DEPLOYER]
-# A patch first tests what the audit saw, so it fails, changing nothing, on an object that has moved on. Its entry in
-# managedFields is then taken out, or given to a DEPLOYER that has none, so that the next apply meets no conflict.
+# A patch first tests what the audit saw, so it fails, changing nothing, if the object has changed since. Its entry in
+# managedFields is then removed, or given to a DEPLOYER that has none, so that the next apply meets no conflict.
 revert() {
   local at=(--context="$context" --namespace="$1") last entry
   local find='{{range $n, $e := .metadata.managedFields}}{{if eq $e.manager "kdrift-revert"}}{{$n}}{{end}}{{end}}'
@@ -45,21 +48,55 @@ revert() {
   failed=1
 }
 """
-_SECRET = "It holds a secret, which the audit does not keep. Deploy the source again, or mend it by hand."
-_FROM_SOURCE = "The source has moved, and the cluster has not. Deploy the source, or take the change back there."
+_SECRET = "It holds a secret, which the audit does not keep. Deploy the source again, or fix it by hand."
+_FROM_SOURCE = "The source has changed, and the cluster has not. Deploy the source, or undo the change there."
 
 
-def revert_script(audit: Audit, rows: Rows) -> str:
-    blocks = [list(_block(*found)) for found in chosen_findings(audit, rows)]
-    body = "\n\n".join("\n".join(block) for block in blocks) or "# There is no drift to put back."
-    if not any(line.startswith("revert ") for block in blocks for line in block):
+class _Block(NamedTuple):
+    """One resource's part of the script."""
+
+    comments: list[str]
+    command: str | None = None
+
+    def text(self) -> str:
+        lines = [comment(text) for text in self.comments]
+        if self.command:
+            lines.append(self.command)
+        return "\n".join(lines)
+
+
+def revert_script(result: Result, rows: Rows) -> str:
+    blocks = [_block(chosen) for chosen in chosen_findings(result, rows)]
+    body = "\n\n".join(block.text() for block in blocks) or "# There is no drift to put back."
+    if not any(block.command for block in blocks):
         return f"{_HEADER}\n{body}\n"
-    return f'{_HEADER}context={quote(audit.snapshot.context)}\n{_FUNCTION}\n{body}\n\nexit "$failed"\n'
+    return f'{_HEADER}context={quote(result.context)}\n{_FUNCTION}\n{body}\n\nexit "$failed"\n'
+
+
+def _block(chosen: Chosen) -> _Block:
+    comments = [str(chosen.record.ref)]
+    comparison = chosen.verdict.comparison
+    advice = _whole_resource_advice(chosen.record, chosen.verdict)
+    if advice or comparison is None:
+        return _Block([*comments, f"  {advice}"])
+    skipped: dict[str, list[Finding]] = defaultdict(list)
+    edits = []
+    for edit in edits_for(comparison, chosen.findings):
+        if reason := _reason_to_skip(edit):
+            skipped[reason].extend(edit.findings)
+        else:
+            edits.append(edit)
+    for reason, findings in skipped.items():
+        comments.extend(f"  No command for {finding.leaf.trail.text}: {reason}" for finding in findings)
+    for edit in edits:
+        comments.extend(f"  {finding.leaf.trail.text}" for finding in edit.findings)
+    return _Block(comments, _command(comparison, edits))
 
 
 def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
+    """What to do about a resource that no patch can fix."""
     if verdict.status is Status.MISSING:
-        return f"It is missing. Deploy it again from {record.declared_in}."
+        return f"It is missing. Deploy it again from {record.location}."
     if verdict.status is Status.ORPHANED:
         return "The source drops it. Deploy the source, or declare the object again."
     if dig(record.live, "metadata", "deletionTimestamp"):
@@ -69,43 +106,30 @@ def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
     return None
 
 
-def _is_hidden(finding: Finding) -> bool:
+def _reason_to_skip(edit: Edit) -> str | None:
+    if holds_secret(edit.value) or any(_is_secret(finding) for finding in edit.findings):
+        return _SECRET
+    if any(finding.origin is Origin.SOURCE for finding in edit.findings) or UNKNOWN in scalars(edit.value):
+        return _FROM_SOURCE
+    return None
+
+
+def _is_secret(finding: Finding) -> bool:
     leaf = finding.leaf
     in_secret_element = any(isinstance(step, Element) and step.is_secret for step in leaf.trail.path)
     return in_secret_element or holds_secret([leaf.declared, leaf.live])
 
 
-def _block(record: Record, verdict: Verdict, findings: list[Finding]) -> Iterator[str]:
-    yield comment(str(record.ref))
-    comparison = verdict.comparison
-    if (advice := _whole_resource_advice(record, verdict)) or comparison is None:
-        yield comment(f"  {advice}")
-        return
-    left: dict[str, list[Finding]] = defaultdict(list)
-    edits = []
-    for edit in edits_for(comparison, findings):
-        if holds_secret(edit.value) or any(map(_is_hidden, edit.findings)):
-            left[_SECRET] += edit.findings
-        elif any(f.origin is Origin.SOURCE for f in edit.findings) or UNKNOWN in scalars(edit.value):
-            left[_FROM_SOURCE] += edit.findings
-        else:
-            edits.append(edit)
-    for advice, skipped in left.items():
-        yield from (comment(f"  No command for {finding.leaf.trail.text}: {advice}") for finding in skipped)
-    yield from (comment(f"  {finding.leaf.trail.text}") for edit in edits for finding in edit.findings)
-    if operations := patch(comparison, edits, guarded=True):
-        gvk, namespace, name = record.ref
-        kind = f"{gvk.kind}.{gvk.version}.{gvk.group}" if gvk.group else gvk.kind
-        words = [
-            namespace or "default",
-            f"{kind.lower()}/{name}",
-            yaml_safe_json(operations).decode(),
-            *_heir(comparison),
-        ]
-        yield f"revert {' '.join(map(quote, words))}"
-
-
-def _heir(comparison: Comparison) -> list[str]:
-    """A deployer whose every field was taken has no entry left."""
-    name = comparison.deployer.name
-    return [yaml_safe_json(name).decode()] if name and not any(entry.deploys for entry in comparison.entries) else []
+def _command(comparison: Comparison, edits: list[Edit]) -> str | None:
+    """A call of the script's `revert` function."""
+    operations = json_patch(comparison.subject, edits, guarded=True)
+    if not operations:
+        return None
+    gvk, namespace, name = comparison.subject.record.ref
+    kind = f"{gvk.kind}.{gvk.version}.{gvk.group}" if gvk.group else gvk.kind
+    arguments = [namespace or "default", f"{kind.lower()}/{name}", yaml_safe_json(operations).decode()]
+    # If other managers took all of the deployer's fields, it has no managedFields entry left, and gets the patch's.
+    management = comparison.subject.management
+    if management.name and not any(manager.is_deployer for manager in management.managers):
+        arguments.append(yaml_safe_json(management.name).decode())
+    return f"revert {' '.join(map(quote, arguments))}"

@@ -1,45 +1,34 @@
-"""Bookkeeping: the marks that tools and the server leave on objects, which nobody means to declare."""
+"""Bookkeeping: the marks that tools and the server leave on objects."""
 
-from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.deployers.kubectl import RESTARTED_AT
+from kdrift_nb.deployers.registry import DEPLOYERS
+from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Path
 
-HELM_NAME = "meta.helm.sh/release-name"
-HELM_NAMESPACE = "meta.helm.sh/release-namespace"
-MANAGED_BY = "app.kubernetes.io/managed-by"
-_INSTANCE = "app.kubernetes.io/instance"
-_RESTARTED = "kubectl.kubernetes.io/restartedAt"
-_STAMPS = {
+_MARKS = {
     "annotations": {
-        LAST_APPLIED,
-        HELM_NAME,
-        HELM_NAMESPACE,
-        "argocd.argoproj.io/tracking-id",
-        "argocd.argoproj.io/installation-id",
-        "kustomize.toolkit.fluxcd.io/checksum",
-        "kubernetes.io/change-cause",
         "deprecated.daemonset.template.generation",
+        *(key for deployer in DEPLOYERS for key in deployer.mark_annotations),
     },
-    "labels": {
-        MANAGED_BY,
-        _INSTANCE,
-        "argocd.argoproj.io/instance",
-        "kustomize.toolkit.fluxcd.io/name",
-        "kustomize.toolkit.fluxcd.io/namespace",
-        "helm.toolkit.fluxcd.io/name",
-        "helm.toolkit.fluxcd.io/namespace",
-        "kubernetes.io/metadata.name",
-    },
+    "labels": {"kubernetes.io/metadata.name", *(key for deployer in DEPLOYERS for key in deployer.mark_labels)},
 }
+_RECOMMENDED_LABELS = "app.kubernetes.io/"
 
 
-def is_stamp(path: Path, *, declared: bool = False, live: object = None, manager: str | None = None) -> bool:
-    if path[-2:] == ("annotations", _RESTARTED):
+def is_mark(path: Path) -> bool:
+    if path[-2:] == ("annotations", RESTARTED_AT):
         return True
-    if len(path) != 3 or path[0] != "metadata" or path[2] not in _STAMPS.get(str(path[1]), ()):
+    return len(path) == 3 and path[0] == "metadata" and path[2] in _MARKS.get(str(path[1]), ())
+
+
+def is_bookkeeping(leaf: Leaf, manager: Manager | None) -> bool:
+    path = leaf.trail.path
+    if not is_mark(path):
         return False
-    # People declare these two for themselves. Then they are stamps only where the tool wrote over them.
-    if declared and path[2] == MANAGED_BY:
-        return live == "Helm"
-    if declared and path[2] == _INSTANCE:
-        return (manager or "").startswith("argocd")
+    key = str(path[-1])
+    if leaf.declared is not None and key.startswith(_RECOMMENDED_LABELS):
+        # People declare these labels for themselves. Then one is a mark only where a tool wrote over it.
+        name = manager.name if manager else None
+        return any(deployer.overwrote(key, leaf.live, name) for deployer in DEPLOYERS)
     return True

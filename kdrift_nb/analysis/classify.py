@@ -1,213 +1,198 @@
-"""Judges each leaf of one live object: does it differ, is that drift, and where did it come from."""
+"""The rules of docs/drift.md. For each leaf, the first rule that has an answer decides, and gives its reason."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-from kdrift_nb.analysis import walk
-from kdrift_nb.analysis.bookkeeping import is_stamp
-from kdrift_nb.analysis.managers import CLIENT_SIDE, CONTROL_PLANE, Entry, is_person, read_managers
-from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.model.paths import Path, Trail
-from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import UNKNOWN
+from kdrift_nb.analysis.bookkeeping import is_bookkeeping, is_mark
+from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.next_apply import is_removed, reason_to_skip, was_declared
+from kdrift_nb.analysis.origin import origin_of
+from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.analysis.zero_values import would_store_live_value
+from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
+from kdrift_nb.deployers.people import CONTROL_PLANE
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.vocabulary import Change, Ignored, Origin
-from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.schema.model import OPAQUE, Node, Shape, Zero
+from kdrift_nb.schema.model import OPAQUE
 from kdrift_nb.schema.spelling import equal
-from kdrift_nb.schema.unknown import without_unknown
 
+
+class Ruling(NamedTuple):
+    """A leaf differs, for this reason."""
+
+    why: str
+    ignored: Ignored | None = None
+    is_written: bool = False
+
+
+NO_DIFFERENCE = Ruling("")
+Rule = Callable[[Subject, Leaf, Manager | None], Ruling | None]
+
+_DELETION = ("metadata", "deletionTimestamp")
 _NO_VALUE = (None, UNKNOWN)
 _SAME = Change.SAME  # Looking a member up takes as long as judging most leaves.
-_DELETION = ("metadata", "deletionTimestamp")
 
 
-@dataclass(slots=True)
-class Finding:
-    leaf: Leaf
-    change: Change
-    holder: Entry | None
-    ignored: Ignored | None = None
-    origin: Origin | None = None
-    applies: bool = False  # The deployer's next apply would write it.
-
-    @property
-    def is_drift(self) -> bool:
-        return self.change is not Change.SAME and self.ignored is None
+# Declared fields.
 
 
-class Comparison:
-    """One live object against its source: by the server's dry-run where the record has one, else locally.
+def known_after_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    if leaf.declared == UNKNOWN:
+        return Ruling("known only after apply", Ignored.COMPUTED, is_written=True)
+    return None
 
-    Without a dry-run, an undeclared field in an atomic list is taken for a default. `doubt_defaults` takes it for a
-    change, which suits a caller that can put each change to the server.
+
+def stored_as_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """Defaults, empty values that the server drops, and other spellings are no difference."""
+    if subject.has_dry_run:
+        return NO_DIFFERENCE if equal(leaf.dry_run, leaf.live, leaf.node) else None
+    return NO_DIFFERENCE if would_store_live_value(subject, leaf, manager) else None
+
+
+def declared_field_differs(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
+    return Ruling("a declared field differs", is_written=True)
+
+
+# Undeclared fields.
+
+
+def only_in_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    if leaf.live is not None:
+        return None
+    if leaf.in_missing:
+        return Ruling("a default of something that is missing", is_written=True)
+    return Ruling("added by admission", Ignored.CONTROLLER, is_written=True)
+
+
+def changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    if leaf.dry_run is None or equal(leaf.dry_run, leaf.live, leaf.node):
+        return None
+    if subject.is_person(manager) or was_declared(subject, leaf, manager):
+        return Ruling("the next apply resets it to its default", is_written=True)
+    return Ruling("rewritten by admission", Ignored.CONTROLLER, is_written=True)
+
+
+def mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return _BOOKKEEPING if is_mark(leaf.trail.path) else None
+
+
+def being_deleted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return Ruling("the object is being deleted") if leaf.trail.path == _DELETION else None
+
+
+def default_of_the_schema(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    stays = leaf.dry_run is not None or not subject.has_dry_run
+    return NO_DIFFERENCE if leaf.default is not None and stays and equal(leaf.default, leaf.live, leaf.node) else None
+
+
+def removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return Ruling("the next apply removes it", is_written=True) if is_removed(subject, leaf, manager) else None
+
+
+def default_in_a_declared_list(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """An apply overwrites the whole list, so what is left after it comes from the server."""
+    # With no schema a list only seems atomic, and the server may keep an element that somebody added.
+    may_be_merged = leaf.node is OPAQUE and leaf.in_extra_element
+    return NO_DIFFERENCE if leaf.in_declared_list and not may_be_merged else None
+
+
+def key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """No apply removes a key that came as stringData, and no key there is a default."""
+    path = leaf.trail.path
+    if (manager is None or manager.is_deployer) and len(path) == 2 and subject.is_secret_data(path):
+        return Ruling("a key left in a Secret")
+    return None
+
+
+def default_of_the_server(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return NO_DIFFERENCE if manager is None or manager.is_deployer else None
+
+
+def added_by_a_person(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    if manager is None or not subject.is_person(manager):
+        return None
+    # An object that kubectl once applied, and another tool now deploys, has its defaults under kubectl's name.
+    could_be_default = manager.name == CLIENT_SIDE_MANAGER and subject.record.metadata.last_applied and not leaf.in_map
+    if could_be_default and leaf.trail.path not in subject.last_applied_paths:
+        return None
+    return Ruling("added by a person")
+
+
+def added_by_a_controller(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
+    return Ruling("added by a controller", Ignored.CONTROLLER)
+
+
+DECLARED_RULES: tuple[Rule, ...] = (known_after_apply, stored_as_declared, declared_field_differs)
+UNDECLARED_RULES: tuple[Rule, ...] = (
+    only_in_dry_run,
+    changed_by_dry_run,
+    mark_of_a_tool,
+    being_deleted,
+    default_of_the_schema,
+    removed_by_next_apply,
+    default_in_a_declared_list,
+    key_left_in_a_secret,
+    default_of_the_server,
+    added_by_a_person,
+    added_by_a_controller,
+)
+_BOOKKEEPING = Ruling("a tool's own mark", Ignored.BOOKKEEPING)
+
+
+def _with_exceptions(subject: Subject, leaf: Leaf, manager: Manager | None, ruling: Ruling) -> Ruling:
+    """The exceptions to "a difference is drift, whoever wrote it"."""
+    if leaf.declared != UNKNOWN and is_bookkeeping(leaf, manager):
+        return _BOOKKEEPING
+    if ruling.ignored or manager is None:
+        return ruling
+    if manager.subresource and (subject.rules.subresources == "all" or not subject.is_person(manager)):
+        return ruling._replace(why="written through a subresource", ignored=Ignored.SUBRESOURCE)
+    if manager.name in CONTROL_PLANE:
+        return ruling._replace(why="written by the control plane", ignored=Ignored.CONTROLLER)
+    return ruling
+
+
+def classify(subject: Subject, leaf: Leaf) -> Finding:
+    declared, live, claims = leaf.declared, leaf.live, leaf.claims
+    manager = claims[0][0] if len(claims) == 1 else _manager_to_report(leaf)
+    if type(live) is str and live == (leaf.dry_run if subject.has_dry_run else declared) and declared not in _NO_VALUE:
+        return Finding(leaf, _SAME, manager)  # Most leaves, at less cost than asking the rules.
+
+    ruling = _first_ruling(UNDECLARED_RULES if declared is None else DECLARED_RULES, subject, leaf, manager)
+    if ruling is NO_DIFFERENCE:
+        return Finding(leaf, _SAME, manager)
+
+    why, ignored, is_written = _with_exceptions(subject, leaf, manager, ruling)
+    skipped_because = reason_to_skip(subject, leaf) if is_written else None
+    origin = Origin.CLUSTER if leaf.trail.path == _DELETION else origin_of(subject, leaf, manager)
+    return Finding(
+        leaf, _change(leaf), manager, why, ignored, origin, is_written and not skipped_because, skipped_because
+    )
+
+
+def _first_ruling(rules: tuple[Rule, ...], subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
+    for rule in rules:  # pragma: no branch (the last rule always has an answer)
+        if ruling := rule(subject, leaf, manager):
+            break
+    assert ruling is not None
+    return ruling
+
+
+def _manager_to_report(leaf: Leaf) -> Manager | None:
+    """For a declared field with several managers, report the deployer.
+
+    For an undeclared field, report the manager other than the deployer: that is the one that keeps the field alive.
     """
+    managers = [manager for manager, _ in leaf.claims]
+    wants_deployer = leaf.declared is not None
+    preferred = [manager for manager in managers if manager.is_deployer == wants_deployer]
+    return next(iter(preferred or managers), None)
 
-    def __init__(self, record: Record, node: Node, rules: Rules, root: Trail, *, doubt_defaults: bool = False) -> None:
-        self.record = record
-        self.node = node
-        self.rules = rules
-        self.doubt_defaults = doubt_defaults
-        self.on_server = record.dry_run is not None
-        self.entries, self.deployer = read_managers(record, node)
-        self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
-        self._root = root
-        self._guilty = {path for path, _ in record.refusal.triggers} if record.refusal else set()
-        self._hand_applied: set[Path] | None = None
-        sides = (self.declared, record.dry_run, record.live, self.deployer.previous)
-        self.findings = [self._judge(leaf) for leaf in walk.leaves(sides, node, self.entries, root)]
 
-    def _judge(self, leaf: Leaf) -> Finding:
-        declared, live, holders = leaf.declared, leaf.live, leaf.holders
-        holder = (holders[0][0] if len(holders) == 1 else self._holder(leaf)) if holders else None
-        if type(live) is str and live == (leaf.dry_run if self.on_server else declared) and declared not in _NO_VALUE:
-            return Finding(leaf, _SAME, holder)  # Most are.
-        if declared is None:
-            return self._undeclared(leaf, holder)
-        if declared == UNKNOWN:
-            change = Change.MISSING if live is None else Change.CHANGED
-            return Finding(leaf, change, holder, Ignored.COMPUTED, Origin.SOURCE, applies=True)
-        if equal(leaf.dry_run, live, leaf.node) if self.on_server else self._would_store(leaf, holder):
-            return Finding(leaf, Change.SAME, holder)
-        change = Change.MISSING if live is None else Change.CHANGED
-        return self._difference(leaf, change, holder, self._automatic(holder), applies=True)
-
-    @staticmethod
-    def _holder(leaf: Leaf) -> Entry:
-        """Of several: a declared field is the deployer's, and any other is whoever else's keeps it there."""
-        deploys = leaf.declared is not None
-        return next((entry for entry, _ in leaf.holders if entry.deploys == deploys), leaf.holders[0][0])
-
-    def _would_store(self, leaf: Leaf, holder: Entry | None) -> bool:
-        """Whether the server, given the declared value, would store the live one."""
-        if equal(leaf.declared, leaf.live, leaf.node):
-            return True
-        if leaf.declared:
-            return False
-        if leaf.live is None:
-            if leaf.node.zero is Zero.FILLED and leaf.default and leaf.above & walk.IN_MISSING:
-                return False
-            # Removing a field takes it from all its managers, so a zero that is still held was never stored.
-            if holder and holder.applies and not leaf.above & walk.HELD_WHOLE:
-                return True
-            return leaf.node.zero is not Zero.KEPT and not self._is_map_value(leaf)
-        if leaf.node.zero is not Zero.FILLED:
-            return False
-        if leaf.default:
-            return equal(leaf.default, leaf.live, leaf.node)
-        return not leaf.previous and not self._by_person(holder)
-
-    @staticmethod
-    def _is_map_value(leaf: Leaf) -> bool:
-        return bool(leaf.above & walk.IN_MAP) and leaf.node.shape is not Shape.ANY
-
-    def _undeclared(self, leaf: Leaf, holder: Entry | None) -> Finding:
-        live, path = leaf.live, leaf.trail.path
-        if live is None:  # Only the dry-run has it.
-            ignored = None if leaf.above & walk.IN_MISSING else Ignored.CONTROLLER
-            return self._difference(leaf, Change.MISSING, holder, ignored, applies=True)
-        kept = self.on_server and equal(leaf.dry_run, live, leaf.node)
-        if self.on_server and not kept and leaf.dry_run is not None:
-            wanted = self._by_person(holder) or self._was_declared(leaf, holder)
-            ignored = self._automatic(holder) if wanted else Ignored.CONTROLLER
-            return self._difference(leaf, Change.CHANGED, holder, ignored, applies=True)
-        if is_stamp(path) or path == _DELETION:
-            return self._difference(leaf, Change.EXTRA, holder, None, applies=False)
-        if leaf.default is not None and (kept or not self.on_server) and equal(leaf.default, live, leaf.node):
-            return Finding(leaf, Change.SAME, holder)
-        if self._removed(leaf, holder, kept):
-            return self._difference(leaf, Change.EXTRA, holder, self._automatic(holder), applies=True)
-        # With no schema a list only seems atomic, and the server may keep an element that somebody added.
-        if leaf.above & walk.IN_DECLARED_LIST and not (leaf.node is OPAQUE and leaf.above & walk.IN_EXTRA_ELEMENT):
-            return Finding(leaf, Change.SAME, holder)
-        if holder is None or holder.deploys:
-            # No apply takes a key that came as stringData out of a Secret's data, and none there is a default.
-            if self.record.ref.gvk.is_secret and len(path) == 2 and path[0] == "data":
-                return self._difference(leaf, Change.EXTRA, holder, None, applies=False)
-            return Finding(leaf, Change.SAME, holder)
-        by_hand = self._by_person(holder) and not self._is_default_of_client_side_apply(leaf, holder)
-        ignored = self._automatic(holder) if by_hand else Ignored.CONTROLLER
-        return self._difference(leaf, Change.EXTRA, holder, ignored, applies=False)
-
-    def _was_declared(self, leaf: Leaf, holder: Entry | None) -> bool:
-        if self.deployer.server_side:
-            return holder is not None and holder.deploys and holder.applies
-        return leaf.previous is not None
-
-    def _removed(self, leaf: Leaf, holder: Entry | None, kept: bool) -> bool:
-        """Whether the deployer's next apply would take away a live field that the source does not declare."""
-        above = leaf.above
-        if not self.deployer.server_side and self.deployer.previous is not None:
-            if self.record.ref.gvk.is_secret and leaf.trail.path[0] == "data" and holder is None:
-                return False
-            if above & walk.IN_DECLARED_LIST and kept:
-                return False
-            if (leaf.previous is not None and self._is_stored(leaf)) or above & walk.IN_DROPPED:
-                return True
-            if above & walk.IN_DECLARED_MAP and not above & walk.IN_DECLARED_LIST:
-                return False  # A patch merges into the map that a server-side apply would overwrite.
-        if self.on_server:
-            return not kept
-        if above & (walk.IN_DECLARED_LIST | walk.IN_DECLARED_MAP):
-            # The annotation is written with the list, so what the deployer holds beyond it is the server's doing.
-            if holder and holder.deploys and self.record.applied and self.deployer.previous is self.record.applied:
-                return False
-            # Defaults are struct fields, and a LimitRange's amounts. Another writer's version of a list is in doubt.
-            if above & walk.IN_EXTRA_ELEMENT or (above & walk.IN_MAP and leaf.node.type != "quantity"):
-                return True
-            if self.doubt_defaults or leaf.trail.text in self._guilty:
-                return True
-            return leaf.previous is not None or (holder is not None and not holder.deploys)
-        return self._was_declared(leaf, holder) and self.deployer.server_side
-
-    @staticmethod
-    def _is_stored(leaf: Leaf) -> bool:
-        """Whether the last-deployed value was more than a way to say "not set"."""
-        return bool(leaf.previous) or leaf.node.zero is not Zero.FILLED
-
-    def _by_person(self, holder: Entry | None) -> bool:
-        return holder is not None and not holder.deploys and is_person(holder.manager, self.rules.people)
-
-    def _is_default_of_client_side_apply(self, leaf: Leaf, holder: Entry) -> bool:
-        """An object that kubectl once applied, and another tool now deploys, has its defaults under kubectl's name."""
-        if holder.manager != CLIENT_SIDE or self.record.applied is None or leaf.above & walk.IN_MAP:
-            return False
-        if self._hand_applied is None:
-            found = walk.leaves((self.record.applied, None, None, None), self.node, [], self._root)
-            self._hand_applied = {other.trail.path for other in found}
-        return leaf.trail.path not in self._hand_applied
-
-    def _automatic(self, holder: Entry | None) -> Ignored | None:
-        """The two exceptions to "whoever wrote it"."""
-        if holder is None:
-            return None
-        if holder.subresource and (self.rules.subresources == "all" or not self._by_person(holder)):
-            return Ignored.SUBRESOURCE
-        return Ignored.CONTROLLER if holder.manager in CONTROL_PLANE else None
-
-    def _difference(
-        self, leaf: Leaf, change: Change, holder: Entry | None, ignored: Ignored | None, *, applies: bool
-    ) -> Finding:
-        manager = holder.manager if holder else None
-        if is_stamp(leaf.trail.path, declared=leaf.declared is not None, live=leaf.live, manager=manager):
-            ignored, applies = Ignored.BOOKKEEPING, False
-        return Finding(leaf, change, holder, ignored, self._origin(leaf, holder), applies)
-
-    def _origin(self, leaf: Leaf, holder: Entry | None) -> Origin:
-        if leaf.trail.path == _DELETION:
-            return Origin.CLUSTER
-        if self.deployer.previous is None:
-            if holder is None or not (holder.deploys or self.deployer.name or self._by_person(holder)):
-                return Origin.UNKNOWN
-            return Origin.SOURCE if holder.deploys else Origin.CLUSTER
-        previous: Any = leaf.previous
-        if leaf.live is None:
-            if leaf.declared is None:  # A default of something missing, whose declared fields tell the origin.
-                return Origin.UNKNOWN
-            never_stored = previous is None or (not previous and leaf.node.zero is not Zero.KEPT)
-            return Origin.SOURCE if never_stored and previous != leaf.declared else Origin.CLUSTER
-        if equal(previous, leaf.live, leaf.node):
-            return Origin.SOURCE
-        # Live is a default, or admission's version of what was deployed, unless somebody else wrote it.
-        untouched = holder.deploys if holder else not previous
-        moved = leaf.above & walk.IN_DROPPED or not equal(previous, leaf.declared, leaf.node)
-        return Origin.SOURCE if untouched and moved else Origin.CLUSTER
+def _change(leaf: Leaf) -> Change:
+    if leaf.live is None:
+        return Change.MISSING
+    is_reset = leaf.dry_run is not None and not equal(leaf.dry_run, leaf.live, leaf.node)
+    return Change.CHANGED if leaf.declared is not None or is_reset else Change.EXTRA

@@ -1,9 +1,9 @@
 """Every field of a kind, as rows."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from kdrift_nb.analysis.catalog import Fixed, catalog
+from kdrift_nb.analysis.catalog import CatalogEntry, catalog
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Mark, Trail
 from kdrift_nb.model.values import cell
@@ -11,31 +11,58 @@ from kdrift_nb.model.vocabulary import Evidence
 from kdrift_nb.schema.model import Node, Shape, Zero
 
 
-def describe(gvk: Gvk, node: Node) -> Iterator[tuple[Any, ...]]:
-    """gvk, path, type, list_type, list_keys, default, required, free_form, immutable and description."""
-    for trail, field, immutable in _fields(Trail(), node, (), None, catalog().get(gvk.group_kind, [])):
-        # OpenAPI gives Go's zero as the default of a built-in field that has none.
-        default = field.default if field.custom or field.default or field.default is False else None
-        if default is False and field.zero is Zero.DROPPED:
-            default = None
-        yield (
-            *(str(gvk), trail.text, field.type, field.list_type, ",".join(field.keys) or None, cell(default)),
-            *(field.required, field.free_form, immutable, field.description or None),
+class SchemaField(NamedTuple):
+    """A row of the `schema_fields` frame."""
+
+    gvk: str
+    path: str
+    type: str
+    list_type: str | None
+    list_keys: str | None
+    default: str | None
+    required: bool
+    free_form: bool
+    immutable: Evidence | None
+    description: str | None
+
+
+def describe(gvk: Gvk, root: Node) -> Iterator[SchemaField]:
+    for trail, node, immutable in _fields(Trail(), root, (), None, catalog().get(gvk.group_kind, [])):
+        yield SchemaField(
+            gvk=str(gvk),
+            path=trail.text,
+            type=node.type,
+            list_type=node.list_type,
+            list_keys=",".join(node.keys) or None,
+            default=cell(_real_default(node)),
+            required=node.required,
+            free_form=node.free_form,
+            immutable=immutable,
+            description=node.description or None,
         )
 
 
+def _real_default(node: Node) -> Any:
+    """OpenAPI gives Go's zero value as the default of a built-in field that has none."""
+    if node.default is False:
+        return None if node.zero is Zero.DROPPED else False
+    return node.default if node.custom or node.default else None
+
+
 def _fields(
-    trail: Trail, node: Node, above: tuple[object, ...], pinned: Evidence | None, fixed: list[Fixed]
+    trail: Trail, node: Node, ancestors: tuple[object, ...], inherited: Evidence | None, entries: list[CatalogEntry]
 ) -> Iterator[tuple[Trail, Node, Evidence | None]]:
-    if any(node.fields is fields for fields in above):
+    """Each field below the node, with the evidence that it is immutable."""
+    if any(node.fields is fields for fields in ancestors):  # The schema is recursive.
         return
     for key, child in node.fields.items():
         if not trail.path and key == "status":
             continue
         below = trail.child(key)
-        by_schema = Evidence.SCHEMA if child.immutable else pinned
-        yield below, child, by_schema or (Evidence.CATALOG if any(e.covers(below) for e in fixed) else None)
-        yield from _fields(below, child, (*above, node.fields), by_schema, fixed)
+        by_schema = Evidence.SCHEMA if child.immutable else inherited
+        by_catalog = Evidence.CATALOG if any(entry.covers(below) for entry in entries) else None
+        yield below, child, by_schema or by_catalog
+        yield from _fields(below, child, (*ancestors, node.fields), by_schema, entries)
     if node.shape in (Shape.LIST, Shape.MAP) and node.rest:
-        pinned = Evidence.SCHEMA if node.rest.immutable else pinned
-        yield from _fields(trail.child(Mark.ANY), node.rest, above, pinned, fixed)
+        by_schema = Evidence.SCHEMA if node.rest.immutable else inherited
+        yield from _fields(trail.child(Mark.ANY), node.rest, ancestors, by_schema, entries)

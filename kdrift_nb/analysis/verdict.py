@@ -1,114 +1,140 @@
 """The verdict on one resource."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from kdrift_nb.analysis.classify import Comparison, Finding
+from kdrift_nb.analysis import notices
+from kdrift_nb.analysis.comparison import Comparison, compare
+from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.impact import impact_of
+from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.matching import Matcher
-from kdrift_nb.analysis.next_apply import foresee
-from kdrift_nb.analysis.replacements import Trigger, impact, triggers
-from kdrift_nb.analysis.walk import Leaf
-from kdrift_nb.model.paths import Path, Trail, print_path
-from kdrift_nb.model.records import Intent, Notice, Outcome, Record, Tool
+from kdrift_nb.analysis.replacements import Trigger, triggers
+from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.deployers.registry import deployer_named
+from kdrift_nb.model.impact import Impact
+from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.records import Intent, Notice, Outcome, Record
 from kdrift_nb.model.values import dig
-from kdrift_nb.model.vocabulary import Action, Basis, Change, Code, Origin, Status
+from kdrift_nb.model.vocabulary import Action, Basis, Change, Origin, Status
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.schema.unknown import without_unknown
 
 
-@dataclass(slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     status: Status
     action: Action
     basis: Basis | None = None
     deployer: str | None = None
-    findings: list[Finding] = field(default_factory=list)
-    triggers: list[Trigger] = field(default_factory=list)
-    impact: str = ""
-    notices: list[Notice] = field(default_factory=list)
-    comparison: Comparison | None = None
+    findings: Sequence[Finding] = ()
+    triggers: Sequence[Trigger] = ()
+    impact: Impact | None = None
+    notices: Sequence[Notice] = ()
+    comparison: Comparison | None = None  # Only a declared object that is live has one.
 
 
-def judge(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
-    verdict = _unjudged(record) or (
-        _compared(record, node, matcher, root)
-        if record.live is not None and record.intent is Intent.DECLARED
-        else _whole(record, node, matcher, root)
-    )
-    if not verdict.findings:
-        matcher.apply(record, [])
-    key = str(record.ref)
-    verdict.deployer = verdict.deployer or record.deploy.manager
-    verdict.notices += [Notice(key, None, Code.DEPRECATED_API, message) for message in record.deprecations]
-    if (refusal := record.refusal) and not record.error:
-        if refusal.outcome is Outcome.FORBIDDEN:
-            verdict.notices.append(Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message))
-        elif not verdict.triggers:
-            verdict.notices.append(Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message))
-    return verdict
+class Judge:
+    """One pass over records under one set of rules."""
+
+    def __init__(self, schemas: Schemas, rules: Rules) -> None:
+        self._schemas = schemas
+        self._matcher = Matcher(rules)
+        self._root = Trail()
+
+    def verdict(self, record: Record) -> Verdict:
+        node, matcher = self._schemas.root(record.ref.gvk), self._matcher
+        if verdict := _not_compared(record):
+            matcher.apply(record, [])
+        elif record.live is not None and record.intent is Intent.DECLARED:
+            verdict = _compared(Subject(record, node, matcher.rules, self._root), matcher)
+        else:
+            verdict = _whole_object(record, node, matcher, self._root)
+        return verdict._replace(
+            deployer=verdict.deployer or record.deploy.manager,
+            notices=[*verdict.notices, *notices.of_record(record, is_replaced=bool(verdict.triggers))],
+        )
+
+    def unused_rules(self) -> list[Notice]:
+        """A warning for each rule that has matched nothing in this pass."""
+        return list(self._matcher.unused())
 
 
-def _unjudged(record: Record) -> Verdict | None:
+def _not_compared(record: Record) -> Verdict | None:
     if record.error:
         return Verdict(Status.ERROR, Action.UNKNOWN)
     if record.intent is Intent.PLANNED:
         return Verdict(Status.UNTRACKED, Action.CREATE)
     if record.intent is Intent.LISTED or (record.intent is Intent.EXISTS and record.live is not None):
         return Verdict(Status.UNTRACKED, Action.UNKNOWN)
-    cleans_up = dig(record.declared, "spec", "ttlSecondsAfterFinished") is not None
-    if record.live is None and record.ref.gvk.group_kind == "job.batch" and cleans_up:
+    if record.live is None and _is_meant_to_be_absent(record):
         return Verdict(Status.UNTRACKED, Action.CREATE)
     return None
 
 
-def _whole(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
+def _is_meant_to_be_absent(record: Record) -> bool:
+    cleans_up = dig(record.declared, "spec", "ttlSecondsAfterFinished") is not None
+    return record.ref.gvk.group_kind == "job.batch" and cleans_up
+
+
+def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
     """A resource that is absent, or that the next deploy drops, has one row."""
-    basis = Basis.LOCAL if record.dry_run is None else Basis.SERVER
-    finding = Finding(Leaf(root, node, None, None, None, None, None, [], 0), Change.SAME, None)
-    verdict = Verdict(Status.IN_SYNC, Action.NONE, basis, findings=[finding])
+    leaf = Leaf.whole_object(root, node)
     if record.intent is not Intent.DROPPED:
-        verdict.status, verdict.action, finding.change = Status.MISSING, Action.CREATE, Change.MISSING
-        finding.origin = Origin.CLUSTER if record.previous is not None else Origin.SOURCE
-        if record.deploy.tool is Tool.UNKNOWN:
-            finding.origin = Origin.UNKNOWN
-        verdict.notices += _unknown_fields(record, without_unknown(record.declared, None, node)[1])
+        status, action = Status.MISSING, Action.CREATE
+        finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=_origin_of_absence(record))
     elif record.live is not None:
-        policy = dig(record.live, "metadata", "annotations", "helm.sh/resource-policy")
-        kept = record.deploy.tool is Tool.HELM and policy == "keep"
-        verdict.status, verdict.action = Status.ORPHANED, Action.NONE if kept else Action.DELETE
-        finding.change, finding.origin = Change.EXTRA, Origin.SOURCE
-    matcher.apply(record, verdict.findings)
-    if not finding.is_drift:
-        verdict.status = Status.IN_SYNC
-    return verdict
+        is_kept = deployer_named(record.deploy.tool).keeps_when_dropped(record.live)
+        status, action = Status.ORPHANED, Action.NONE if is_kept else Action.DELETE
+        finding = Finding(leaf, Change.EXTRA, None, "the source drops the object", origin=Origin.SOURCE)
+    else:
+        status, action = Status.IN_SYNC, Action.NONE
+        finding = Finding(leaf, Change.SAME, None)
+    [finding] = matcher.apply(record, [finding])
+    _, unknown_fields = without_unknown(record.declared, None, node)
+    return Verdict(
+        status=status if finding.is_drift else Status.IN_SYNC,
+        action=action,
+        basis=Basis.LOCAL if record.dry_run is None else Basis.SERVER,
+        findings=[finding],
+        notices=list(notices.of_unknown_fields(record, unknown_fields)),
+    )
 
 
-def _compared(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
-    comparison = Comparison(record, node, matcher.rules, root)
-    findings = comparison.findings
-    basis = Basis.SERVER if comparison.on_server else Basis.LOCAL
-    verdict = Verdict(Status.IN_SYNC, Action.NONE, basis, comparison.deployer.name, findings, comparison=comparison)
-    verdict.notices += _unknown_fields(record, comparison.unknown_fields)
-    matcher.apply(record, findings)
+def _origin_of_absence(record: Record) -> Origin:
+    if record.deploy.tool is None:  # Files do not say whether they were ever deployed.
+        return Origin.UNKNOWN
+    return Origin.SOURCE if record.previous is None else Origin.CLUSTER
+
+
+def _compared(subject: Subject, matcher: Matcher) -> Verdict:
+    record = subject.record
+    comparison = Comparison(subject, matcher.apply(record, compare(subject).findings))
     same = Change.SAME
-    differing = [finding for finding in findings if finding.change is not same]
-    if differing:
-        verdict.notices += foresee(comparison)
-        if any(finding.is_drift for finding in differing):
-            verdict.status = Status.DRIFTED
-        if any(finding.applies for finding in differing):
-            verdict.action = Action.UPDATE
-    if record.refusal and record.refusal.outcome is not Outcome.FORBIDDEN:
-        verdict.action = Action.UNKNOWN
-    if differing or record.refusal:
-        verdict.triggers = triggers(comparison)
-    if verdict.triggers:
-        verdict.action, verdict.impact = Action.REPLACE, impact(record, node)
-        # The server found a change where the local comparison, which cannot see every one, may have found none.
-        if not any(finding.applies for finding in differing):
-            verdict.status = Status.DRIFTED
-    return verdict
+    differences = [finding for finding in comparison.findings if finding.change is not same]
+    forcing = triggers(comparison) if differences or record.refusal else []
+    is_written = any(finding.is_written for finding in differences)
+    # The server may refuse a change where the local comparison, which cannot see every one, found none.
+    has_drift = any(finding.is_drift for finding in differences) or (forcing and not is_written)
 
-
-def _unknown_fields(record: Record, paths: list[Path]) -> list[Notice]:
-    message = f"{record.ref.gvk} has no such field. A strict apply fails, and any other drops it. Check the spelling."
-    return [Notice(str(record.ref), print_path(path), Code.UNKNOWN_FIELD, message) for path in paths]
+    if forcing:
+        action = Action.REPLACE
+    elif record.refusal and record.refusal.outcome is not Outcome.FORBIDDEN:
+        action = Action.UNKNOWN
+    else:
+        action = Action.UPDATE if is_written else Action.NONE
+    return Verdict(
+        status=Status.DRIFTED if has_drift else Status.IN_SYNC,
+        action=action,
+        basis=Basis.SERVER if subject.has_dry_run else Basis.LOCAL,
+        deployer=subject.management.name,
+        findings=comparison.findings,
+        triggers=forcing,
+        impact=impact_of(record, subject.node) if forcing else None,
+        notices=[
+            *notices.of_unknown_fields(record, subject.unknown_fields),
+            *notices.of_differences(subject, differences),
+        ],
+        comparison=comparison,
+    )

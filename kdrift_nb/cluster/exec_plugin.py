@@ -10,7 +10,8 @@ from datetime import datetime
 from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.model.values import SECRET, Json
+from kdrift_nb.model.markers import SECRET
+from kdrift_nb.model.values import Json
 
 _TOKEN_LIKE = re.compile(r"[A-Za-z0-9_+=.-]{48,}")
 

@@ -1,7 +1,8 @@
 """Fetches the schemas of the kinds in use."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
@@ -9,35 +10,52 @@ from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import CRD, Gvk
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import SchemaSource
-from kdrift_nb.schema.convert import Schemas
+from kdrift_nb.schema.schemas import KindSchema, Schemas, reachable
 
-Found = tuple[SchemaSource, str, str | None, dict[str, Json]]  # Source, reason, root and definitions.
+
+class _Found(NamedTuple):
+    kind: KindSchema
+    definitions: dict[str, Json]  # Of the whole document that the kind is in.
 
 
 def fetch_schemas(transport: Transport, kinds: Iterable[Served], mode: str) -> tuple[Schemas, dict[Gvk, str]]:
     """The schemas, and why a kind's could not be read. A failure never switches the source."""
-    schemas, failures = Schemas(), {}
-    fetch: Callable[[Served], Found] = _Legacy(transport, 'schema="legacy" was asked for').fetch
-    if mode != "legacy":
-        index = transport.get("/openapi/v3")
-        if index.status == 404 and mode == "auto":
-            fetch = _Legacy(transport, "The server has no OpenAPI v3 (404)").fetch
-        elif index.ok and "paths" in index.body:
-            fetch = _V3(transport, index.body["paths"]).fetch
-        else:
-            raise KdriftError(f'Cannot read OpenAPI v3 at /openapi/v3: {index}. schema="legacy" does without it.')
+    source = _source(transport, mode)
+    found: dict[str, KindSchema] = {}
+    definitions: dict[str, Json] = {}
+    failures = {}
     for served in sorted(kinds):
         try:
-            schemas.add(served.gvk, *fetch(served))
+            kind, document = source.fetch(served)
         except Unreadable as error:
             failures[served.gvk] = f"Cannot read the schema: {error}"
-            schemas.add(served.gvk, SchemaSource.NONE, str(error), None, {})
-    return schemas, failures
+            kind, document = _no_schema(str(error))
+        found[str(served.gvk)] = kind
+        definitions = reachable(kind.root, document) | definitions
+    return Schemas(found, definitions), failures
+
+
+def _source(transport: Transport, mode: str) -> "_V3 | _Legacy":
+    if mode == "legacy":
+        return _Legacy(transport, 'schema="legacy" was asked for')
+    index = transport.get("/openapi/v3")
+    if index.status == 404 and mode == "auto":
+        return _Legacy(transport, "The server has no OpenAPI v3 (404)")
+    if index.ok and "paths" in index.body:
+        return _V3(transport, index.body["paths"])
+    raise KdriftError(f'Cannot read OpenAPI v3 at /openapi/v3: {index}. schema="legacy" does without it.')
+
+
+def _no_schema(reason: str) -> _Found:
+    return _Found(KindSchema(SchemaSource.NONE, reason), {})
 
 
 def _root(definitions: dict[str, Json], gvk: Gvk) -> str | None:
-    wanted = gvk._asdict()
-    return next((n for n, d in definitions.items() if wanted in d.get("x-kubernetes-group-version-kind", ())), None)
+    wanted = {"group": gvk.group, "version": gvk.version, "kind": gvk.kind}
+    for name, definition in definitions.items():
+        if wanted in definition.get("x-kubernetes-group-version-kind", ()):
+            return name
+    return None
 
 
 def _document(transport: Transport, url: str) -> Json | Unreadable:
@@ -55,7 +73,7 @@ class _V3:
         self.url = ""
         self.document: Json | Unreadable = {}  # Kinds come in order, so one at a time is enough.
 
-    def fetch(self, served: Served) -> Found:
+    def fetch(self, served: Served) -> _Found:
         url = served.gvk.url
         if url != self.url:
             self.url = url
@@ -64,8 +82,9 @@ class _V3:
             raise self.document
         definitions = dig(self.document, "components", "schemas") or {}
         if root := _root(definitions, served.gvk):
-            return SchemaSource.OPENAPI_V3, "The server describes this kind in OpenAPI v3.", root, definitions
-        return SchemaSource.NONE, "The server's OpenAPI v3 does not describe this kind.", None, {}
+            reason = "The server describes this kind in OpenAPI v3."
+            return _Found(KindSchema(SchemaSource.OPENAPI_V3, reason, root), definitions)
+        return _no_schema("The server's OpenAPI v3 does not describe this kind.")
 
 
 class _Legacy:
@@ -78,14 +97,16 @@ class _Legacy:
         document = _document(self.transport, "/openapi/v2")
         return document if isinstance(document, Unreadable) else {"definitions": document.get("definitions")}
 
-    def fetch(self, served: Served) -> Found:
+    def fetch(self, served: Served) -> _Found:
         gvk, detail = served.gvk, "this kind has no CRD"
         if "." in gvk.group:  # A CRD's group has a dot.
             answer = self.transport.get(f"{CRD.url}/customresourcedefinitions/{served.plural}.{gvk.group}")
             for version in dig(answer.body, "spec", "versions") or ():
                 if version["name"] == gvk.version and (schema := dig(version, "schema", "openAPIV3Schema")):
                     root = f"crd.{gvk.group}.{gvk.version}.{gvk.kind}"
-                    return SchemaSource.CRD, f"{self.why}, so the CRD is used.", root, {root: schema}
+                    return _Found(
+                        KindSchema(SchemaSource.CRD, f"{self.why}, so the CRD is used.", root), {root: schema}
+                    )
             if answer.status == 403:
                 detail = "reading CRDs is forbidden"
             elif not answer.ok and answer.status != 404:
@@ -94,5 +115,5 @@ class _Legacy:
             raise self.v2
         definitions = self.v2["definitions"] or {}
         if name := _root(definitions, gvk):
-            return SchemaSource.OPENAPI_V2, f"{self.why}, and {detail}.", name, definitions
-        return SchemaSource.NONE, f"{self.why}, {detail}, and OpenAPI v2 does not describe it.", None, {}
+            return _Found(KindSchema(SchemaSource.OPENAPI_V2, f"{self.why}, and {detail}.", name), definitions)
+        return _no_schema(f"{self.why}, {detail}, and OpenAPI v2 does not describe it.")

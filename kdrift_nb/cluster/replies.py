@@ -5,7 +5,8 @@ import re
 import orjson
 from urllib3 import BaseHTTPResponse
 
-from kdrift_nb.model.values import SECRET, Json
+from kdrift_nb.model.markers import SECRET
+from kdrift_nb.model.values import Json
 
 _LONGEST_RETRY_AFTER = 60
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')

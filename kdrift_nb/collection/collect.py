@@ -1,30 +1,34 @@
-"""`collect`: load the sources, read live, dry-run, redact."""
+"""`collect`: load the sources, read the live objects, dry-run and probe them, and redact."""
 
-import contextlib
+import logging
 import math
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from kdrift_nb.cluster.discovery import Discovery
 from kdrift_nb.cluster.kubeconfig import choose_context
+from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.cluster.transport import Transport
-from kdrift_nb.collection.gathering import Gathering
-from kdrift_nb.collection.observer import Observer
+from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.listing import list_where_cheaper
+from kdrift_nb.collection.observe import Observer
 from kdrift_nb.collection.reader import ClusterReader
-from kdrift_nb.collection.targets import place
+from kdrift_nb.collection.redact import Unredacted, redacted_contents
+from kdrift_nb.collection.targets import Target, plan_targets
+from kdrift_nb.collection.workers import consume_in_parallel, workers
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
-from kdrift_nb.model.paths import parse_path, print_path
+from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import Intent
-from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.redaction.redactor import Redactor
+from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.snapshot.snapshot import Snapshot
-from kdrift_nb.sources.base import Loaded, Source, optional_text
+from kdrift_nb.sources.base import Loaded, Reader, Source, optional_text
+
+_log = logging.getLogger(__name__)
 
 
 def collect(
@@ -45,11 +49,16 @@ def collect(
     ----------
     context, kubeconfig : as for kubectl. The context's namespace is the default one.
     schema : "auto" falls back from OpenAPI v3 to CRDs and OpenAPI v2 on a 404; "v3" never does; "legacy" always.
-    compare : where the server gives no dry-run, "auto" compares locally and "server" errs. "local" sends none.
+    compare : with no dry-run to be had, "auto" compares locally and "server" gives an error. "local" sends none.
     timeout : seconds to wait for each answer.
     concurrency : requests in flight.
     sensitive_fields : paths whose values are secret, wherever else they appear.
     digest_key : makes the secrets of two snapshots comparable. Keep it as you keep the secrets.
+
+    >>> import kdrift_nb as kd
+    >>> kd.collect(kd.manifests("deploy/"), kd.helm("shop"), kubeconfig="absent")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    kdrift_nb.errors.KdriftError: Cannot read ...
     """
     check_sources(sources)
     _check_options(schema, compare, timeout, concurrency, digest_key)
@@ -57,20 +66,33 @@ def collect(
     chosen = choose_context(kubeconfig, optional_text(context, "context"))
     taken_at = datetime.now(UTC)
     transport = Transport(chosen, timeout, concurrency)
-    with _workers(transport, concurrency) as pool, progress_bar(progress) as report, garbage_collection_paused():
-        version = str(transport.version().body.get("gitVersion", "unknown"))
-        discovery = Discovery(transport)
-        loaded = _load(sources, ClusterReader(chosen, transport, discovery))
-        targets, duplicates = place(loaded.objects, discovery, chosen.namespace)
-        loaded.objects.clear()
-        redactor = Redactor(digest_key)
-        redactor.finder.add(loaded.secrets)
-        gathering = Gathering(transport, pool, concurrency, Observer(transport, discovery, compare), redactor, patterns)
-        lines, schemas = gathering.gather(targets, schema, report)
-    for pattern in sorted(set(patterns) - redactor.matched, key=print_path):
-        loaded.warn(Code.UNUSED_RULE, f"sensitive_fields: {print_path(pattern)} matches no field, so it hides nothing.")
-    notices = [notice._replace(message=redactor.finder.scrub(notice.message)) for notice in loaded.notices]
-    return Snapshot(chosen.name, version, taken_at, lines, schemas, (*notices, *duplicates), redactor.key_id)
+    with workers(transport, concurrency) as pool, progress_bar(progress) as report, garbage_collection_paused():
+        cluster = Cluster(chosen, transport)
+        plan = plan_targets(_load(sources, ClusterReader(cluster)), cluster.discovery, chosen.namespace)
+        _log.debug("The sources name %d resources.", len(plan.targets))
+
+        fetching = pool.submit(fetch_schemas, transport, plan.kinds_to_compare, schema)
+        identifying = pool.submit(cluster.identity)
+        listed = list_where_cheaper(transport, pool, plan.refs_by_kind)
+        schemas, schema_errors = fetching.result()
+        observer = Observer(cluster, schemas, schema_errors, listed, compare)
+
+        def observe(target: Target) -> Unredacted:
+            return Unredacted.of(observer.observe(target), target, schemas, patterns)
+
+        observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report)
+        contents = redacted_contents(observed, plan, schemas, patterns, Digester(digest_key))
+        return Snapshot(chosen.name, cluster.version, taken_at, replace(contents, cluster=identifying.result()))
+
+
+def _load(sources: Iterable[Source], reader: Reader) -> Loaded:
+    parts = []
+    for source in sources:
+        loaded = source.load(reader)
+        if not source.enable_resources:
+            loaded = loaded._replace(objects=[desired._replace(intent=Intent.LISTED) for desired in loaded.objects])
+        parts.append(loaded)
+    return Loaded.joined(parts)
 
 
 def check_sources(sources: tuple[Any, ...]) -> None:
@@ -91,25 +113,3 @@ def _check_options(schema: str, compare: str, timeout: float, concurrency: int, 
         raise KdriftError(f"concurrency is a whole number from 1 up, not {concurrency!r}.")
     if digest_key is not None and not (isinstance(digest_key, str | bytes) and digest_key):
         raise KdriftError("digest_key is text or bytes, and not empty. Leave it out for a random key.")
-
-
-@contextlib.contextmanager
-def _workers(transport: Transport, count: int) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(count, thread_name_prefix="kdrift")
-    try:
-        yield pool
-    finally:  # After an interrupt too: closing wakes the threads that wait for an answer or a retry.
-        pool.shutdown(wait=False, cancel_futures=True)
-        transport.close()
-
-
-def _load(sources: Iterable[Source], reader: ClusterReader) -> Loaded:
-    everything = Loaded()
-    for source in sources:
-        loaded = source.load(reader)
-        for desired in loaded.objects if not source.enable_resources else ():
-            desired.intent = Intent.LISTED
-        everything.objects += loaded.objects
-        everything.notices += loaded.notices
-        everything.secrets += loaded.secrets
-    return everything

@@ -1,4 +1,4 @@
-"""Tells a 403 for want of rights from a policy's."""
+"""Tells a 403 for a missing permission from the 403 of an admission policy."""
 
 import re
 
@@ -10,7 +10,7 @@ _AUTHORIZER = re.compile(r'is forbidden: User ".*" cannot \w+ resource')
 _ESCALATION = "is attempting to grant RBAC permissions not currently held"
 
 
-class Rights:
+class Permissions:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._denied: set[tuple[str, Served, str]] = set()
@@ -18,10 +18,11 @@ class Rights:
     def are_lacking(self, answer: Answer, verb: str, served: Served, ref: Ref) -> bool:
         if answer.status != 403:
             return False
-        if _ESCALATION in answer.message:  # A review does not know of the right to grant what a role holds.
+        if _ESCALATION in answer.message:  # An access review does not know of the permission to grant a role.
             return True
-        sounds_so, scope = _AUTHORIZER.search(answer.message) is not None, (verb, served, ref.namespace)
-        if sounds_so and scope in self._denied:
+        is_worded_so = _AUTHORIZER.search(answer.message) is not None
+        scope = (verb, served, ref.namespace)
+        if is_worded_so and scope in self._denied:
             return True
         name = ref.name if verb == "patch" else ""
         allowed = self._transport.may(
@@ -29,4 +30,4 @@ class Rights:
         )
         if allowed is False:
             self._denied.add(scope)
-        return sounds_so if allowed is None else not allowed
+        return is_worded_so if allowed is None else not allowed

@@ -1,28 +1,20 @@
 """The cluster as sources may see it."""
 
-import os
-
 from kdrift_nb.cluster import objects
-from kdrift_nb.cluster.discovery import Discovery, Served
-from kdrift_nb.cluster.kubeconfig import Context
-from kdrift_nb.cluster.transport import Transport
+from kdrift_nb.cluster.discovery import Served
+from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import Json
 
 
 class ClusterReader:
-    def __init__(self, context: Context, transport: Transport, discovery: Discovery) -> None:
-        self.namespace = context.namespace
-        self._context = context
-        self._transport = transport
-        self._discovery = discovery
-
-    def helm_environment(self) -> dict[str, str]:
-        # HELM_KUBEAPISERVER and its like would send helm to another cluster, and HELM_DEBUG makes it print values.
-        cleared = {name: "" for name in os.environ if name.startswith(("HELM_KUBE", "HELM_DEBUG"))}
-        files = os.pathsep.join(map(str, self._context.files))
-        return cleared | ({"KUBECONFIG": files, "HELM_KUBECONTEXT": self._context.name} if files else {})
+    def __init__(self, cluster: Cluster) -> None:
+        self.namespace = cluster.context.namespace
+        self.context = cluster.context.name
+        self.kubeconfig_files = cluster.context.files
+        self._transport = cluster.transport
+        self._discovery = cluster.discovery
 
     def groups(self) -> list[str]:
         return list(self._discovery.versions)

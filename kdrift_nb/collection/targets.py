@@ -1,110 +1,134 @@
-"""Places each desired object: its key, its URL, and what is sent for it."""
+"""Turns what the sources loaded into one target for each resource key."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.discovery import Discovery, Served
+from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import CRD, LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.keys import CRD, Ref
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import Intent, Notice, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.redaction import secret_objects as secret_kind
-from kdrift_nb.sources.base import Desired
+from kdrift_nb.sources.base import Desired, Loaded
 
-_SERVER_METADATA = ("uid", "creationTimestamp", "resourceVersion", "generation", "managedFields", "selfLink")
-_NEVER_DECLARED = (*_SERVER_METADATA, "deletionTimestamp", "deletionGracePeriodSeconds", "namespace")
 _PRECEDENCE = list(Intent)
+_Scopes = dict[tuple[str, str], bool]  # By group and kind: whether a CRD in the sources makes the kind namespaced.
 
 
-@dataclass(slots=True)
-class Target:
-    record: Record
-    served: Served | None  # None where there is nothing to read.
-    body: Json  # As written, which a Secret's `record.declared` is not.
-    sensitive: tuple[Path, ...]
+class Target(NamedTuple):
+    record: Record  # With the source's side filled in.
+    served: Served | None = None  # None where there is nothing to read.
+    body: Json = {}  # noqa: RUF012 (never changed). As written, which a Secret's `record.declared` is not.
+    sensitive: tuple[Path, ...] = ()
 
 
-def stripped(body: Json, keys: Iterable[str] = _SERVER_METADATA) -> Json:
-    """Without status and the server's own metadata."""
-    found = {key: value for key, value in body.items() if key != "status"}
-    found["metadata"] = metadata = dict(body["metadata"])
-    for key in keys:
-        metadata.pop(key, None)
-    return found
+class Plan(NamedTuple):
+    targets: list[Target]  # In order of key.
+    notices: list[Notice]
+    secrets: Sequence[Any]
+
+    @property
+    def refs_by_kind(self) -> dict[Served, list[Ref]]:
+        found = defaultdict(list)
+        for target in self.targets:
+            if target.served:
+                found[target.served].append(target.record.ref)
+        return found
+
+    @property
+    def kinds_to_compare(self) -> set[Served]:
+        return {target.served for target in self.targets if target.served and target.record.intent is Intent.DECLARED}
 
 
-def as_declared(body: Json, ref: Ref) -> Json:
-    found = stripped(body, _NEVER_DECLARED)
-    metadata = found["metadata"]
-    if ref.namespace:
-        metadata["namespace"] = ref.namespace
-    if dig(metadata, "annotations", LAST_APPLIED):  # A saved object's copy of an older self, which kubectl drops too.
-        metadata["annotations"] = {key: v for key, v in metadata["annotations"].items() if key != LAST_APPLIED}
-    return found
+def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -> Plan:
+    resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
+    candidates = [_target(desired, resolver) for desired in loaded.objects]
+    for ref, location, error in loaded.unchecked:
+        candidates.append(Target(Record(resolver.resolve(ref).ref, location, error=error)))
 
-
-def comparable(body: Json, ref: Ref) -> Json:
-    return secret_kind.folded(body) if ref.gvk.is_secret else body
-
-
-def place(objects: list[Desired], discovery: Discovery, default_namespace: str) -> tuple[list[Target], list[Notice]]:
-    """One target for each key, in order of key."""
-    scopes = {
-        (dig(spec, "group"), dig(spec, "names", "kind")): dig(spec, "scope") != "Cluster"
-        for spec in (desired.body.get("spec") for desired in objects if desired.body["kind"] == CRD.kind)
-        if isinstance(dig(spec, "group"), str) and isinstance(dig(spec, "names", "kind"), str)
-    }
     targets: dict[str, Target] = {}
-    notices = []
-    for desired in objects:
-        target = _target(desired, discovery, scopes, default_namespace)
-        new, key = target.record, str(target.record.ref)
+    notices = list(loaded.notices)
+    for target in candidates:
+        key = str(target.record.ref)
         if earlier := targets.get(key):
-            old = earlier.record
+            old, new = earlier.record, target.record
             if old.intent is new.intent is Intent.DECLARED:
-                message = f"It is defined in {old.declared_in} and again in {new.declared_in}. The last counts."
+                message = f"It is defined in {old.location} and again in {new.location}. The last counts."
                 notices.append(Notice(key, None, Code.DUPLICATE_RESOURCE, message))
-            earlier.sensitive = target.sensitive = earlier.sensitive + target.sensitive
-            if _PRECEDENCE.index(old.intent) > _PRECEDENCE.index(new.intent):
-                continue
+            winner = earlier if _PRECEDENCE.index(old.intent) > _PRECEDENCE.index(new.intent) else target
+            target = winner._replace(sensitive=earlier.sensitive + target.sensitive)
         targets[key] = target
-    return [targets[key] for key in sorted(targets)], notices
+    return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets)
 
 
-def _target(desired: Desired, discovery: Discovery, scopes: dict[Any, bool], default_namespace: str) -> Target:
-    body, error = desired.body, desired.error
-    gvk, metadata = Gvk.of(body["apiVersion"], body["kind"]), body["metadata"]
-    served = like = None
-    try:
-        served = discovery.find(gvk)
-        like = served or discovery.find_in_any_version(gvk)
-        if like and not served and desired.intent is not Intent.DECLARED:
-            served = like  # Any version tells whether the object is there.
-        elif like and not served:
-            error = error or f"The server does not serve {gvk}. It serves {like.gvk}: update the source."
-        elif not like and "." not in gvk.group:  # No CRD can bring it.
-            error = error or f"The server does not serve {gvk}. Check its apiVersion and kind."
-    except Unreadable as unreadable:
-        error = error or str(unreadable)
-    namespaced = like.namespaced if like else scopes.get((gvk.group, gvk.kind), not gvk.kind.startswith("Cluster"))
-    namespace = (metadata.get("namespace") or desired.namespace or default_namespace) if namespaced else ""
-    ref = Ref(served.gvk if served else gvk, namespace, metadata.get("name") or metadata["generateName"])
-    if not metadata.get("name"):
-        error = error or "It has generateName and no name, so no live object can be matched to it."
-    elif desired.intent is not Intent.PLANNED and any(p in (".", "..") or set(p) & set("/%") for p in ref[1:]):
-        error = error or "No object can have this name or namespace: they cannot be . or .., nor hold / or %."
-    if desired.intent is Intent.LISTED:
-        error = desired.error
-    record = Record(
-        ref, desired.declared_in, desired.intent, desired.deploy, desired.computed, desired.overlooked, error=error
-    )
-    body = as_declared(body, ref)
-    if not error and desired.intent is Intent.DECLARED:
-        record.declared = comparable(body, ref)
-    if not error and desired.previous and desired.intent in (Intent.DECLARED, Intent.EXISTS):
-        record.previous = comparable(as_declared(desired.previous, ref), ref)
-    unread = error or desired.intent in (Intent.LISTED, Intent.PLANNED)
-    return Target(record, None if unread else served, body, desired.sensitive)
+def _declared_scopes(objects: Iterable[Desired]) -> _Scopes:
+    scopes = {}
+    for desired in objects:
+        if desired.ref.gvk.kind == CRD.kind:
+            group, kind = dig(desired.body, "spec", "group"), dig(desired.body, "spec", "names", "kind")
+            if isinstance(group, str) and isinstance(kind, str):
+                scopes[group, kind] = dig(desired.body, "spec", "scope") != "Cluster"
+    return scopes
+
+
+class _Resolved(NamedTuple):
+    ref: Ref  # With the namespace that the kind's scope gives it.
+    served: Served | None  # In any version, if the wanted one is not served.
+    error: str | None  # Why the kind could not be looked up.
+
+
+class _Resolver(NamedTuple):
+    discovery: Discovery
+    scopes: _Scopes
+    default_namespace: str
+
+    def resolve(self, ref: Ref) -> _Resolved:
+        gvk, served, error = ref.gvk, None, None
+        try:
+            served = self.discovery.find(gvk) or self.discovery.find_in_any_version(gvk)
+        except Unreadable as unreadable:
+            error = str(unreadable)
+        if served:
+            is_namespaced = served.namespaced
+        else:
+            is_namespaced = self.scopes.get((gvk.group, gvk.kind), not gvk.kind.startswith("Cluster"))
+        namespace = (ref.namespace or self.default_namespace) if is_namespaced else ""
+        return _Resolved(Ref(gvk, namespace, ref.name), served, error)
+
+
+def _target(desired: Desired, resolver: _Resolver) -> Target:
+    ref, served, error = resolver.resolve(desired.ref)
+    intent = desired.intent
+    if served and intent is not Intent.DECLARED:
+        ref = ref._replace(gvk=served.gvk)  # Any version tells whether the object is there.
+    record = Record(ref, desired.location, intent, desired.deploy)
+    body = as_declared(desired.body, ref) if desired.body else {}
+    if intent is not Intent.LISTED and (error := error or _kind_problem(ref, served) or _name_problem(desired, ref)):
+        return Target(record.failed(error), None, body, desired.sensitive)
+
+    if intent is Intent.DECLARED:
+        record = record._replace(declared=comparable(body, ref))
+    if desired.previous and intent in (Intent.DECLARED, Intent.EXISTS):
+        record = record._replace(previous=comparable(desired.previous, ref))
+    is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
+    return Target(record, served if is_read else None, body, desired.sensitive)
+
+
+def _kind_problem(ref: Ref, served: Served | None) -> str | None:
+    if served and served.gvk != ref.gvk:
+        return f"The server does not serve {ref.gvk}. It serves {served.gvk}: update the source."
+    if not served and "." not in ref.gvk.group:  # No CRD can bring it, since a CRD's group has a dot.
+        return f"The server does not serve {ref.gvk}. Check its apiVersion and kind."
+    return None
+
+
+def _name_problem(desired: Desired, ref: Ref) -> str | None:
+    if desired.body and not desired.body["metadata"].get("name"):
+        return "It has generateName and no name, so no live object can be matched to it."
+    is_impossible = any(part in (".", "..") or set(part) & set("/%") for part in (ref.namespace, ref.name))
+    if is_impossible and desired.intent is not Intent.PLANNED:
+        return "No object can have this name or namespace: they cannot be . or .., nor hold / or %."
+    return None

@@ -1,20 +1,19 @@
 """`fleet`: one task for each context, on any executor."""
 
-import contextlib
 import inspect
 import os
-import pickle
-import subprocess
-import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
+from kdrift_nb.audit import check_rules
 from kdrift_nb.collection.collect import check_sources, collect
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.fleets.result import Fleet
-from kdrift_nb.fleets.task import Result, Task, run
+from kdrift_nb.fleets.fleet import Fleet
+from kdrift_nb.fleets.task import Task, TaskReport, run
+from kdrift_nb.fleets.worker import run_in_own_process
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.io.progress import progress_bar
@@ -34,46 +33,66 @@ def fleet(
 
     `executor` is any `concurrent.futures.Executor`, such as Dask's `Client.get_executor()`. The default runs a local
     process for each context. `options` go to `collect`. A cluster that fails is an error row and stops nothing else.
+
+    >>> import kdrift_nb as kd
+    >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+    >>> fleet.clusters["status"].to_dict()
+    {'prod': 'error'}
     """
     check_sources(sources)
-    if not (names := sorted(set(texts(contexts, "contexts")))) or "" in names:
+    names = sorted(set(texts(contexts, "contexts")))
+    if not names or "" in names:
         raise KdriftError("contexts needs the name of at least one kubeconfig context, and no empty one.")
-    if not isinstance(rules, Rules | None):
-        raise KdriftError("rules must be a kd.Rules. kd.Rules.from_file(path) reads a rules file.")
-    if unknown := options.keys() - (inspect.signature(collect).parameters.keys() - {"sources", "context"}):
-        raise KdriftError(
-            f"fleet() passes its other options to collect(), which takes no {', '.join(sorted(unknown))}."
-        )
+    check_rules(rules)
+    _check_options(options)
+    folder = _make_folder(out)
+    task_options = options | {"progress": False}
+    tasks = [
+        Task(sources=sources, context=name, out=folder, rules=rules, options=task_options, run_id=uuid.uuid4().hex)
+        for name in names
+    ]
+    show_progress = options.get("progress", True)
+    if executor is not None:
+        return Fleet(tasks, _run_all(executor, run, tasks, show_progress))
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # Each thread only waits for its process.
+        return Fleet(tasks, _run_all(threads, run_in_own_process, tasks, show_progress))
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    known = inspect.signature(collect).parameters.keys() - {"sources", "context"}
+    if unknown := sorted(options.keys() - known):
+        raise KdriftError(f"fleet() passes its other options to collect(), which takes no {', '.join(unknown)}.")
+
+
+def _make_folder(out: FilePath) -> Path:
     folder = as_path(out).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise KdriftError(f"Cannot make the folder {out}: {error.strerror}.") from None
-    tasks = [Task(sources, name, folder, rules, options | {"progress": False}, uuid.uuid4().hex) for name in names]
-    results = []
-    with contextlib.ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(os.cpu_count()))
-        futures = [pool.submit(run if executor else _in_own_process, task) for task in tasks]
-        stack.callback(lambda: [future.cancel() for future in futures if not future.done()])
-        report = stack.enter_context(progress_bar(options.get("progress", True)))
-        for task, future in zip(tasks, futures, strict=True):
-            results.append(_outcome(task, future))
-            report(len(results), len(tasks))
-    return Fleet(tasks, results)
+    return folder
 
 
-def _outcome(task: Task, future: Future[Result]) -> Result:
+def _run_all(
+    executor: Executor, work: Callable[[Task], TaskReport], tasks: list[Task], show_progress: bool
+) -> list[TaskReport]:
+    futures = [executor.submit(work, task) for task in tasks]
+    reports = []
+    try:
+        with progress_bar(show_progress) as draw:
+            for task, future in zip(tasks, futures, strict=True):
+                reports.append(_wait_for(task, future))
+                draw(len(reports), len(tasks))
+    finally:  # After an interrupt, the tasks that have not started must not start.
+        for future in futures:
+            if not future.done():
+                future.cancel()
+    return reports
+
+
+def _wait_for(task: Task, future: Future[TaskReport]) -> TaskReport:
     try:
         return future.result()
     except (Exception, CancelledError) as error:  # A worker that dies is one cluster's error.
         task.clear()
-        return Result(error=f"The worker failed: {type(error).__name__}: {error}")
-
-
-def _in_own_process(task: Task) -> Result:
-    """ProcessPoolExecutor would import the caller's script again, and fail every task when one worker is killed."""
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command = [sys.executable, "-P", "-W", "ignore", "-m", run.__module__]
-    done = subprocess.run(command, input=pickle.dumps(task), env=env, stdout=subprocess.PIPE, check=True)
-    result: Result = pickle.loads(done.stdout)
-    return result
+        return TaskReport(error=f"The worker failed: {type(error).__name__}: {error}")

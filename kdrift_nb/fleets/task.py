@@ -1,8 +1,6 @@
-"""One cluster's audit, as it runs on a worker. `python -m` of this file is the default worker."""
+"""One cluster's audit, as it runs on a worker."""
 
-import pickle
 import shutil
-import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,9 +9,11 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from kdrift_nb.audit import result_of
 from kdrift_nb.collection.collect import collect
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import written_atomically
+from kdrift_nb.results.result import Result
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.sources.base import Source
 
@@ -22,7 +22,7 @@ FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 
 @dataclass(frozen=True)
 class Task:
-    """It names a context, and holds no credential: the worker reads its own kubeconfig."""
+    """A task names a context and holds no credential. The worker reads its own kubeconfig."""
 
     sources: tuple[Source, ...]
     context: str
@@ -39,42 +39,44 @@ class Task:
         return self.out / frame / f"context={quote(self.context, safe='')}"
 
     def clear(self) -> None:
-        """An earlier run's files must not pass for those of a cluster that is dead now."""
+        """Removes this context's files, so that an earlier run's are not taken for those of a run that failed."""
         self.snapshot.unlink(missing_ok=True)
         for frame in FRAMES:
             shutil.rmtree(self.partition(frame), ignore_errors=True)
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, kw_only=True)
+class TaskReport:
+    """What a worker sends back. The snapshot and the other frames stay in its files."""
+
     seconds: float | None = None
     error: str | None = None
     counts: dict[tuple[str, str], int] = field(default_factory=dict)  # Resources by kind and status.
     drift: pd.DataFrame | None = None
 
 
-def run(task: Task) -> Result:
+def run(task: Task) -> TaskReport:
     start = time.monotonic()
     try:
         task.clear()
-        audit = collect(*task.sources, context=task.context, **task.options).audit(task.rules)
+        snapshot = collect(*task.sources, context=task.context, **task.options)
+        result = result_of(snapshot.audit(task.rules))
         task.snapshot.parent.mkdir(parents=True, exist_ok=True)
-        audit.snapshot.save(task.snapshot)
-        for name in FRAMES:
-            frame = getattr(audit, name).reset_index(drop=name == "warnings")
-            # Plain text gives every partition one schema, whichever categories a cluster has.
-            texts = {column: "string" for column, dtype in frame.dtypes.items() if dtype.kind == "O"}
-            task.partition(name).mkdir(parents=True)
-            with written_atomically(task.partition(name) / "part.0.parquet") as file:
-                frame.astype(texts).to_parquet(file, index=False)
+        snapshot.save(task.snapshot)
+        _write_frames(task, result)
     except (KdriftError, OSError) as error:
         task.clear()
-        return Result(time.monotonic() - start, str(error))
-    counts: Any = audit.resources.groupby(["kind", "status"], observed=True).size().to_dict()
-    return Result(time.monotonic() - start, None, counts, audit.drift)
+        return TaskReport(seconds=time.monotonic() - start, error=str(error))
+    counts: Any = result.resources.groupby(["kind", "status"], observed=True).size().to_dict()
+    return TaskReport(seconds=time.monotonic() - start, counts=counts, drift=result.drift)
 
 
-if __name__ == "__main__":
-    from kdrift_nb.fleets import task as by_name  # So that the result's class has a name that the caller can import.
-
-    sys.stdout.buffer.write(pickle.dumps(by_name.run(pickle.loads(sys.stdin.buffer.read()))))
+def _write_frames(task: Task, result: Result) -> None:
+    for name in FRAMES:
+        has_key = name != "warnings"
+        frame = getattr(result, name).reset_index(drop=not has_key)
+        # Plain text gives every partition one schema, whichever categories a cluster has.
+        as_text = {column: "string" for column, dtype in frame.dtypes.items() if dtype.kind == "O"}
+        task.partition(name).mkdir(parents=True)
+        with written_atomically(task.partition(name) / "part.0.parquet") as file:
+            frame.astype(as_text).to_parquet(file, index=False)

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.values import DIGEST_PREFIX, SECRET, to_json
+from kdrift_nb.model.markers import DIGEST_PREFIX, SECRET, shown
+from kdrift_nb.model.values import to_json
 
 
 class Element(NamedTuple):
@@ -41,9 +42,13 @@ def _step_text(step: Step) -> str:
     if isinstance(step, Element):
         if step.is_secret:
             return f"[{SECRET}]"
-        pairs = (f"{key if not key or _IDENTIFIER.fullmatch(key) else to_json(key)}={text}" for key, text in step.pairs)
+        pairs = (f"{_key_text(key)}={shown(text)}" for key, text in step.pairs)
         return f"[{','.join(pairs)}]"
     return step.value if isinstance(step, Mark) else f"[{step}]"
+
+
+def _key_text(key: str) -> str:
+    return key if not key or _IDENTIFIER.fullmatch(key) else to_json(key)
 
 
 def print_path(path: Iterable[Step]) -> str:
@@ -123,13 +128,16 @@ class _Parser:
 
     def take(self, token: str) -> bool:
         found = self.text.startswith(token, self.at)
-        self.at += len(token) * found
+        if found:
+            self.at += len(token)
         return found
 
     def match(self, pattern: re.Pattern[str]) -> str:
         found = pattern.match(self.text, self.at)
-        self.at = found.end() if found else self.at
-        return found[0] if found else ""
+        if not found:
+            return ""
+        self.at = found.end()
+        return found[0]
 
     def expected(self, what: str) -> KdriftError:
         return KdriftError(
@@ -148,11 +156,7 @@ class Trail:
     def __init__(self, path: Path = (), positions: tuple[int | None, ...] = ()) -> None:
         self.path = path
         self.positions = positions
-        self.text = print_path(
-            (position or 0) if isinstance(step, Element) and step.is_secret else step
-            for step, position in zip(path, positions, strict=True)
-            if step is not Mark.ORDER
-        )
+        self.text = print_path(_visible_steps(path, positions))
         self.children: dict[object, Trail] = {}
 
     def child(self, step: Step, position: int | None = None) -> "Trail":
@@ -167,6 +171,15 @@ class Trail:
         return len(pattern) <= len(self.path) and all(map(_step_matches, pattern, self.path, self.positions))
 
 
+def _visible_steps(path: Path, positions: tuple[int | None, ...]) -> Iterator[Step]:
+    """An element whose key is secret goes by its position, and a list's order is shown at the list."""
+    for step, position in zip(path, positions, strict=True):
+        if isinstance(step, Element) and step.is_secret:
+            yield position or 0
+        elif step is not Mark.ORDER:
+            yield step
+
+
 def _step_matches(wanted: Step, step: Step, position: int | None) -> bool:
     if wanted == step:
         return True
@@ -179,22 +192,23 @@ class Patterns:
     """Many patterns as a tree, so that matching a path takes as long as the path, however many there are."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._ending: list[str] = []
-        self._next: dict[Step | None, Patterns] = {}
+        self.ending: list[str] = []
+        self.next: dict[Step | None, Patterns] = {}
         for text in texts:
             node = self
             for step in parse_path(text):
-                node = node._next.setdefault(step, Patterns())
-            node._ending.append(text)
+                node = node.next.setdefault(step, Patterns())
+            node.ending.append(text)
 
     def covering(self, trail: Trail) -> list[str]:
         """The texts of the patterns that the trail is `under`."""
-        found, nodes = list(self._ending), [self]
+        found, nodes = list(self.ending), [self]
         for step, position in zip(trail.path, trail.positions, strict=True):
             wanted = {step, position, Mark.ANY}
             if isinstance(step, Element):
                 wanted |= {Element(some) for n in range(1, len(step.pairs)) for some in combinations(step.pairs, n)}
-            if not (nodes := [node._next[key] for node in nodes for key in wanted if key in node._next]):
+            nodes = [node.next[key] for node in nodes for key in wanted if key in node.next]
+            if not nodes:
                 break
-            found += (text for node in nodes for text in node._ending)
+            found += (text for node in nodes for text in node.ending)
         return found

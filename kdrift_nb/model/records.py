@@ -1,10 +1,12 @@
-"""What a snapshot holds: for each resource, what was asked for and what the cluster answered."""
+"""What a snapshot holds for each resource: what the source asks for, and what the cluster answered."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.location import Location
+from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
 
@@ -24,23 +26,37 @@ class Intent(StrEnum):
     LISTED = "listed"  # enable_resources=False: it is not read.
     DROPPED = "dropped"  # The next deploy deletes it.
     PLANNED = "planned"  # The next deploy creates it, and its content is not known yet.
+    GONE = "gone"  # It should be there, and the source has already found that it is not.
     EXISTS = "exists"  # It is only checked to be there.
     DECLARED = "declared"
 
 
-class Tool(StrEnum):
-    UNKNOWN = "unknown"
-    HELM = "helm"
-    TERRAFORM = "terraform"
+class DeploySettings(NamedTuple):
+    """What a source knows of how its objects are deployed. None is for what it does not know."""
 
-
-class Deploy(NamedTuple):
-    """What the source knows of how its objects are deployed. None is for what it does not know."""
-
-    tool: Tool = Tool.UNKNOWN
+    tool: str | None = None  # The `tool` of a class in deployers/.
     manager: str | None = None
     server_side: bool | None = None
     forces: bool | None = None
+    computed_fields: tuple[str, ...] | None = None  # Paths that the deployer itself is told to leave alone.
+
+
+class Owner(NamedTuple):
+    """An owner reference."""
+
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+class LiveMetadata(NamedTuple):
+    """What the server and the deployers record on a live object. It is read, and not compared."""
+
+    managers: tuple[Manager, ...] = ()
+    last_applied: Json | None = None
+    uid: str | None = None
+    owners: tuple[Owner, ...] = ()
 
 
 class Outcome(StrEnum):
@@ -53,26 +69,26 @@ class Outcome(StrEnum):
 class Refusal(NamedTuple):
     outcome: Outcome
     message: str
-    triggers: tuple[tuple[str, str], ...] = ()  # Each guilty path, with the server's words on it.
+    triggers: tuple[tuple[str, str], ...] = ()  # Each path that forces the replacement, with the server's message.
 
 
-@dataclass(slots=True)
-class Record:
-    """One resource. Collection fills it in and redacts it; analysis only reads it."""
+class Record(NamedTuple):
+    """One resource. Each step of collection returns a new record with its answer added."""
 
     ref: Ref
-    declared_in: str
+    location: Location
     intent: Intent = Intent.DECLARED
-    deploy: Deploy = field(default_factory=Deploy)
-    computed: tuple[str, ...] = ()  # Paths that the source itself calls computed.
-    overlooked: tuple[str, ...] = ()  # Paths where the deployer does not look for edits.
+    deploy: DeploySettings = DeploySettings()
     declared: Json | None = None
     previous: Json | None = None  # As last deployed, where the source keeps that.
-    applied: Json | None = None  # The live object's last-applied-configuration.
     live: Json | None = None
+    metadata: LiveMetadata = LiveMetadata()
     dry_run: Json | None = None
-    managed: list[Json] = field(default_factory=list)  # The live object's managedFields.
-    error: str | None = None
     refusal: Refusal | None = None
     deprecations: tuple[str, ...] = ()
-    at_stake: Json = field(default_factory=dict)  # Facts on what a replacement would destroy.
+    impact_facts: ImpactFacts = ImpactFacts()
+    error: str | None = None
+
+    def failed(self, error: str) -> "Record":
+        """Nothing of a resource in error is compared, so nothing of it is kept."""
+        return Record(self.ref, self.location, self.intent, self.deploy, error=error)

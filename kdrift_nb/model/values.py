@@ -1,18 +1,15 @@
-"""JSON values: their text in a frame, and the marks that stand in for secret and unknown ones."""
+"""JSON values, and their text in a frame."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
 
+from kdrift_nb.model.markers import digested_type, is_digest, shown
+
 Json = dict[str, Any]
 
-SECRET = "(secret)"
-DIGEST_PREFIX = "(secret:"
-UNKNOWN = "(known after apply)"
-
-_DIGEST_START = f'"{DIGEST_PREFIX}'.encode()
 _TYPE_NAMES: dict[type, str] = {dict: "object", list: "array", str: "string", bool: "boolean"}
 _JSON_START = frozenset('-0123456789"[{tfn \t\r\n')
 _NUMBER = re.compile(r"\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*")
@@ -27,6 +24,11 @@ def to_json(value: Any) -> str:
 def yaml_safe_json(value: Any) -> bytes:
     """JSON that means the same to a reader that takes it for YAML, as server-side apply and Helm do."""
     return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", orjson.dumps(value).decode()).encode()
+
+
+def compact_json(value: Any) -> bytes:
+    """For JSON that is kept: a copy, without the spare room of the encoder's buffer."""
+    return bytes(memoryview(orjson.dumps(value)))
 
 
 def clone(value: Any) -> Any:
@@ -50,29 +52,43 @@ def scalars(value: Any) -> Iterator[Any]:
         yield value
 
 
-def is_digest(value: Any) -> bool:
-    return type(value) is str and value.startswith(DIGEST_PREFIX)
+def members(value: Any) -> Iterable[tuple[Any, Any]]:
+    """A map's keys or a list's positions, each with its value. A scalar has none."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
 
 
-def holds_secret(value: Any) -> bool:
-    return _DIGEST_START in orjson.dumps(value) and any(map(is_digest, scalars(value)))
+def text_of(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value)
+
+
+def of_type(kind: Any, value: Any) -> Any:
+    """For decoders: the value, or a TypeError if it is of another type."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind}")
+    return value
 
 
 def json_type(value: Any) -> str:
     if is_digest(value):
-        return str(value.split(":")[1])
+        return digested_type(value)
     return _TYPE_NAMES.get(type(value), "number")
 
 
 def cell(value: Any) -> str | None:
     """A string stands as itself unless it would parse as JSON. That string, and every other value, is JSON."""
     if type(value) is not str:
-        return None if value is None else to_json(value)
-    if value[:1] not in _JSON_START:
-        return value
+        return None if value is None else shown(to_json(value))
+    text = shown(value)
+    return to_json(text) if _parses_as_json(text) else text
+
+
+def _parses_as_json(text: str) -> bool:
+    if text[:1] not in _JSON_START:
+        return False
     try:
-        orjson.loads(value)
+        orjson.loads(text)
     except ValueError:
-        if not _NUMBER.fullmatch(value):  # 1e400 is JSON, though no float holds it.
-            return value
-    return to_json(value)
+        return _NUMBER.fullmatch(text) is not None  # 1e400 is JSON, though no float holds it.
+    return True

@@ -53,7 +53,7 @@ class Evidence(StrEnum):
     CATALOG = "catalog"
 
 
-class Impact(StrEnum):
+class ImpactLevel(StrEnum):
     DATA_LOSS = "data-loss"
     DOWNTIME = "downtime"
     NEW_ADDRESS = "new-address"

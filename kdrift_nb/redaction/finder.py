@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from kdrift_nb.model.values import SECRET, UNKNOWN, scalars, to_json
+from kdrift_nb.model.markers import SECRET, UNKNOWN
+from kdrift_nb.model.values import scalars, text_of, to_json
 
 SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
 _WORD = 8
@@ -27,10 +28,6 @@ _REPEATS = [
         r"(\n *(?:data|stringData):).*",
     )
 ]
-
-
-def text_of(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value)
 
 
 def _escaped(text: str) -> str:

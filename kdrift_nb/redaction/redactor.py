@@ -1,159 +1,154 @@
 """Replaces every secret in a record with a keyed digest."""
 
-import hashlib
-import hmac
-import secrets
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
 
-from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.paths import Element, Path, is_list_key, parse_path, print_path
 from kdrift_nb.model.records import Record, Refusal
-from kdrift_nb.model.values import DIGEST_PREFIX, UNKNOWN, Json, dig, is_digest, json_type, scalars, to_json
-from kdrift_nb.redaction import fields as slots
-from kdrift_nb.redaction import secret_objects as secret_kind
-from kdrift_nb.redaction.finder import SHORT, Finder, scrub_message, text_of
-from kdrift_nb.schema.model import OPAQUE, Node
-from kdrift_nb.schema.spelling import canonical
+from kdrift_nb.model.values import Json, clone, dig, scalars, text_of, to_json
+from kdrift_nb.redaction import secret_objects
+from kdrift_nb.redaction.digests import Digester
+from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
+from kdrift_nb.redaction.finder import SHORT, Finder, scrub_message
+from kdrift_nb.redaction.gather import sides_of
+from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.schemas import Schemas
 
-# A Secret also holds user names and ports. From this length on, its values are looked for in other objects too.
-_DISTINCTIVE = 16
 _MESSAGE_LENGTH = 600
 
 
-def _sides(record: Record) -> list[Json]:
-    sides = (record.declared, record.live, record.dry_run, record.previous, record.applied)
-    return list({id(side): side for side in sides if side}.values())
+class Redactor:
+    """Its finder must hold the secrets of every record, since a secret of one may be inside another."""
+
+    def __init__(self, digester: Digester, finder: Finder) -> None:
+        self.digester = digester
+        self.finder = finder
+
+    def redact(self, record: Record, node: Node, patterns: Sequence[Path], as_written: Iterable[Any] = ()) -> Record:
+        """`as_written` are secrets of this object as its source spells them, which a message may repeat."""
+        record = _with_copied_objects(record)
+        sides = sides_of(record)
+        own = list(as_written)
+        if record.ref.gvk.is_secret:
+            own += (value for side in sides for value in secret_objects.values_of(side))
+        own_texts = [text for text in map(text_of, own) if len(text) >= SHORT and text != record.ref.name]
+
+        hidden: dict[Any, str] = {}  # Each scalar that was hidden, with its marker.
+        for found in fields_of(sides, node, slots_named_by(patterns, sides)):
+            if self._is_secret(found, record.ref, own_texts):
+                for container, key in found.slots:
+                    digested = self.digester.digested(container[key], found.node)
+                    pairs = zip(scalars(container[key]), scalars(digested), strict=True)
+                    hidden |= {value: marker for value, marker in pairs if value != marker}
+                    container[key] = digested
+        if hidden or record.ref.gvk.is_secret:
+            self._hide_last_applied(sides)
+            record = self._with_hidden_claims(record, hidden)
+        return self._with_scrubbed_messages(record, [*own, *hidden])
+
+    def _is_secret(self, found: Field, ref: Ref, own_texts: list[str]) -> bool:
+        """A field that holds a secret on one side is hidden on all."""
+        path, values = found.path, set(scalars(found.values))
+        if found.is_marked:
+            return True
+        if ref.gvk.is_secret and any(secret_objects.is_value(path, value) for value in values):
+            return True
+        if any(self._holds_known_secret(value, ref, is_key=is_list_key(path)) for value in values):
+            return True
+        is_annotation = path[:2] == ("metadata", "annotations")
+        return is_annotation and any(text in text_of(value) for text in own_texts for value in values)
+
+    def _holds_known_secret(self, value: Any, ref: Ref, *, is_key: bool) -> bool:
+        if is_key and (len(text_of(value)) < SHORT or value == ref.name):
+            return False
+        return self.finder.is_in(value)
+
+    def _hide_last_applied(self, sides: list[Json]) -> None:
+        for side in sides:
+            if text := dig(side, "metadata", "annotations", LAST_APPLIED):
+                side["metadata"]["annotations"][LAST_APPLIED] = self.digester.digested(text)
+
+    def _with_hidden_claims(self, record: Record, hidden: dict[Any, str]) -> Record:
+        """managedFields spells out list keys and set elements."""
+
+        def hide(value: Any, is_key: bool) -> Any:
+            if isinstance(value, dict):
+                return {key: hide(item, is_key) for key, item in value.items()}
+            if isinstance(value, list):
+                return [hide(item, is_key) for item in value]
+            if self._holds_known_secret(value, record.ref, is_key=is_key):
+                return hidden.get(value) or self.digester.digested(value)
+            return value
+
+        def hide_in(tree: Json) -> Json:
+            found = {}
+            for name, subtree in tree.items():
+                if name.startswith(("k:", "v:")):
+                    name = name[:2] + to_json(hide(orjson.loads(name[2:]), is_key=name.startswith("k:")))
+                found[name] = hide_in(subtree)
+            return found
+
+        managers = tuple(manager._replace(fields=hide_in(manager.fields)) for manager in record.metadata.managers)
+        return record._replace(metadata=record.metadata._replace(managers=managers))
+
+    def _with_scrubbed_messages(self, record: Record, values: list[Any]) -> Record:
+        def scrub(message: str) -> str:
+            return _shortened(self.finder.scrub(scrub_message(message, values)))
+
+        refusal, facts = record.refusal, record.impact_facts
+        if refusal:
+            triggers = {self._visible_part(path, record.ref): scrub(message) for path, message in refusal.triggers}
+            refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
+        if self.finder.is_in(facts.reclaim_policy):
+            facts = facts._replace(reclaim_policy=None)
+        return record._replace(
+            error=record.error and scrub(record.error),
+            refusal=refusal,
+            deprecations=tuple(map(self.finder.scrub, record.deprecations)),
+            impact_facts=facts,
+        )
+
+    def _visible_part(self, path: str, ref: Ref) -> str:
+        """The path up to the first list element whose key is a secret."""
+        steps = parse_path(path)
+        for length, step in enumerate(steps):
+            if not isinstance(step, Element):
+                continue
+            for key, text in step.pairs:
+                if any(self._holds_known_secret(v, ref, is_key=bool(key)) for v in scalars(orjson.loads(text))):
+                    return print_path(steps[:length])
+        return path
+
+    def redact_schemas(self, schemas: Schemas) -> Schemas:
+        """A chart may template a secret into the defaults of its CRD."""
+
+        def redacted(value: Any, is_value: bool) -> Any:
+            if isinstance(value, dict):
+                return {k: redacted(v, is_value or k in ("default", "enum", "example")) for k, v in value.items()}
+            if isinstance(value, list):
+                return [redacted(item, is_value) for item in value]
+            return self.digester.digested(value) if is_value and self.finder.is_in(value) else value
+
+        custom = {name: raw for name, raw in schemas.definitions.items() if not name.startswith("io.k8s.api")}
+        return Schemas(schemas.kinds, schemas.definitions | redacted(custom, is_value=False))
+
+
+def _with_copied_objects(record: Record) -> Record:
+    """Secrets are overwritten in place, in these copies."""
+    live = clone(record.live)
+    return record._replace(
+        declared=clone(record.declared),
+        previous=clone(record.previous),
+        live=live,
+        dry_run=live if record.dry_run is record.live else clone(record.dry_run),
+        metadata=record.metadata._replace(last_applied=clone(record.metadata.last_applied)),
+    )
 
 
 def _shortened(message: str) -> str:
     half = _MESSAGE_LENGTH // 2
     message = message.split("\n@@ ")[0].strip()  # A diff of the server's internal types says nothing new.
     return message if len(message) <= _MESSAGE_LENGTH else f"{message[:half]} [...] {message[-half:]}"
-
-
-class Redactor:
-    """Gather `secrets_in` every record first, and `redact` only then: a secret of one may be inside another."""
-
-    def __init__(self, digest_key: str | bytes | None) -> None:
-        if digest_key is None:
-            self._key = secrets.token_bytes(32)
-        else:  # Stretched, since whoever guesses the key can test guesses at the secrets.
-            given = digest_key.encode() if isinstance(digest_key, str) else digest_key
-            self._key = hashlib.pbkdf2_hmac("sha256", given, b"kdrift-nb digest key", 200_000)
-        self.key_id = hmac.digest(self._key, b"key id", "sha256")[:8].hex()
-        self.finder = Finder()
-        self.matched: set[Path] = set()
-
-    def secrets_in(self, record: Record, node: Node, patterns: Sequence[Path]) -> list[Any]:
-        """The values of this record to look for in all the others: give them to `finder.add`."""
-        found: list[Any] = []
-        if record.ref.gvk.is_secret:
-            values = (value for side in _sides(record) for value in secret_kind.values_of(side))
-            # The base64 of a short value is long, and stands for a short value all the same.
-            stored = {text for side in _sides(record) for text in scalars(side.get("data"))}
-            found += {v for v in values if v not in stored and len(text_of(v)) >= _DISTINCTIVE}
-        named = self._named(sides := _sides(record), patterns)
-        for field in slots.fields(sides, node, named) if named else ():
-            found += field.values if field.is_named else ()
-        return found
-
-    def _named(self, sides: list[Json], patterns: Sequence[Path]) -> list[slots.Slot]:
-        named = {pattern: slots.named_by(pattern, sides) for pattern in patterns}
-        self.matched.update(pattern for pattern, places in named.items() if places)
-        return [place for places in named.values() for place in places]
-
-    def redact(self, record: Record, node: Node, patterns: Sequence[Path], as_written: Iterable[Any] = ()) -> None:
-        """`as_written` are a Secret's values in the source, which a message may repeat."""
-        is_secret = record.ref.gvk.is_secret
-        own = [*as_written, *(v for side in _sides(record) if is_secret for v in secret_kind.values_of(side))]
-        own_texts = [text for text in map(text_of, own) if len(text) >= SHORT and text != record.ref.name]
-        hidden: dict[Any, str] = {}
-        for field in slots.fields(sides := _sides(record), node, self._named(sides, patterns)):
-            path, values = field.path, list(scalars(field.values))
-            if (
-                field.is_named
-                or (is_secret and any(secret_kind.is_value(path, value) for value in values))
-                or any(self._is_found(value, is_list_key(path), record) for value in set(values))
-                or (path[:2] == ("metadata", "annotations") and any(t in text_of(v) for t in own_texts for v in values))
-            ):
-                for container, key in field.slots:
-                    container[key] = self._digested(container[key], field.node, hidden)
-        for side in sides if hidden or is_secret else ():
-            if dig(side, "metadata", "annotations", LAST_APPLIED):
-                annotations = side["metadata"]["annotations"]
-                annotations[LAST_APPLIED] = self._digested(annotations[LAST_APPLIED], OPAQUE, {})
-        for entry in record.managed if hidden else ():
-            entry["fieldsV1"] = self._claims(entry.get("fieldsV1") or {}, hidden, record)
-        self._redact_messages(record, [*own, *hidden])
-
-    def _is_found(self, value: Any, is_key: bool, record: Record) -> bool:
-        if is_key and (len(text_of(value)) < SHORT or value == record.ref.name):
-            return False
-        return self.finder.is_in(value)
-
-    def _digested(self, value: Any, node: Node, hidden: dict[Any, str]) -> Any:
-        if isinstance(value, dict):
-            return {key: self._digested(item, OPAQUE, hidden) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._digested(item, OPAQUE, hidden) for item in value]
-        if value in (None, "", UNKNOWN) or is_digest(value):
-            return value
-        form = canonical(value, node)  # Two spellings of one value must stay equal.
-        digest = hmac.digest(self._key, repr(form).encode(), "sha256")[:16].hex()
-        hidden[value] = f"{DIGEST_PREFIX}{json_type(form) if not isinstance(form, tuple) else 'string'}:{digest})"
-        return hidden[value]
-
-    def _claims(self, tree: Json, hidden: dict[Any, str], record: Record) -> Json:
-        """managedFields spell out list keys and set elements."""
-
-        def member(value: Any, is_key: bool) -> Any:
-            if isinstance(value, dict):
-                return {key: member(item, is_key) for key, item in value.items()}
-            if isinstance(value, list):
-                return [member(item, is_key) for item in value]
-            if not self._is_found(value, is_key, record):
-                return value
-            return hidden.get(value) or self._digested(value, OPAQUE, {})
-
-        found = {}
-        for name, subtree in tree.items():
-            if name.startswith(("k:", "v:")):
-                name = name[:2] + to_json(member(orjson.loads(name[2:]), name[0] == "k"))
-            found[name] = self._claims(subtree, hidden, record)
-        return found
-
-    def _redact_messages(self, record: Record, values: list[Any]) -> None:
-        def scrub(message: str) -> str:
-            return _shortened(self.finder.scrub(scrub_message(message, values)))
-
-        def visible(path: str) -> str:
-            steps = parse_path(path)
-            for length, step in enumerate(steps):
-                members = [(key, orjson.loads(text)) for key, text in step.pairs] if isinstance(step, Element) else []
-                if any(self._is_found(v, bool(key), record) for key, value in members for v in scalars(value)):
-                    return print_path(steps[:length])
-            return path
-
-        record.error = record.error and scrub(record.error)
-        record.deprecations = tuple(map(self.finder.scrub, record.deprecations))
-        record.at_stake = {key: value for key, value in record.at_stake.items() if not self.finder.is_in(value)}
-        if refusal := record.refusal:
-            triggers = {visible(path): scrub(message) for path, message in refusal.triggers}
-            record.refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
-
-    def redact_schema(self, definitions: dict[str, Json]) -> dict[str, Json]:
-        """A chart may template a secret into the defaults of its CRD."""
-
-        def scrubbed(value: Any, inside: bool) -> Any:
-            if isinstance(value, dict):
-                return {k: scrubbed(v, inside or k in ("default", "enum", "example")) for k, v in value.items()}
-            if isinstance(value, list):
-                return [scrubbed(item, inside) for item in value]
-            return self._digested(value, OPAQUE, {}) if inside and self.finder.is_in(value) else value
-
-        return {
-            name: raw if name.startswith("io.k8s.api") else scrubbed(raw, False) for name, raw in definitions.items()
-        }

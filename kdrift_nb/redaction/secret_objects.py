@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path
-from kdrift_nb.model.values import UNKNOWN, Json, scalars
-from kdrift_nb.redaction.finder import text_of
+from kdrift_nb.model.values import Json, scalars, text_of
 
 _PUBLIC = ("apiVersion", "kind", "metadata", "type", "immutable")
 # Other deployers keep a copy of the object in an annotation, as kubectl does: as JSON, or gzipped or zipped.
@@ -38,8 +38,11 @@ def folded(secret: Json) -> Json:
     given, data = secret.get("stringData"), secret.get("data") or {}
     if not isinstance(given, dict) or not isinstance(data, dict):
         return secret
-    encoded = {
-        key: value if value == UNKNOWN else base64.b64encode(text_of("" if value is None else value).encode()).decode()
-        for key, value in given.items()
-    }
+    encoded = {key: _encoded(value) for key, value in given.items()}
     return {key: value for key, value in secret.items() if key != "stringData"} | {"data": data | encoded}
+
+
+def _encoded(value: Any) -> str:
+    if value == UNKNOWN:
+        return UNKNOWN
+    return "" if value is None else base64.b64encode(text_of(value).encode()).decode()

@@ -1,1 +1,1 @@
-"""Frames to text, Markdown and HTML. Views read frames and decide nothing."""
+"""A result as text, Markdown, JSON and HTML. Views read frames and decide nothing."""

@@ -1,44 +1,96 @@
 """The numbers behind the heat maps and bars, which the templates draw as HTML."""
 
+from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple, TypedDict
 
 import pandas as pd
 
-from kdrift_nb.render.overview import CLUSTER_WIDE, NOBODY
+from kdrift_nb.model.vocabulary import Status
+from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER
+from kdrift_nb.results.gate import DRIFT_STATUSES
 
-_MOST = 8
+_MOST_LABELS = 8  # On one axis of a chart.
+
+StatusCounts = Mapping[tuple[str, str], int]  # Resources by kind and status.
 
 
 class Heat(NamedTuple):
     rows: list[str]
     columns: list[str]
     cells: Mapping[tuple[str, str], int]
-    left_out: int
+    left_out: int = 0  # The sum of the cells that are not shown.
 
     def shade(self, count: int) -> str:
-        return f"rgba(230,120,20,{0.15 + 0.45 * count / max(self.cells.values()):.2f})"
+        opacity = 0.15 + 0.45 * count / max(self.cells.values())
+        return f"rgba(230,120,20,{opacity:.2f})"
 
 
-def _largest(totals: "pd.Series[int]") -> list[str]:
-    return sorted(map(str, totals.nlargest(_MOST).index))
+class Bar(NamedTuple):
+    label: str
+    size: int
+
+
+class FleetHeat(NamedTuple):
+    """Counts of resources by context and kind."""
+
+    drift: Heat
+    errors: Counter[tuple[str, str]]
+    compared: Counter[tuple[str, str]]
+
+
+class TimelinePoint(TypedDict):
+    """One audit in a timeline."""
+
+    time: datetime
+    drift: int  # Drifted fields.
+    new: int  # Those of them that no earlier audit has.
+    errors: int  # Resources that could not be checked.
 
 
 def heat_map(rows: pd.DataFrame) -> Heat:
-    """Rows of `fields` by namespace and kind."""
+    """Counts rows of `fields` by namespace and kind, for the namespaces and kinds that have the most."""
     sizes: Any = rows.groupby(["namespace", "kind"], observed=True, dropna=False).size()
-    cells = {
-        (CLUSTER_WIDE if pd.isna(namespace) else namespace, kind): int(n) for (namespace, kind), n in sizes.items()
-    }
-    if not cells:
-        return Heat([], [], {}, 0)
-    series = pd.Series(cells)
-    namespaces, kinds = (_largest(series.groupby(level=level).sum()) for level in (0, 1))
-    shown = {key: count for key, count in cells.items() if key[0] in namespaces and key[1] in kinds}
-    return Heat(namespaces, kinds, shown, len(rows) - sum(shown.values()))
+    cells = {}
+    by_namespace: Counter[str] = Counter()
+    by_kind: Counter[str] = Counter()
+    for (namespace, kind), size in sizes.items():
+        label = CLUSTER_WIDE if pd.isna(namespace) else namespace
+        cells[label, kind] = int(size)
+        by_namespace[label] += int(size)
+        by_kind[kind] += int(size)
+    namespaces = sorted(bar.label for bar in _largest(by_namespace))
+    kinds = sorted(bar.label for bar in _largest(by_kind))
+    shown = {(label, kind): size for (label, kind), size in cells.items() if label in namespaces and kind in kinds}
+    return Heat(namespaces, kinds, shown, left_out=len(rows) - sum(shown.values()))
 
 
-def by_manager(rows: pd.DataFrame) -> list[tuple[str, int]]:
-    counts: Any = rows["manager"].value_counts(dropna=False)
-    bars = [(NOBODY if pd.isna(manager) else manager, int(count)) for manager, count in counts.items() if count]
-    return sorted(bars, key=lambda bar: (-bar[1], bar[0]))[:_MOST]
+def by_manager(rows: pd.DataFrame) -> list[Bar]:
+    """Counts rows of `fields` by field manager, for the managers that have the most."""
+    sizes: Any = rows["manager"].value_counts(dropna=False)
+    counts: Counter[str] = Counter()
+    for manager, size in sizes.items():
+        counts[NO_MANAGER if pd.isna(manager) else manager] += int(size)
+    return _largest(counts)
+
+
+def _largest(counts: Mapping[str, int]) -> list[Bar]:
+    bars = [Bar(label, size) for label, size in counts.items() if size]
+    return sorted(bars, key=lambda bar: (-bar.size, bar.label))[:_MOST_LABELS]
+
+
+def fleet_heat_map(counts_by_context: Mapping[str, StatusCounts]) -> FleetHeat:
+    drift: Counter[tuple[str, str]] = Counter()
+    errors: Counter[tuple[str, str]] = Counter()
+    compared: Counter[tuple[str, str]] = Counter()
+    for context, counts in counts_by_context.items():
+        for (kind, status), count in counts.items():
+            if status != Status.UNTRACKED:
+                compared[context, kind] += count
+            if status == Status.ERROR:
+                errors[context, kind] += count
+            if status in DRIFT_STATUSES:
+                drift[context, kind] += count
+    kinds = sorted({kind for _, kind in compared})
+    return FleetHeat(Heat(list(counts_by_context), kinds, drift), errors, compared)

@@ -1,9 +1,9 @@
 """Static HTML, for notebooks and the standalone page. The templates escape everything."""
 
-from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -11,51 +11,28 @@ from markupsafe import Markup
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, written_atomically
-from kdrift_nb.model.vocabulary import Change, Status
-from kdrift_nb.render import charts, overview, safe
-from kdrift_nb.render import line_diff as lines
-from kdrift_nb.render.overview import Overview, Row, records
+from kdrift_nb.model.vocabulary import Change
+from kdrift_nb.render import charts, safe
+from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
+from kdrift_nb.render.overview import MARKS, Overview, counted, rows_as_dicts, wanted_value
+from kdrift_nb.results.frames import rows_of
+from kdrift_nb.results.result import Result
 
-if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
-
-MOST_ROWS = 200  # Of one resource, or of one list.
-_PAGE_ROWS = 5000
-
-
-@cache
-def stylesheet() -> str:
-    return (resources.files(__package__) / "templates" / "views.css").read_text(encoding="utf-8")
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: (
-            safe.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
-    )
-    helpers = (overview.counted, records, lines.line_diff, lines.needs_diff, lines.spaces_shown)
-    shared: dict[str, Any] = {
-        helper.__name__: helper for helper in (*helpers, safe.cut, charts.heat_map, charts.by_manager)
-    }
-    environment.globals |= shared | {"MARKS": overview.MARKS, "MOST_ROWS": MOST_ROWS}
-    return environment
-
-
-def macro(name: str, *arguments: Any, **options: Any) -> str:
-    """One part of a view, from parts.html."""
-    return str(getattr(_templates().get_template("parts.html").module, name)(*arguments, **options))
-
-
-def _styled(body: str) -> str:
-    # JupyterLab would typeset the text between two dollar signs.
-    return f'<style>{stylesheet()}</style><div class="kd tex2jax_ignore mathjax_ignore">{body}</div>'
+_MOST_ROWS = 200  # Of one resource, or of one list.
+_PAGE_ROWS = 5000  # Of drift, on the whole page.
+_TEMPLATE_GLOBALS: dict[str, Any] = {
+    "MARKS": MARKS,
+    "MOST_ROWS": _MOST_ROWS,
+    "by_manager": charts.by_manager,
+    "counted": counted,
+    "cut": safe.cut,
+    "heat_map": charts.heat_map,
+    "line_diff": line_diff,
+    "needs_diff": needs_diff,
+    "rows_as_dicts": rows_as_dicts,
+    "spaces_shown": spaces_shown,
+    "wanted_value": wanted_value,
+}
 
 
 class View(str):
@@ -70,65 +47,90 @@ class View(str):
         return "<side-by-side view as HTML>"
 
 
+@cache
+def stylesheet() -> str:
+    return (resources.files(__package__) / "templates" / "views.css").read_text(encoding="utf-8")
+
+
+def _with_visible_controls(value: Any) -> Any:
+    """Runs on every value that a template prints. Markup has been through it already."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return safe.visible(value)
+    return value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_with_visible_controls,
+    )
+    environment.globals.update(_TEMPLATE_GLOBALS)
+    return environment
+
+
+def macro(name: str, *arguments: Any, **options: Any) -> str:
+    """One part of a view, from parts.html."""
+    parts = _templates().get_template("parts.html").module
+    return str(getattr(parts, name)(*arguments, **options))
+
+
+def _styled(body: str) -> str:
+    # Without the two MathJax classes, JupyterLab would typeset the text between two dollar signs.
+    return f'<style>{stylesheet()}</style><div class="kd tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
 def plain(text: str) -> str:
     return _styled(macro("paragraph", text))
 
 
-def summary(view: Overview) -> str:
-    return _styled(macro("summary", view))
+def summary(result: Result) -> str:
+    return _styled(macro("summary", Overview(result)))
 
 
-def resource_row(audit: "Audit", resource: str) -> Row:
-    frame = audit._frames.resources
-    if not isinstance(resource, str) or resource not in frame.index:
+def resource_view(result: Result, resource: str, rows: pd.DataFrame, *, can_ignore: bool = False) -> str:
+    """One resource with these of its rows of `fields`, drift first."""
+    [owner] = rows_as_dicts(result.resources.loc[[resource]])
+    drift_first = rows.sort_values("is_drift", ascending=False, kind="stable")
+    return macro(
+        "resource",
+        owner=owner,
+        rows=rows_as_dicts(drift_first.head(_MOST_ROWS)),
+        total=len(rows),
+        triggers=rows_as_dicts(rows_of(result.replacements, resource)),
+        warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
+        can_ignore=can_ignore,
+    )
+
+
+def diff(result: Result, resource: str) -> View:
+    if not isinstance(resource, str) or resource not in result.refs:
         raise KdriftError(f"This audit has no resource {resource!r}. audit.resources.index lists their keys.")
-    return records(frame.loc[[resource]])[0]
+    rows = rows_of(result.fields, resource)
+    return View(_styled(resource_view(result, resource, rows[rows["change"] != Change.SAME])))
 
 
-def rows_of(frame: pd.DataFrame, resource: str) -> pd.DataFrame:
-    return frame.iloc[slice(*frame.index.slice_locs((resource,), (resource,)))]
-
-
-def resource_view(audit: "Audit", resource: str, rows: pd.DataFrame, *, can_ignore: bool = False) -> str:
-    frames = audit._frames
-    shown = records(rows.sort_values("is_drift", ascending=False, kind="stable")[:MOST_ROWS])
-    for row in shown:
-        row["reason"] = frames.reasons.get((resource, row["path"]))
-    triggers = records(rows_of(frames.replacements, resource))
-    warnings = records(frames.warnings[frames.warnings["resource"] == resource])
-    return macro("resource", resource_row(audit, resource), shown, len(rows), triggers, warnings, can_ignore)
-
-
-def diff(audit: "Audit", resource: str) -> View:
-    resource_row(audit, resource)
-    rows = rows_of(audit._frames.fields, resource)
-    return View(_styled(resource_view(audit, resource, rows[rows["change"] != Change.SAME])))
-
-
-def write_page(audit: "Audit", path: FilePath | None) -> str | None:
-    view = Overview(audit)
+def page(result: Result) -> str:
+    view = Overview(result)
     keys = [resource["resource"] for resource, _ in view.drift_by_resource(_PAGE_ROWS)]
-    details = [Markup(resource_view(audit, key, rows_of(view.drift, key))) for key in keys]
-    page = _templates().get_template("page.html").render(view=view, details=details, css=Markup(stylesheet()))
-    if path is None:
-        return page
+    details = [Markup(resource_view(result, key, rows_of(view.drift, key))) for key in keys]
+    return _templates().get_template("page.html").render(view=view, details=details, css=Markup(stylesheet()))
+
+
+def write_page(result: Result, path: FilePath) -> None:
+    content = page(result).encode()
     with written_atomically(path) as file:
-        file.write(page.encode())
-    return None
+        file.write(content)
 
 
-def timeline(frame: pd.DataFrame, points: list[Row]) -> str:
-    return _styled(macro("timeline", points, records(frame[:MOST_ROWS]), len(frame)))
+def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
+    return _styled(macro("timeline", points, rows_as_dicts(frame.head(_MOST_ROWS)), len(frame)))
 
 
-def fleet(clusters: pd.DataFrame, counts: dict[str, dict[tuple[str, str], int]]) -> str:
-    cells: dict[str, Counter[tuple[str, str]]] = {"drift": Counter(), "errors": Counter(), "compared": Counter()}
-    for context, found in counts.items():
-        for (kind, status), count in found.items():
-            if status != Status.UNTRACKED:
-                cells["compared"][context, kind] += count
-            if status not in (Status.UNTRACKED, Status.IN_SYNC):
-                cells["errors" if status == Status.ERROR else "drift"][context, kind] += count
-    kinds = sorted({kind for _, kind in cells["compared"]})
-    heat = charts.Heat(list(counts), kinds, cells["drift"], 0)
-    return _styled(macro("fleet", records(clusters), heat, cells["errors"], cells["compared"]))
+def fleet(clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:
+    heat = charts.fleet_heat_map(counts_by_context)
+    return _styled(macro("fleet", rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))

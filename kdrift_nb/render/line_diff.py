@@ -3,19 +3,22 @@
 import difflib
 import json
 import re
+from collections.abc import Iterator, Sequence
 from os.path import commonprefix
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kdrift_nb.render.safe import cut
 
-_CONTEXT = 2
+_CONTEXT = 2  # Equal lines on each side of a change.
 _MOST_LINES = 200
 _MOST_COMPARED = 2000  # difflib takes quadratic time on some inputs.
-_LONG = 120
+_LONG = 120  # Characters.
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_VISIBLE_SPACES = str.maketrans({" ": "\u00b7", "\t": "\u2192", "\r": "\u240d"})
 
 
 class Line(NamedTuple):
-    sign: str  # "-" is wanted and "+" is live; " " is both, and "" a remark.
+    sign: str  # "-" for the wanted value, "+" for the live one, " " for both, and "" for a remark.
     number: int | None
     before: str
     marked: str = ""  # The part that differs from the line's counterpart.
@@ -23,20 +26,45 @@ class Line(NamedTuple):
 
 
 def spaces_shown(text: str) -> str:
-    """Marks the white space that ends a line."""
+    """Makes the white space that ends a line visible."""
     stripped = text.rstrip(" \t\r")
-    return stripped + text[len(stripped) :].translate({32: "\u00b7", 9: "\u2192", 13: "\u240d"})
+    return stripped + text.removeprefix(stripped).translate(_VISIBLE_SPACES)
 
 
 def needs_diff(*values: str | None) -> bool:
-    return any(
-        value and (len(value) > _LONG or "\n" in value or (value.startswith('"') and "\\n" in value))
-        for value in values
-    )
+    """Whether any of these cells is too long to read side by side."""
+    return any(_is_long(value) for value in values if value)
+
+
+def _is_long(cell: str) -> bool:
+    has_quoted_line_break = cell.startswith('"') and "\\n" in cell
+    return len(cell) > _LONG or "\n" in cell or has_quoted_line_break
+
+
+def line_diff(wanted: str | None, live: str | None) -> list[Line]:
+    old, new = _split(wanted), _split(live)
+    remarks = []
+    if old and new and _ends_with_break(old) != _ends_with_break(new):
+        side = "declared" if _ends_with_break(old) else "live"
+        remarks.append(_remark(f"Only the {side} value ends with a line break."))
+    for lines in (old, new):
+        if _ends_with_break(lines):
+            lines.pop()
+
+    # Equal lines at both ends are dropped first, so that a change far down a long value is still compared.
+    head = max(0, len(commonprefix([old, new])) - _CONTEXT)
+    tail = max(0, _common_suffix_length(old[head:], new[head:]) - 2 * _CONTEXT)
+    old = old[head : len(old) - tail]
+    new = new[head : len(new) - tail]
+
+    found = list(_hunks(old[:_MOST_COMPARED], new[:_MOST_COMPARED], first_number=head + 1))
+    if len(found) > _MOST_LINES or max(len(old), len(new)) > _MOST_COMPARED:
+        remarks.append(_remark("The diff is cut here. The frames have the whole values."))
+    return found[:_MOST_LINES] + remarks
 
 
 def _split(cell: str | None) -> list[str]:
-    if cell and re.fullmatch(r'"(?:[^"\\\n]|\\.)*"', cell):  # A text that is itself JSON is quoted in the frames.
+    if cell and _JSON_STRING.fullmatch(cell):  # A text that is itself JSON is quoted in the frames.
         try:
             cell = json.loads(cell)
         except ValueError:
@@ -44,43 +72,46 @@ def _split(cell: str | None) -> list[str]:
     return cell.split("\n") if cell else []
 
 
-def _marked(sign: str, number: int, text: str, other: str | None) -> Line:
-    if other is None:
-        return Line(sign, number, cut(spaces_shown(text), 4 * _LONG))
-    start = len(commonprefix([text, other]))
-    end = len(text) - len(commonprefix([text[start:][::-1], other[start:][::-1]]))
+def _ends_with_break(lines: list[str]) -> bool:
+    return bool(lines) and lines[-1] == ""
+
+
+def _common_suffix_length(one: Sequence[Any], other: Sequence[Any]) -> int:
+    return len(commonprefix([list(reversed(one)), list(reversed(other))]))
+
+
+def _remark(text: str) -> Line:
+    return Line("", None, text)
+
+
+def _hunks(old: list[str], new: list[str], first_number: int) -> Iterator[Line]:
+    matcher = difflib.SequenceMatcher(None, old, new)
+    for position, hunk in enumerate(matcher.get_grouped_opcodes(_CONTEXT)):
+        if position > 0:
+            yield _remark("...")
+        for tag, old_start, old_end, new_start, new_end in hunk:
+            old_lines, new_lines = old[old_start:old_end], new[new_start:new_end]
+            if tag == "equal":
+                yield from _lines(" ", first_number + new_start, new_lines, counterparts=[])
+            else:
+                yield from _lines("-", first_number + old_start, old_lines, counterparts=new_lines)
+                yield from _lines("+", first_number + new_start, new_lines, counterparts=old_lines)
+
+
+def _lines(sign: str, first_number: int, texts: list[str], counterparts: list[str]) -> Iterator[Line]:
+    """Where both sides have the same number of lines, each line marks how it differs from its counterpart."""
+    for offset, text in enumerate(texts):
+        if len(counterparts) == len(texts):
+            yield _marked(sign, first_number + offset, text, counterparts[offset])
+        else:
+            yield Line(sign, first_number + offset, cut(spaces_shown(text), 4 * _LONG))
+
+
+def _marked(sign: str, number: int, text: str, counterpart: str) -> Line:
+    start = len(commonprefix([text, counterpart]))
+    end = len(text) - _common_suffix_length(text[start:], counterpart[start:])
     shown = spaces_shown(text)
-    before = shown[:start] if start <= _LONG else "..." + shown[start - _LONG // 2 : start]
+    before = shown[:start]
+    if start > _LONG:
+        before = "..." + shown[start - _LONG // 2 : start]
     return Line(sign, number, before, cut(shown[start:end], 4 * _LONG), cut(shown[end:], _LONG))
-
-
-def line_diff(wanted: str | None, live: str | None) -> list[Line]:
-    old, new = _split(wanted), _split(live)
-    remarks = []
-    if old and new and (old[-1] == "") != (new[-1] == ""):
-        remarks.append(
-            Line("", None, f"Only the {'declared' if old[-1] == '' else 'live'} value ends with a line break.")
-        )
-    old, new = (lines[:-1] if lines[-1:] == [""] else lines for lines in (old, new))
-    skipped = max(0, len(commonprefix([old, new])) - _CONTEXT)
-    tail = max(0, len(commonprefix([old[skipped:][::-1], new[skipped:][::-1]])) - 2 * _CONTEXT)
-    old, new = (lines[skipped : len(lines) - tail] for lines in (old, new))
-    found: list[Line] = []
-    for group in difflib.SequenceMatcher(None, old[:_MOST_COMPARED], new[:_MOST_COMPARED]).get_grouped_opcodes(
-        _CONTEXT
-    ):
-        found += [Line("", None, "...")] * bool(found)
-        for tag, a, b, c, d in group:
-            sides = (
-                [(" ", new, c, d, [])] if tag == "equal" else [("-", old, a, b, new[c:d]), ("+", new, c, d, old[a:b])]
-            )
-            for sign, lines, first, last, others in sides:
-                for n in range(first, last):
-                    found.append(
-                        _marked(
-                            sign, skipped + n + 1, lines[n], others[n - first] if len(others) == last - first else None
-                        )
-                    )
-    if found[_MOST_LINES:] or old[_MOST_COMPARED:] or new[_MOST_COMPARED:]:
-        remarks.append(Line("", None, "The diff is cut here. The frames have the whole values."))
-    return found[:_MOST_LINES] + remarks

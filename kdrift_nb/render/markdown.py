@@ -2,81 +2,113 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
-from kdrift_nb.render.overview import Overview, Row, contrasted, counted, records
+from kdrift_nb.render.overview import Overview, Replacement, Row, contrasted, counted, rows_as_dicts
 from kdrift_nb.render.safe import cut, one_line
+from kdrift_nb.results.result import Result
 
-if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
+# GitHub takes 65,536 characters. Each section has its own share, so that none can crowd out another.
+_ERRORS_BYTES = 8_000
+_REPLACEMENTS_BYTES = 10_000
+_DRIFT_BYTES = 32_000
+_WARNINGS_BYTES = 8_000
 
-# GitHub takes 65,536 characters. Each section has its share, in bytes, so that none can crowd out another.
-_ERRORS, _REPLACEMENTS, _DRIFT, _WARNINGS = 8_000, 10_000, 32_000, 8_000
-_MOST_ROWS = 1000  # More than fit.
-
-
-def code(text: str | None, length: int = 400) -> str:
-    """In a code span, and outside any table, nothing is markup: not HTML, a pipe, a dollar or a mention."""
-    if text is None:
-        return "*absent*"
-    text = one_line(cut(text, length)) or '""'
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    pad = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
-    return f"{fence}{pad}{text}{pad}{fence}"
+_MOST_ROWS = 1000  # This is more than any section has room for.
+_MOST_TRIGGERS = 5
+_VALUE_LENGTH = 200
 
 
-def _section(title: str, items: Iterable[str], total: int, noun: str, room: int) -> list[str]:
-    shown = []
-    for item in items:
-        if (room := room - len(item.encode()) - 1) < 0:
-            break
-        shown.append(item)
-    if left := total - len(shown):
-        shown.append(f"\n*Cut to fit a comment: {counted(left, f'more {noun}')} not shown. The HTML report has more.*")
-    return ["", f"#### {title}", "", *shown] if total else []
-
-
-def _field(row: Row) -> str:
-    wanted, live = map(code, contrasted(row, 200))
-    who = f", held by {code(row['manager'])}" if row["manager"] else ""
-    return f"\n  - {code(row['path'])}: declared {wanted}, live {live} (origin {row['origin']}{who})"
-
-
-def _drift(overview: Overview) -> Iterator[str]:
-    for resource, rows in overview.drift_by_resource(_MOST_ROWS):
-        head = f"- {code(resource['resource'])}: **{resource['status']}**, action {resource['action']}"
-        for row in rows:
-            yield (head + (_field(row) if row["path"] != "." else "")).removeprefix("\n")
-            head = ""
-
-
-def _replacement(entry: Row) -> str:
-    rows = [f"  - {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in entry["triggers"]]
-    more = [f"  - *and {counted(len(rows) - 5, 'more path')}, cut to fit*"] if rows[5:] else []
-    return "\n".join([f"- **{entry['word']}** {code(entry['resource'])}: {code(entry['sentence'])}", *rows[:5], *more])
-
-
-def report(audit: "Audit") -> str:
-    overview = Overview(audit)
-    snapshot, replacements = audit.snapshot, overview.replacements()
-    errors = (f"- {code(row['resource'])}: {code(row['error'])}" for row in records(overview.errors[:_MOST_ROWS]))
-    warned = sorted(overview.warnings().values(), key=len)
-    warnings = (
-        f"- {row['code']}: " + " ".join(code(row[key]) for key in ("resource", "path", "message") if row[key])
-        for rows in warned
-        for row in rows
-    )
+def report(result: Result) -> str:
+    overview = Overview(result)
     counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in overview.counts.items())
     lines = [
         f"### {overview.headline}",
         "",
-        f"Context {code(snapshot.context)}, {snapshot.taken_at:%Y-%m-%d %H:%M} UTC.{counts}",
+        f"Context {code(result.context)}, {result.taken_at:%Y-%m-%d %H:%M} UTC.{counts}",
         *overview.footnotes,
-        *_section("Could not be checked", errors, len(overview.errors), "resource", _ERRORS),
-        *_section(
-            "Applying would replace", map(_replacement, replacements), len(replacements), "resource", _REPLACEMENTS
-        ),
-        *_section("Drift", _drift(overview), len(overview.drift), "row", _DRIFT),
-        *_section("Warnings", warnings, sum(map(len, warned)), "warning", _WARNINGS),
+        *_errors(overview),
+        *_replacements(overview),
+        *_section("Drift", _drift_items(overview), total=len(overview.drift), noun="row", room=_DRIFT_BYTES),
+        *_warnings(overview),
     ]
     return "\n".join(lines) + "\n"
+
+
+def code(text: str | None, length: int = 400) -> str:
+    """A code span. In one, and outside any table, nothing is markup: not HTML, a pipe, a dollar or a mention."""
+    if text is None:
+        return "*absent*"
+    text = one_line(cut(text, length)) or '""'
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
+    # Markdown strips one space from each end, and would take a backtick at an end for part of the fence.
+    if text.strip() and (text[0] in "` " or text[-1] in "` "):
+        text = f" {text} "
+    return f"{fence}{text}{fence}"
+
+
+def _section(title: str, items: Iterable[str], *, total: int, noun: str, room: int) -> list[str]:
+    """As many of the items as fit in `room` bytes, and a line that says how many of `total` did not."""
+    if not total:
+        return []
+    shown = []
+    for item in items:
+        room -= len(f"{item}\n".encode())
+        if room < 0:
+            break
+        shown.append(item)
+    if left_out := total - len(shown):
+        more = counted(left_out, f"more {noun}")
+        shown.append(f"\n*Cut to fit a comment: {more} not shown. The HTML report has more.*")
+    return ["", f"#### {title}", "", *shown]
+
+
+def _errors(overview: Overview) -> list[str]:
+    rows = rows_as_dicts(overview.errors.head(_MOST_ROWS))
+    items = (f"- {code(row['resource'])}: {code(row['error'])}" for row in rows)
+    return _section("Could not be checked", items, total=len(overview.errors), noun="resource", room=_ERRORS_BYTES)
+
+
+def _replacements(overview: Overview) -> list[str]:
+    replacements = overview.replacements()
+    items = map(_replacement, replacements)
+    return _section("Applying would replace", items, total=len(replacements), noun="resource", room=_REPLACEMENTS_BYTES)
+
+
+def _replacement(replacement: Replacement) -> str:
+    impact, triggers = replacement.impact, replacement.triggers
+    lines = [f"- **{impact.level}** {code(replacement.resource)}: {code(impact.sentence)}"]
+    for row in triggers[:_MOST_TRIGGERS]:
+        lines.append(f"  - {code(row['path'])} ({row['evidence']}): {code(row['message'])}")
+    if len(triggers) > _MOST_TRIGGERS:
+        lines.append(f"  - *and {counted(len(triggers) - _MOST_TRIGGERS, 'more path')}, cut to fit*")
+    return "\n".join(lines)
+
+
+def _drift_items(overview: Overview) -> Iterator[str]:
+    """One item for each row of `drift`. The first of a resource also has the resource's own line."""
+    for resource, rows in overview.drift_by_resource(_MOST_ROWS):
+        for position, row in enumerate(rows):
+            lines = []
+            if position == 0:
+                lines.append(f"- {code(resource['resource'])}: **{resource['status']}**, action {resource['action']}")
+            if row["path"] != ".":
+                lines.append(_field(row))
+            yield "\n".join(lines)
+
+
+def _field(row: Row) -> str:
+    wanted, live = contrasted(row, _VALUE_LENGTH)
+    owner = f", owned by {code(row['manager'])}" if row["manager"] else ""
+    return f"  - {code(row['path'])}: declared {code(wanted)}, live {code(live)} (origin {row['origin']}{owner})"
+
+
+def _warnings(overview: Overview) -> list[str]:
+    rarest_code_first = sorted(overview.warnings().values(), key=len)
+    rows = [row for group in rarest_code_first for row in group]
+    return _section("Warnings", map(_warning, rows), total=len(rows), noun="warning", room=_WARNINGS_BYTES)
+
+
+def _warning(row: Row) -> str:
+    parts = [code(row[column]) for column in ("resource", "path", "message") if row[column]]
+    return f"- {row['code']}: {' '.join(parts)}"

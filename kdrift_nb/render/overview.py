@@ -1,130 +1,164 @@
 """The figures and orderings that every view shares."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from os.path import commonprefix
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.model.vocabulary import Change, Impact, Status
+from kdrift_nb.model.impact import Impact
+from kdrift_nb.model.vocabulary import Basis, Change, Ignored, ImpactLevel, Status
 from kdrift_nb.render.safe import cut
-
-if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
+from kdrift_nb.results.frames import resource_numbers
+from kdrift_nb.results.gate import DRIFT_STATUSES
+from kdrift_nb.results.result import Result
 
 Row = dict[str, Any]
 MARKS = {"error": "!", "missing": "\u2212", "orphaned": "+", "drifted": "\u2260", "untracked": "?", "in-sync": "\u2713"}
 CLUSTER_WIDE = "(cluster)"
-NOBODY = "(no manager)"
-_DRIFTING = (Status.MISSING, Status.ORPHANED, Status.DRIFTED)
+NO_MANAGER = "(no manager)"
 
 
-def records(frame: pd.DataFrame) -> list[Row]:
-    """Plain rows with their keys, and None for NA."""
-    columns: dict[Any, Any] = {
-        name: frame.index.get_level_values(n) for n, name in enumerate(frame.index.names) if name
-    }
-    columns |= dict(frame.items())
-    values = ([None if pd.isna(value) else value for value in column.tolist()] for column in columns.values())
-    return [dict(zip(map(str, columns), row, strict=True)) for row in zip(*values, strict=True)]
-
-
-def resource_numbers(rows: pd.DataFrame) -> Any:
-    """For each of some rows of `fields`, its resource's place in `resources`."""
-    index: Any = rows.index
-    return index.codes[0]
+def rows_as_dicts(frame: pd.DataFrame) -> list[Row]:
+    """Each row with its named index levels and its columns, and None for NA."""
+    columns: dict[str, Any] = {}
+    for level, name in enumerate(frame.index.names):
+        if name:
+            columns[str(name)] = frame.index.get_level_values(level)
+    for name, column in frame.items():
+        columns[str(name)] = column
+    cells = [[None if pd.isna(value) else value for value in column.tolist()] for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def wanted_value(row: Row) -> str | None:
+    """What a row of `fields` should be: the declared value, or else the default that the dry-run filled in."""
+    if row["change"] == Change.EXTRA:
+        return None
+    wanted: str | None = row["dry_run"] if row["declared"] is None else row["declared"]
+    return wanted
 
 
 def contrasted(row: Row, length: int) -> tuple[str | None, str | None]:
-    """The wanted and the live value, cut around the place where they part."""
-    wanted, live = row["dry_run"] if row["declared"] is None else row["declared"], row["live"]
-    if row["change"] == Change.EXTRA:
-        wanted = None
+    """The wanted and the live value, each cut to the part around their first difference."""
+    wanted, live = wanted_value(row), row["live"]
     start = 0
     if wanted and live and max(len(wanted), len(live)) > length:
         start = max(0, len(commonprefix([wanted, live])) - length // 2)
-    one, other = (v if v is None else "..." * bool(start) + cut(v[start:], length) for v in (wanted, live))
-    return one, other
+    return _excerpt(wanted, start, length), _excerpt(live, start, length)
 
 
-@dataclass
+def _excerpt(text: str | None, start: int, length: int) -> str | None:
+    if text is None:
+        return None
+    shown = cut(text[start:], length)
+    return f"...{shown}" if start else shown
+
+
+def _counts(column: "pd.Series[Any]") -> dict[str, int]:
+    """How often each word of a categorical occurs, in the order of its categories. Unused words are left out."""
+    return {str(word): int(count) for word, count in column.value_counts(sort=False).items() if count}
+
+
+def _worst_first(resources: pd.DataFrame, drift: pd.DataFrame) -> pd.DataFrame:
+    """Errors, then drift by what applying would do, then the rest.
+
+    It adds two columns: `rows` is how many drifted fields a resource has, and `number` is its position in `resources`.
+    """
+    # Missing, orphaned and drifted resources rank alike, so that their action decides.
+    severity = resources["status"].mask(resources["status"].isin(DRIFT_STATUSES), Status.DRIFTED.value)
+    ranked = resources.assign(
+        rows=np.bincount(resource_numbers(drift), minlength=len(resources)),
+        number=np.arange(len(resources)),
+        severity=severity,
+    )
+    ranked = ranked.sort_values(["severity", "action", "rows"], ascending=[True, True, False], kind="stable")
+    return ranked.drop(columns="severity")
+
+
+class Replacement(NamedTuple):
+    resource: str
+    impact: Impact
+    triggers: list[Row]  # Its rows of `replacements`.
+
+
 class Overview:
-    audit: "Audit"
-
-    def __post_init__(self) -> None:
-        frames = self.audit._frames
-        fields, resources = frames.fields, frames.resources
+    def __init__(self, result: Result) -> None:
+        fields, resources = result.fields, result.resources
+        self.result = result
         self.differences = fields[fields["change"] != Change.SAME]
         self.drift = self.differences[self.differences["is_drift"]]
-        self.counts = {str(s): int(n) for s, n in resources["status"].value_counts(sort=False).items() if n}
-        self.ignored = {str(s): int(n) for s, n in self.differences["ignored_as"].value_counts(sort=False).items() if n}
-        self.local = int(((resources["basis"] == "local") & resources["status"].isin(["drifted", "in-sync"])).sum())
-        sizes = np.bincount(resource_numbers(self.drift), minlength=len(resources))
-        # Errors, then drift by what applying would do, then the rest.
-        group = resources["status"].cat.codes.where(~resources["status"].isin(_DRIFTING), 1)
-        ranked = resources.assign(rows=sizes, number=np.arange(len(resources)), group=group)
-        order = ranked.sort_values(["group", "action", "rows"], ascending=[True, True, False], kind="stable")
-        self.worst_first = order.drop(columns="group")
+        self.counts = _counts(resources["status"])
+        self.worst_first = _worst_first(resources, self.drift)
         self.errors = resources[resources["status"] == Status.ERROR]
-        self.drifting = self.worst_first[self.worst_first["status"].isin(_DRIFTING)]
-
-    @property
-    def verdict(self) -> Status:
-        if len(self.errors) or not self.counts.keys() - {Status.UNTRACKED}:
-            return Status.ERROR
-        return Status.DRIFTED if len(self.drifting) else Status.IN_SYNC
+        self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
+        self.footnotes = self._footnotes()
 
     @property
     def headline(self) -> str:
-        total = counted(sum(self.counts.values()), "resource")
-        if len(self.drifting):
-            rest = f", and {len(self.errors):,} could not be checked" if len(self.errors) else ""
-            return f"Drift in {len(self.drifting):,} of {total}{rest}"
-        if len(self.errors):
-            return f"{len(self.errors):,} of {total} could not be checked"
-        if self.verdict is Status.ERROR:
-            return "Nothing was compared"
-        untracked = self.counts.get(Status.UNTRACKED)
-        compared = counted(self.counts[Status.IN_SYNC], "resource")
-        return f"No drift in {compared}" + (f"; {untracked:,} untracked and not compared" if untracked else "")
+        total = counted(len(self.result.resources), "resource")
+        drifting, errors = len(self.drifting), len(self.errors)
+        if self.result.status is Status.IN_SYNC:
+            clean = f"No drift in {counted(self.counts[Status.IN_SYNC], 'resource')}"
+            untracked = self.counts.get(Status.UNTRACKED)
+            return f"{clean}; {untracked:,} untracked and not compared" if untracked else clean
+        if self.result.status is Status.DRIFTED:
+            return f"Drift in {drifting:,} of {total}"
+        if drifting:
+            return f"Drift in {drifting:,} of {total}, and {errors:,} could not be checked"
+        if errors:
+            return f"{errors:,} of {total} could not be checked"
+        return "Nothing was compared"
 
-    @property
-    def footnotes(self) -> list[str]:
-        ignored = ", ".join(f"{count:,} {reason}" for reason, count in self.ignored.items())
-        notes = [f"Ignored differences: {ignored}."] if ignored else []
-        return notes + [f"Compared locally, with no dry-run: {counted(self.local, 'resource')}."] * bool(self.local)
+    def _footnotes(self) -> tuple[str, ...]:
+        notes = []
+        if ignored := _counts(self.differences["ignored_as"]):
+            listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
+            notes.append(f"Ignored differences: {listed}.")
+        resources = self.result.resources
+        was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
+        if local := int((was_compared & (resources["basis"] == Basis.LOCAL)).sum()):
+            notes.append(f"Compared locally, with no dry-run: {counted(local, 'resource')}.")
+        return tuple(notes)
+
+    def ignored_differences(self) -> pd.DataFrame:
+        """The differences that are not drift, without bookkeeping."""
+        ignored_as = self.differences["ignored_as"]
+        return self.differences[ignored_as.notna() & (ignored_as != Ignored.BOOKKEEPING)]
 
     def drift_by_resource(self, limit: int | None = None) -> Iterator[tuple[Row, list[Row]]]:
-        """Worst first, up to a number of rows in all."""
-        left = len(self.drift) if limit is None else limit
-        resources = self.drifting.head(left)
-        resources = resources[resources["rows"].cumsum() - resources["rows"] < max(left, 1)]
-        wanted = self.drift[np.isin(resource_numbers(self.drift), resources["number"])]
-        rows: dict[str, list[Row]] = {}
-        for row in records(wanted.groupby(level="resource").head(left)):
-            rows.setdefault(row["resource"], []).append(row)
-        for resource in records(resources):
-            shown = rows.get(resource["resource"], [])[:left]
-            left -= len(shown)
+        """Each drifting resource with its rows of `drift`, worst first, up to `limit` rows in all."""
+        room = len(self.drift) if limit is None else limit
+        resources = self.drifting.head(room)
+        rows_before = resources["rows"].cumsum() - resources["rows"]
+        resources = resources[rows_before < room]
+        drift = self.drift[np.isin(resource_numbers(self.drift), resources["number"])]
+        rows = _grouped(drift.groupby(level="resource").head(room), "resource")
+        for resource in rows_as_dicts(resources):
+            shown = rows.get(resource["resource"], [])[:room]
+            room -= len(shown)
             yield resource, shown
 
-    def replacements(self) -> list[Row]:
-        """One for each resource, data loss first."""
-        found: dict[str, Row] = {}
-        for row in records(self.audit._frames.replacements):
-            word, _, sentence = row["impact"].partition(": ")
-            entry = found.setdefault(row["resource"], {"resource": row["resource"], "word": word, "sentence": sentence})
-            entry.setdefault("triggers", []).append(row)
-        return sorted(found.values(), key=lambda entry: list(Impact).index(entry["word"]))
+    def replacements(self) -> list[Replacement]:
+        """One for each resource that applying would replace, data loss first."""
+        triggers = _grouped(self.result.replacements, "resource")
+        found = [Replacement(resource, self.result.impacts[resource], rows) for resource, rows in triggers.items()]
+        worst_first = list(ImpactLevel)
+        return sorted(found, key=lambda replacement: worst_first.index(replacement.impact.level))
 
     def warnings(self) -> dict[str, list[Row]]:
-        found: dict[str, list[Row]] = {}
-        for row in records(self.audit._frames.warnings.sort_values("code", kind="stable")):
-            found.setdefault(row["code"], []).append(row)
-        return found
+        """The rows of `warnings`, by code."""
+        return _grouped(self.result.warnings.sort_values("code", kind="stable"), "code")
+
+
+def _grouped(frame: pd.DataFrame, key: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows_as_dicts(frame):
+        groups[row[key]].append(row)
+    return dict(groups)

@@ -1,4 +1,4 @@
-"""Text from a cluster stays text: nothing in it may steer a terminal, reorder a line or start a new one."""
+"""Text from a cluster stays text: nothing in it may control a terminal, reorder a line or start a new one."""
 
 import re
 
@@ -8,7 +8,7 @@ _INVISIBLE = re.compile(
 
 
 def visible(text: str) -> str:
-    """Control characters as their escapes. Line breaks and tabs stay."""
+    """Writes control characters as their escapes. Line breaks and tabs stay."""
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -17,9 +17,11 @@ def one_line(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    """For shell, YAML and HCL."""
+    """One comment line for shell, YAML or HCL."""
     return f"# {one_line(text)}"
 
 
 def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}... ({len(text) - length:,} more characters)"
+    if len(text) <= length:
+        return text
+    return f"{text[:length]}... ({len(text) - length:,} more characters)"

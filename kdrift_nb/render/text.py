@@ -1,74 +1,128 @@
 """Plain text, for a terminal, a repr and an error."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
-from kdrift_nb.render.overview import Overview, Row, contrasted, counted, records
+from kdrift_nb.model.vocabulary import Code, Origin
+from kdrift_nb.render.overview import Overview, Row, contrasted, counted, rows_as_dicts
 from kdrift_nb.render.safe import one_line
+from kdrift_nb.results.result import Result
 
-if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
-
-_BRIEF = 12
+_SUMMARY_ROWS = 12  # In each section.
 _VALUE_LENGTH = 80
+_FORBIDDEN_WARNINGS = 3  # A user without permission to dry-run gets that warning for every resource.
 
 
-def summary(audit: "Audit") -> str:
-    return _joined(_lines(Overview(audit), _BRIEF))
+def summary(result: Result) -> str:
+    """The start of each section, with the warnings only counted."""
+    overview = Overview(result)
+    return _joined(
+        _heading(overview),
+        _errors(overview, _SUMMARY_ROWS),
+        _drift(overview, _SUMMARY_ROWS),
+        _replacements(overview, _SUMMARY_ROWS),
+        [*_warning_counts(overview), *overview.footnotes],
+    )
 
 
-def report(audit: "Audit") -> str:
+def report(result: Result) -> str:
     """Everything that needs attention."""
-    return _joined(_lines(Overview(audit), None))
+    overview = Overview(result)
+    return _joined(
+        _heading(overview),
+        _errors(overview, None),
+        _drift(overview, None),
+        _replacements(overview, None),
+        _warnings(overview),
+        overview.footnotes,
+    )
 
 
-def _joined(lines: Iterator[str]) -> str:
-    return "\n".join(map(one_line, lines))
+def _joined(*sections: Iterable[str]) -> str:
+    """The sections that have any lines, with an empty line between them."""
+    texts = ["\n".join(map(one_line, lines)) for lines in sections]
+    return "\n\n".join(text for text in texts if text)
 
 
-def _value(text: str | None) -> str:
-    return "(absent)" if text is None else f'"{text}"' if text != text.strip() or not text else text
+def _heading(overview: Overview) -> Iterator[str]:
+    yield f"{overview.headline} (context {overview.result.context})."
+    if len(overview.counts) > 1:
+        yield ", ".join(f"{count:,} {status}" for status, count in overview.counts.items())
+
+
+def _errors(overview: Overview, limit: int | None) -> Iterator[str]:
+    if overview.errors.empty:
+        return
+    yield "Could not be checked:"
+    for row in rows_as_dicts(overview.errors[:limit]):
+        yield f"  {row['resource']}: {row['error']}"
+    yield from _more(len(overview.errors), limit, "resources")
+
+
+def _drift(overview: Overview, limit: int | None) -> Iterator[str]:
+    if overview.drifting.empty:
+        return
+    yield "Drift (declared -> live):"
+    for resource, rows in overview.drift_by_resource(limit):
+        yield f"  {resource['resource']}: {resource['status']}, action {resource['action']}"
+        for row in rows:
+            if row["path"] != ".":
+                yield _field(row)
+    yield from _more(len(overview.drift), limit, "drift")
 
 
 def _field(row: Row) -> str:
-    wanted, live = map(_value, contrasted(row, _VALUE_LENGTH))
-    who = ", ".join(filter(None, [row["manager"], {"source": "the source moved"}.get(row["origin"])]))
-    return f"    {row['path']}: {wanted} -> {live}" + (f"  [{who}]" if who else "")
+    wanted, live = contrasted(row, _VALUE_LENGTH)
+    line = f"    {row['path']}: {_value(wanted)} -> {_value(live)}"
+    causes = []
+    if row["manager"]:
+        causes.append(row["manager"])
+    if row["origin"] == Origin.SOURCE:
+        causes.append("the source changed")
+    return f"{line}  [{', '.join(causes)}]" if causes else line
 
 
-def _lines(overview: Overview, limit: int | None) -> Iterator[str]:
-    yield f"{overview.headline} (context {overview.audit.snapshot.context})."
-    if len(overview.counts) > 1:
-        yield ", ".join(f"{count:,} {status}" for status, count in overview.counts.items())
-    if len(overview.errors):
-        yield from ("", "Could not be checked:")
-        yield from (f"  {row['resource']}: {row['error']}" for row in records(overview.errors[:limit]))
-        yield from _more(len(overview.errors), limit, "resources")
-    if len(overview.drifting):
-        yield from ("", "Drift (declared -> live):")
-        for resource, rows in overview.drift_by_resource(limit):
-            yield f"  {resource['resource']}: {resource['status']}, action {resource['action']}"
-            yield from (_field(row) for row in rows if row["path"] != ".")
-        yield from _more(len(overview.drift), limit, "drift")
-    if replacements := overview.replacements():
-        yield from ("", "Applying would replace:")
-        for entry in replacements[:limit]:
-            yield f"  {entry['resource']}: {entry['word']}: {entry['sentence']}"
-            yield from (f"    {row['path']}: {row['message']}" for row in entry["triggers"] if limit is None)
-        yield from _more(len(replacements), limit, "replacements")
+def _value(text: str | None) -> str:
+    if text is None:
+        return "(absent)"
+    if not text or text != text.strip():
+        return f'"{text}"'
+    return text
+
+
+def _replacements(overview: Overview, limit: int | None) -> Iterator[str]:
+    """The paths that force each replacement are listed only where there is no limit."""
+    replacements = overview.replacements()
+    if not replacements:
+        return
+    yield "Applying would replace:"
+    for replacement in replacements[:limit]:
+        yield f"  {replacement.resource}: {replacement.impact}"
+        if limit is None:
+            for row in replacement.triggers:
+                yield f"    {row['path']}: {row['message']}"
+    yield from _more(len(replacements), limit, "replacements")
+
+
+def _warnings(overview: Overview) -> Iterator[str]:
     warnings = overview.warnings()
-    if warnings and limit is None:
-        yield from ("", "Warnings:")
-        for code, rows in warnings.items():
-            for row in rows[: 3 if code == "dry-run-forbidden" else None]:
-                yield f"  {': '.join(filter(None, (code, row['resource'], row['path'], row['message'])))}"
-            if code == "dry-run-forbidden" and rows[3:]:
-                yield f"  {code}: and {counted(len(rows) - 3, 'more resource')}"
-    notes = overview.footnotes
-    if warnings and limit is not None:
-        notes.insert(0, f"Warnings: {', '.join(f'{len(rows):,} {code}' for code, rows in warnings.items())}.")
-    yield from ["", *notes] if notes else ()
+    if not warnings:
+        return
+    yield "Warnings:"
+    for code, rows in warnings.items():
+        shown = rows[:_FORBIDDEN_WARNINGS] if code == Code.DRY_RUN_FORBIDDEN else rows
+        for row in shown:
+            parts = [code, row["resource"], row["path"], row["message"]]
+            yield "  " + ": ".join(part for part in parts if part)
+        if len(rows) > len(shown):
+            yield f"  {code}: and {counted(len(rows) - len(shown), 'more resource')}"
 
 
-def _more(total: int, limit: int | None, frame: str) -> list[str]:
-    return [f"  ... and {total - limit:,} more in .{frame}"] if limit is not None and total > limit else []
+def _warning_counts(overview: Overview) -> Iterator[str]:
+    if warnings := overview.warnings():
+        counts = ", ".join(f"{len(rows):,} {code}" for code, rows in warnings.items())
+        yield f"Warnings: {counts}."
+
+
+def _more(total: int, limit: int | None, frame: str) -> Iterator[str]:
+    if limit is not None and total > limit:
+        yield f"  ... and {total - limit:,} more in .{frame}"

@@ -7,8 +7,9 @@ import yaml
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import check_keys
-from kdrift_nb.io.documents import Document, Place, parse_documents
+from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import FilePath, read_bytes, written_atomically
+from kdrift_nb.io.yaml_builder import Document, Place
 from kdrift_nb.io.yaml_writer import QuotingDumper
 
 T = TypeVar("T")

@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeVar
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many, texts
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.rules.entry import IgnoreEntry, parse_entry
 from kdrift_nb.rules.rules_file import read_rules_file, write_rules_file
@@ -16,7 +15,12 @@ T = TypeVar("T")
 
 
 class _EntriesAsDicts:
-    """The field `Rules.ignore`. Every read builds new dicts, so editing them cannot change the rules."""
+    """The field `Rules.ignore`. Every read builds new dicts, so editing them cannot change the rules.
+
+    >>> import kdrift_nb as kd
+    >>> kd.Rules(ignore=[{"kind": "Job", "paths": "spec"}]).ignore
+    ({'kind': 'Job', 'paths': ['spec']},)
+    """
 
     def __get__(self, rules: "Rules | None", owner: type) -> tuple[dict[str, Any], ...]:
         if rules is None:
@@ -133,11 +137,6 @@ class Rules:
 def entries_of(rules: Rules) -> tuple[IgnoreEntry, ...]:
     """The typed ignore entries. Code in this package uses these, since `rules.ignore` copies all on every read."""
     return rules._entries
-
-
-def selects(entry: Mapping[str, Any], ref: Ref) -> bool:
-    """`IgnoreEntry.selects`, for an entry that is given as a dict."""
-    return IgnoreEntry(kind=entry.get("kind"), namespace=entry.get("namespace"), name=entry.get("name")).selects(ref)
 
 
 def _unique(items: Iterable[T]) -> list[T]:

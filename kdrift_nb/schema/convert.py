@@ -2,14 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from importlib import resources
-from typing import Any
 
-from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.values import Json, of_type
 from kdrift_nb.schema.model import FREE_FORM, OPAQUE, Node, Shape, Zero
 
 _BUILT_IN = ("io.k8s.api.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator.", "io.k8s.apimachinery.")
@@ -34,48 +31,16 @@ _OBJECT_META = {
 }
 
 
-@dataclass
-class Schemas:
-    """The schemas of a snapshot, kept as the server gave them and converted on first use.
-
-    `kinds` maps a GVK's text to its `source`, the `reason` for that source, and its `root` among `definitions`.
-    """
-
-    kinds: dict[str, Json] = field(default_factory=dict)
-    definitions: dict[str, Json] = field(default_factory=dict)
-    _roots: dict[Gvk, Node] = field(default_factory=dict, init=False, repr=False, compare=False)
-
-    def add(self, gvk: Gvk, source: str, reason: str, root: str | None, definitions: dict[str, Json]) -> None:
-        """Keeps only the definitions that the kind reaches."""
-        self.kinds[str(gvk)] = {"source": source, "reason": reason, "root": root}
-        wanted = [root] if root else []
-        while wanted:
-            name = wanted.pop()
-            if name in definitions and name not in self.definitions:
-                self.definitions[name] = definitions[name]
-                wanted.extend(_references(definitions[name]))
-
-    def root(self, gvk: Gvk) -> Node:
-        if gvk not in self._roots:
-            name = dig(self.kinds, str(gvk), "root") or ""
-            converter = _Converter(self.definitions)
-            if name not in self.definitions:
-                node = Node(Shape.STRUCT, "object", rest=OPAQUE, fields={"metadata": _object_meta()})
-            else:
-                custom = not name.startswith(_BUILT_IN)
-                node = converter.node({"$ref": name, "x-kubernetes-embedded-resource": custom}, custom)
-            self._roots[gvk] = node
-        return self._roots[gvk]
+def convert(root: str | None, definitions: dict[str, Json]) -> Node:
+    """The node of a whole object. Of a kind with no definition, only the metadata is known."""
+    if root is None or root not in definitions:
+        return Node(Shape.STRUCT, "object", rest=OPAQUE, fields={"metadata": _object_meta()})
+    custom = not root.startswith(_BUILT_IN)
+    return _Converter(definitions).node({"$ref": root, "x-kubernetes-embedded-resource": custom}, custom)
 
 
-def _references(schema: Any) -> Iterator[str]:
-    if isinstance(schema, dict):
-        if isinstance(reference := schema.get("$ref"), str):
-            yield reference.rpartition("/")[2]
-        schema = list(schema.values())
-    if isinstance(schema, list):
-        for child in schema:
-            yield from _references(child)
+def _rule_message(rule: Json) -> str:
+    return str(rule.get("message") or f"failed rule: {rule['rule']}")
 
 
 @cache
@@ -102,15 +67,15 @@ class _Converter:
             custom = not name.startswith(_BUILT_IN)
         node = Node(
             Shape.SCALAR,
-            raw.get("type") or "any",
+            of_type(str, raw.get("type") or "any"),
             custom=custom,
             free_form=bool(raw.get("x-kubernetes-preserve-unknown-fields")),
             default=raw.get("default"),
-            description=raw.get("description", ""),
+            description=of_type(str, raw.get("description", "")),
         )
         for rule in raw.get("x-kubernetes-validations") or ():
             if _UNCHANGED.fullmatch(rule["rule"]):
-                node.immutable = rule.get("message") or f"failed rule: {rule['rule']}"
+                node.immutable = _rule_message(rule)
         if name.endswith(".resource.Quantity"):
             node.type = "quantity"
         elif raw.get("x-kubernetes-int-or-string") or raw.get("format") == "int-or-string":
@@ -131,9 +96,14 @@ class _Converter:
         node.rest = self.node(raw["items"], node.custom) if raw.get("items") else node.unknown()
         merge_key = raw.get("x-kubernetes-patch-merge-key")  # Older servers give only the patch strategy.
         keys = raw.get("x-kubernetes-list-map-keys") or ([merge_key] if merge_key else [])
-        merged = "merge" in raw.get("x-kubernetes-patch-strategy", "")
-        node.list_type = raw.get("x-kubernetes-list-type") or ("map" if keys else "set" if merged else "atomic")
-        node.keys = tuple(sorted(keys)) if node.list_type == "map" else ()
+        if stated := raw.get("x-kubernetes-list-type"):
+            node.list_type = of_type(str, stated)
+        elif keys:
+            node.list_type = "map"
+        else:
+            node.list_type = "set" if "merge" in raw.get("x-kubernetes-patch-strategy", "") else "atomic"
+        if node.list_type == "map":
+            node.keys = tuple(sorted(of_type(str, key) for key in keys))
         node.atomic = node.list_type == "atomic"
 
     def fill_object(self, node: Node, raw: Json, name: str) -> None:
@@ -159,7 +129,7 @@ class _Converter:
                 _add_recorded(child, key, _recorded().get(name, {}))
         for rule in raw.get("x-kubernetes-validations") or ():
             if (found := _FIELD_UNCHANGED.fullmatch(rule["rule"])) and found[2] in node.fields:
-                node.fields[found[2]].immutable = rule.get("message") or f"failed rule: {rule['rule']}"
+                node.fields[found[2]].immutable = _rule_message(rule)
         if raw.get("x-kubernetes-embedded-resource"):
             for key in ("apiVersion", "kind"):
                 node.fields.setdefault(key, Node(Shape.SCALAR, "string"))

@@ -5,8 +5,9 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
+from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Element
-from kdrift_nb.model.values import UNKNOWN, to_json
+from kdrift_nb.model.values import to_json
 from kdrift_nb.schema.model import Node
 
 
@@ -26,8 +27,9 @@ def element_of(item: Any, node: Node) -> Element | None:
         pairs = []
         for key in node.keys:
             value = item.get(key)
-            if not value and (field := node.item().fields.get(key)) and field.default is not None:
-                value = value if node.custom and value is not None else field.default
+            is_unset = value is None or (not value and not node.custom)  # Go takes a zero value for "not set".
+            if is_unset and (field := node.item().fields.get(key)) and field.default is not None:
+                value = field.default
             if value is None or value == UNKNOWN:
                 return None
             pairs.append((key, to_json(value)))

@@ -1,8 +1,9 @@
-"""Snapshots on disk: a zip of three UTF-8 JSON members. docs/security.md describes them."""
+"""Snapshots on disk: a zip of UTF-8 JSON members. docs/security.md describes them."""
 
 import io
 import zipfile
 import zlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib import resources
 from typing import Literal
@@ -13,87 +14,155 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path, written_atomically
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
+from kdrift_nb.model import markers
 from kdrift_nb.model.records import Notice
+from kdrift_nb.model.values import Json, of_type
 from kdrift_nb.model.vocabulary import Code, SchemaSource
-from kdrift_nb.schema.convert import Schemas
-from kdrift_nb.snapshot.codec import decode
+from kdrift_nb.schema.schemas import KindSchema, Schemas
+from kdrift_nb.snapshot import codec, format_1
+from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
 from kdrift_nb.snapshot.snapshot import Snapshot
 
-FORMAT = 1
-_HEADER, _SCHEMAS, _RECORDS = "snapshot.json", "schemas.json", "resources.jsonl"
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+FORMAT = 2
+_HEADER = "snapshot.json"
+_SCHEMAS = "schemas.json"
+_RECORDS = "resources.jsonl"
+_INVENTORY = "inventory.jsonl"
+_BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+# What decoding raises on JSON of the wrong shape.
+_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def save(snapshot: Snapshot, path: FilePath) -> None:
+    prefix = snapshot.contents.unused_marker_prefix()
+    contents = snapshot.contents.with_marker_prefix(markers.PREFIX, prefix)
     header = {
         "format": FORMAT,
         "context": snapshot.context,
         "server_version": snapshot.server_version,
         "taken_at": snapshot.taken_at.isoformat(),
-        "digest_key_id": snapshot._key_id,
-        "resources": len(snapshot._lines),
-        "warnings": [list(notice) for notice in snapshot._notices],
+        "cluster": contents.cluster._asdict(),
+        "digest_key_id": contents.digest_key_id,
+        "marker_prefix": prefix,
+        "resources": len(contents.lines),
+        "inventory": None if contents.inventory is None else len(contents.inventory),
+        "warnings": [list(notice) for notice in contents.notices],
     }
-    schemas = {"kinds": snapshot._schemas.kinds, "definitions": snapshot._schemas.definitions}
-    with written_atomically(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+    kinds = {gvk: kind._asdict() for gvk, kind in contents.schemas.kinds.items()}
+    with (
+        written_atomically(path, private=True) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive,
+    ):
         archive.writestr(_HEADER, orjson.dumps(header, option=orjson.OPT_INDENT_2))
-        archive.writestr(_SCHEMAS, orjson.dumps(schemas))
-        with archive.open(_RECORDS, "w", force_zip64=True) as member:
-            for line in snapshot._lines:
-                member.write(line + b"\n")
+        archive.writestr(_SCHEMAS, orjson.dumps({"kinds": kinds, "definitions": contents.schemas.definitions}))
+        _write_lines(archive, _RECORDS, contents.lines)
+        if contents.inventory is not None:
+            _write_lines(archive, _INVENTORY, contents.inventory)
+
+
+def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) -> None:
+    with archive.open(name, "w", force_zip64=True) as member:
+        for line in lines:
+            member.write(line + b"\n")
 
 
 def load(path: FilePath) -> Snapshot:
-    """Opens what `Snapshot.save` wrote. It needs no cluster, and runs nothing from the file."""
+    """Opens what `Snapshot.save` wrote, in this release or an earlier one. It runs nothing from the file.
+
+    >>> import kdrift_nb as kd
+    >>> kd.demo().save("shop.kdrift")
+    >>> kd.load("shop.kdrift").audit().status
+    'drifted'
+    """
     try:
         file = as_path(path).open("rb")
     except OSError as error:
         raise KdriftError(f"Cannot read the snapshot {path}: {error.strerror}.") from None
     try:
-        with file, zipfile.ZipFile(file) as archive:
-            return _read(archive, path)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError):
+        with file, zipfile.ZipFile(file) as archive, garbage_collection_paused():
+            return _decode(archive, path)
+    except _BROKEN_ZIP:
         problem = "is cut off, damaged, or not a kdrift-nb snapshot"
-    except MISSHAPEN:
+    except _MISSHAPEN:
         problem = "is damaged: its content is not what Snapshot.save writes"
     raise KdriftError(f"{path} {problem}. Copy it again in binary mode, or collect a new one.")
 
 
-def _read(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
-    members = archive.infolist()
-    if _HEADER not in archive.namelist() or any(m.compress_type not in (0, zipfile.ZIP_DEFLATED) for m in members):
+def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
+    header = _read_header(archive, path)
+    schemas = orjson.loads(archive.read(_SCHEMAS))
+    kinds = {gvk: _kind_schema(**kind) for gvk, kind in schemas["kinds"].items()}
+    notices = tuple(_notice(*notice) for notice in header["warnings"])
+    key_id = of_type(str, header["digest_key_id"])
+    lines = _read_lines(archive, _RECORDS, header["resources"])
+
+    if header["format"] == 1:
+        migration = format_1.Migration()
+        lines = tuple(codec.encode(migration.record(line)) for line in lines)
+        contents = Contents(lines, Schemas(kinds, migration.definitions(schemas["definitions"])), notices, key_id)
+    else:
+        inventory = None if header["inventory"] is None else _read_lines(archive, _INVENTORY, header["inventory"])
+        cluster = ClusterIdentity(**header["cluster"])
+        stored = Contents(lines, Schemas(kinds, dict(schemas["definitions"])), notices, key_id, cluster, inventory)
+        contents = stored.with_marker_prefix(header["marker_prefix"], markers.PREFIX)
+    _check(contents)
+    taken_at = datetime.fromisoformat(header["taken_at"]).astimezone(UTC)
+    return Snapshot(of_type(str, header["context"]), of_type(str, header["server_version"]), taken_at, contents)
+
+
+def _read_header(archive: zipfile.ZipFile, path: FilePath) -> Json:
+    entries = archive.infolist()
+    is_plain_zip = all(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries)
+    if _HEADER not in archive.namelist() or not is_plain_zip:
         raise KdriftError(f"{path} is a zip file, but not a kdrift-nb snapshot. Snapshot.save writes those.")
-    if sum(member.file_size for member in members) > limits.SNAPSHOT_BYTES:
+    if sum(entry.file_size for entry in entries) > limits.SNAPSHOT_BYTES:
         raise KdriftError(f"{path} unpacks to more than the limit of {limits.SNAPSHOT_BYTES >> 30} GiB.")
-    header = orjson.loads(archive.read(_HEADER))
+    header: Json = orjson.loads(archive.read(_HEADER))
     if header["format"] > FORMAT:
         raise KdriftError(
             f"{path} has snapshot format {header['format']}, which is newer than this kdrift-nb reads ({FORMAT}). "
             "Upgrade kdrift-nb."
         )
-    schemas = orjson.loads(archive.read(_SCHEMAS))
-    for kind in schemas["kinds"].values():
-        kind.update(source=SchemaSource(kind["source"]), reason=str(kind["reason"]))
-    lines = []
-    with io.BufferedReader(archive.open(_RECORDS), 2**20) as member, garbage_collection_paused():  # type: ignore[type-var]
-        for line in member:
-            decode(line)
-            lines.append(line.rstrip(b"\n"))
-    if len(lines) != header["resources"] or header["format"] != FORMAT:
-        raise ValueError
-    return Snapshot(
-        str(header["context"]),
-        str(header["server_version"]),
-        datetime.fromisoformat(header["taken_at"]).astimezone(UTC),
-        tuple(lines),
-        Schemas(schemas["kinds"], dict(schemas["definitions"])),
-        tuple(Notice(r and str(r), p and str(p), Code(code), str(words)) for r, p, code, words in header["warnings"]),
-        str(header["digest_key_id"]),
-    )
+    return header
+
+
+def _read_lines(archive: zipfile.ZipFile, name: str, count: int) -> tuple[bytes, ...]:
+    with io.BufferedReader(archive.open(name), 2**20) as member:  # type: ignore[type-var]
+        lines = tuple(line.rstrip(b"\n") for line in member)
+    if len(lines) != count:
+        raise ValueError("a record is missing")
+    return lines
+
+
+def _kind_schema(source: str, reason: str, root: str | None) -> KindSchema:
+    return KindSchema(SchemaSource(source), of_type(str, reason), of_type(str | None, root))
+
+
+def _notice(resource: str | None, path: str | None, code: str, message: str) -> Notice:
+    return Notice(of_type(str | None, resource), of_type(str | None, path), Code(code), of_type(str, message))
+
+
+def _check(contents: Contents) -> None:
+    """Decodes everything once, so that a damaged file fails here. A later failure is then a bug, and shows as one."""
+    previous_key = None
+    for record in contents.records():
+        codec.check(record)
+        contents.schemas.root(record.ref.gvk)
+        key = str(record.ref)
+        if previous_key is not None and key <= previous_key:
+            raise ValueError("the records are not in order of key")
+        previous_key = key
+    for line in contents.inventory or ():
+        codec.check(codec.decode(line))
 
 
 def demo(stage: Literal["deployed", "hotfixed", "drifted"] = "drifted") -> Snapshot:
-    """A snapshot recorded from the sandbox's shop: as it was deployed, after a hotfix, or after a whole bad week."""
+    """A snapshot recorded from the sandbox's shop: as it was deployed, after a hotfix, or after a week of edits.
+
+    >>> import kdrift_nb as kd
+    >>> kd.demo("deployed").audit().status
+    'in-sync'
+    """
     if stage not in ("deployed", "hotfixed", "drifted"):
         raise KdriftError(f"The demo's stage is 'deployed', 'hotfixed' or 'drifted', not {stage!r}.")
     with resources.as_file(resources.files(__package__) / "demo" / f"{stage}.kdrift") as path:

@@ -1,64 +1,137 @@
-"""A record as one line of JSON: the form that it has in a snapshot, in memory and on disk."""
+"""A record as one line of JSON: the form that it has in a snapshot, in memory and on disk.
 
-from typing import Any
+A key is left out where it has no value.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple
 
 import orjson
 
+from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.records import Deploy, Intent, Outcome, Record, Refusal, Tool
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.paths import parse_path
+from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Record, Refusal
+from kdrift_nb.model.values import Json, compact_json, of_type
 
-_OBJECTS = ("declared", "previous", "applied", "live", "dry_run")
-_TEXT_LISTS = ("computed", "overlooked", "deprecations")
+_OBJECTS = ("declared", "previous", "live", "dry_run")
 _SAME_AS_LIVE = "live"
 
 
 def encode(record: Record) -> bytes:
     gvk, namespace, name = record.ref
+    metadata = record.metadata
     line: Json = {
         "ref": [gvk.api_version, gvk.kind, namespace, name],
-        "declared_in": record.declared_in,
+        "location": _set_fields(record.location),
         "intent": record.intent,
-        "deploy": list(record.deploy),
+        "deploy": _set_fields(record.deploy),
+        "managers": [_encoded_manager(manager) for manager in metadata.managers],
+        "last_applied": metadata.last_applied,
+        "uid": metadata.uid,
+        "owners": [_set_fields(owner) for owner in metadata.owners],
+        "refusal": record.refusal and _set_fields(record.refusal),
+        "deprecations": record.deprecations,
+        "impact_facts": _set_fields(record.impact_facts),
+        "error": record.error,
     }
+    line = {key: value for key, value in line.items() if value}
     line |= {key: value for key in _OBJECTS if (value := getattr(record, key)) is not None}
-    line |= {key: value for key in (*_TEXT_LISTS, "managed", "error", "at_stake") if (value := getattr(record, key))}
-    if record.refusal:
-        line["refusal"] = list(record.refusal)
     # Compared as text, since true == 1.
     if record.live and record.dry_run and orjson.dumps(record.live) == orjson.dumps(record.dry_run):
         line["dry_run"] = _SAME_AS_LIVE
-    return bytes(memoryview(orjson.dumps(line)))  # A copy, without the spare room of the encoder's buffer.
+    return compact_json(line)
+
+
+def _set_fields(value: NamedTuple) -> Json:
+    return {key: item for key, item in value._asdict().items() if item is not None and item != ()}
+
+
+def _encoded_manager(manager: Manager) -> Json:
+    entry = _set_fields(manager)
+    del entry["is_deployer"]
+    return entry
 
 
 def decode(text: bytes) -> Record:
-    """A line of the wrong shape raises ValueError, TypeError, KeyError or AttributeError."""
+    """It trusts the line. For one from a file, see `check`."""
     line = orjson.loads(text)
-    if line.get("dry_run") == _SAME_AS_LIVE:
-        line["dry_run"] = line["live"]
-    api_version, kind, namespace, name = (_of(str, part) for part in line["ref"])
-    tool, manager, server_side, forces = line["deploy"]
-    record = Record(
-        Ref(Gvk.of(api_version, kind), namespace, name),
-        _of(str, line["declared_in"]),
-        Intent(line["intent"]),
-        Deploy(Tool(tool), manager and _of(str, manager), server_side, forces),
-        managed=[_of(dict, entry) for entry in line.get("managed", ())],
-        error=_of(str, line.get("error", "")) or None,
-        at_stake=_of(dict, line.get("at_stake", {})),
+    api_version, kind, namespace, name = line["ref"]
+    live, dry_run = line.get("live"), line.get("dry_run")
+    return Record(
+        ref=Ref(Gvk.of(api_version, kind), namespace, name),
+        location=_location(**line["location"]),
+        intent=Intent(line["intent"]),
+        deploy=_deploy_settings(**line.get("deploy", {})),
+        declared=line.get("declared"),
+        previous=line.get("previous"),
+        live=live,
+        metadata=LiveMetadata(
+            managers=tuple(_manager(**entry) for entry in line.get("managers", ())),
+            last_applied=line.get("last_applied"),
+            uid=line.get("uid"),
+            owners=tuple(Owner(**owner) for owner in line.get("owners", ())),
+        ),
+        dry_run=live if dry_run == _SAME_AS_LIVE else dry_run,
+        refusal=_refusal(**line["refusal"]) if "refusal" in line else None,
+        deprecations=tuple(line.get("deprecations", ())),
+        impact_facts=ImpactFacts(**line.get("impact_facts", {})),
+        error=line.get("error"),
     )
-    for key in line.keys() & _OBJECTS:
-        setattr(record, key, _of(dict, line[key]))
-    for key in line.keys() & _TEXT_LISTS:
-        setattr(record, key, tuple(_of(str, item) for item in line[key]))
-    if "refusal" in line:
-        outcome, message, triggers = line["refusal"]
-        pairs = tuple((_of(str, path), _of(str, words)) for path, words in triggers)
-        record.refusal = Refusal(Outcome(outcome), _of(str, message), pairs)
-    return record
 
 
-def _of(kind: type, value: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}")
-    return value
+def _pairs(items: Iterable[Any]) -> tuple[tuple[Any, Any], ...]:
+    return tuple((first, second) for first, second in items)
+
+
+def _location(kind: str, field_lines: Iterable[Any] = (), **rest: Any) -> Location:
+    return Location(SourceKind(kind), field_lines=_pairs(field_lines), **rest)
+
+
+def _deploy_settings(computed_fields: Iterable[str] | None = None, **rest: Any) -> DeploySettings:
+    return DeploySettings(computed_fields=None if computed_fields is None else tuple(computed_fields), **rest)
+
+
+def _manager(time: str | None = None, api_version: str | None = None, **rest: Any) -> Manager:
+    return Manager(time=time, api_version=api_version, **rest)
+
+
+def _refusal(outcome: str, message: str, triggers: Iterable[Any] = ()) -> Refusal:
+    return Refusal(Outcome(outcome), message, _pairs(triggers))
+
+
+def check(record: Record) -> None:
+    """Raises TypeError unless every part of a decoded record has the type that the analysis relies on."""
+    location, deploy, metadata = record.location, record.deploy, record.metadata
+    texts = [*record.ref.gvk, record.ref.namespace, record.ref.name, location.name, *record.deprecations]
+    optional_texts = [deploy.tool, deploy.manager, metadata.uid, record.error, record.impact_facts.reclaim_policy]
+    for manager in metadata.managers:
+        texts += (manager.name, manager.subresource)
+        optional_texts += (manager.time, manager.api_version)
+        _check_tree(manager.fields)
+    for owner in metadata.owners:
+        texts += owner
+    if record.refusal:
+        texts += (record.refusal.message, *chain.from_iterable(record.refusal.triggers))
+    _check_all(str, texts)
+    _check_all(str | None, optional_texts)
+    _check_all(int | None, [location.line, location.revision, record.impact_facts.object_count])
+    _check_all(dict | None, [record.declared, record.previous, record.live, record.dry_run, metadata.last_applied])
+    for path in deploy.computed_fields or ():
+        parse_path(path)
+
+
+def _check_all(kind: Any, values: Iterable[Any]) -> None:
+    for value in values:
+        of_type(kind, value)
+
+
+def _check_tree(tree: Any) -> None:
+    if type(tree) is not dict:
+        raise TypeError("fieldsV1 holds only maps")
+    for subtree in tree.values():
+        if subtree != {}:
+            _check_tree(subtree)

@@ -5,9 +5,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.records import Notice
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.schema.convert import Schemas
+from kdrift_nb.snapshot.contents import Contents
 
 if TYPE_CHECKING:
     from kdrift_nb.audit import Audit
@@ -15,31 +14,42 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Snapshot:
-    """Made by `collect` and `load`. Auditing it needs no cluster."""
+    """Made by `collect` and `load`. Auditing it needs no cluster.
+
+    >>> import kdrift_nb as kd
+    >>> kd.demo().context
+    'sandbox'
+    """
 
     context: str
     server_version: str
     taken_at: datetime
-    _lines: tuple[bytes, ...]  # Records stay text until they are judged, at a sixth of the memory.
-    _schemas: Schemas
-    _notices: tuple[Notice, ...]
-    _key_id: str  # Two snapshots' digests compare only where this is the same.
+    contents: Contents  # Not public: it changes between releases.
 
     def audit(self, rules: Rules | None = None) -> "Audit":
-        """Judges every resource under these rules."""
+        """Judges every resource under these rules.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).status
+        'drifted'
+        """
         from kdrift_nb.audit import Audit
 
         return Audit(self, rules)
 
     def save(self, path: FilePath) -> None:
-        """Writes a file for `load`, atomically, that only its owner can read."""
+        """Writes a file for `load`, atomically, that only its owner can read.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().save("shop.kdrift")
+        """
         from kdrift_nb.snapshot.archive import save
 
         save(self, path)
 
     def __repr__(self) -> str:
         return (
-            f"Snapshot of {self.context!r} (Kubernetes {self.server_version}), {len(self._lines):,} resources, "
+            f"Snapshot of {self.context!r} (Kubernetes {self.server_version}), {len(self.contents.lines):,} resources, "
             f"taken {self.taken_at:%Y-%m-%d %H:%M:%S} UTC. Call .audit() for the verdict."
         )
 

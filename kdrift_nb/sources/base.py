@@ -1,51 +1,84 @@
 """What a source gives to collection, and what it may ask of the cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path as File
+from typing import Any, NamedTuple, Protocol, Self
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import Document
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.location import Location
 from kdrift_nb.model.paths import Path
-from kdrift_nb.model.records import Deploy, Intent, Notice
-from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.records import DeploySettings, Intent, Notice
+from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.sources.objects import ref_of
 
 
-@dataclass(slots=True)
-class Desired:
-    body: Json
-    declared_in: str
-    namespace: str | None = None  # For a body that names none. The context's comes after it.
+class Desired(NamedTuple):
+    """An object that a source speaks of."""
+
+    ref: Ref  # As the source names it. An empty namespace stands for the context's.
+    location: Location
+    body: Json | None = None  # None where the source knows only the object's name.
     intent: Intent = Intent.DECLARED
-    deploy: Deploy = field(default_factory=Deploy)
+    deploy: DeploySettings = DeploySettings()
     previous: Json | None = None
-    computed: tuple[str, ...] = ()
-    overlooked: tuple[str, ...] = ()
     sensitive: tuple[Path, ...] = ()
-    error: str | None = None
+
+    @classmethod
+    def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:
+        """`namespace` is for a body that names none."""
+        return cls(ref_of(body, namespace), location, body, **more)
 
 
-@dataclass
-class Loaded:
-    objects: list[Desired] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    secrets: list[Any] = field(default_factory=list)  # Values to hide wherever they turn up.
+class Unchecked(NamedTuple):
+    """Something that a source should have compared and could not. It is an `error` row under this key."""
 
-    def warn(self, code: Code, message: str) -> None:
-        self.notices.append(Notice(None, None, code, message))
+    ref: Ref
+    location: Location
+    error: str
+
+
+class Loaded(NamedTuple):
+    objects: Sequence[Desired] = ()
+    unchecked: Sequence[Unchecked] = ()
+    notices: Sequence[Notice] = ()
+    secrets: Sequence[Any] = ()  # Values to hide wherever they turn up.
+
+    @classmethod
+    def joined(cls, parts: Iterable["Loaded"]) -> Self:
+        parts = list(parts)
+        return cls(
+            objects=[desired for part in parts for desired in part.objects],
+            unchecked=[unchecked for part in parts for unchecked in part.unchecked],
+            notices=[notice for part in parts for notice in part.notices],
+            secrets=[secret for part in parts for secret in part.secrets],
+        )
+
+    @classmethod
+    def warning(cls, code: Code, message: str) -> Self:
+        return cls(notices=[Notice(None, None, code, message)])
+
+    @classmethod
+    def error(cls, ref: Ref, location: Location, error: str) -> Self:
+        return cls(unchecked=[Unchecked(ref, location, error)])
 
 
 class Reader(Protocol):
     """Read-only access to the audited cluster. Its methods raise `Unreadable`."""
 
     @property
-    def namespace(self) -> str: ...
+    def namespace(self) -> str:
+        """The context's."""
 
-    def helm_environment(self) -> dict[str, str]:
-        """What makes helm use the same kubeconfig and context."""
+    @property
+    def context(self) -> str: ...
+
+    @property
+    def kubeconfig_files(self) -> Sequence[File]:
+        """There are none in a Pod that uses its service account."""
 
     def groups(self) -> list[str]: ...
 
@@ -64,51 +97,7 @@ class Source(ABC):
     def load(self, reader: Reader) -> Loaded: ...
 
 
-def stub(gvk: Gvk, namespace: str | None, name: str) -> Json:
-    """A body with nothing but an identity."""
-    return {"apiVersion": gvk.api_version, "kind": gvk.kind, "metadata": {"namespace": namespace, "name": name}}
-
-
 def optional_text(value: Any, what: str) -> str | None:
     if value is not None and not isinstance(value, str):
         raise KdriftError(f"{what} must be text, but is of type {type(value).__name__}.")
     return value or None
-
-
-def looks_like_object(value: Any) -> bool:
-    """Also one with a slip in its header, which deserves an error and not to be passed over."""
-    return isinstance(value, dict) and len(value.keys() & {"apiVersion", "kind", "metadata", "items"}) >= 2
-
-
-def objects_in(documents: Iterable[Document], name: str) -> Iterator[Document]:
-    """The objects of a file, with lists unpacked."""
-    for value, line in documents:
-        for body in _unpacked(value):
-            if problem := header_problem(body):
-                raise KdriftError(f"{name}, line {line}: {problem}.")
-            yield Document(body, line)
-
-
-def _unpacked(value: Any) -> Iterator[Any]:
-    kind = dig(value, "kind")
-    is_list = isinstance(kind, str) and kind.endswith("List") and not dig(value, "metadata", "name")
-    if not (is_list or (kind == "List")) or not isinstance(value.get("items") or [], list):
-        yield value
-        return
-    header = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
-    for item in value.get("items") or ():
-        yield from _unpacked(header | item if isinstance(item, dict) and "kind" not in item else item)
-
-
-def header_problem(body: Any) -> str | None:
-    if not isinstance(body, dict):
-        return "this document is not a Kubernetes object, which is a map with apiVersion, kind and metadata"
-    for key in ("apiVersion", "kind"):
-        if not isinstance(body.get(key), str) or not body[key]:
-            return f"this object has no {key}. Check its spelling and indentation"
-    for key in ("name", "generateName", "namespace"):
-        if not isinstance(dig(body, "metadata", key), str | None):
-            return f"this object's metadata.{key} is not text. Put it in quotes"
-    if not dig(body, "metadata", "name") and not dig(body, "metadata", "generateName"):
-        return "this object has no metadata.name. Check its spelling and indentation"
-    return None

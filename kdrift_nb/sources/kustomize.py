@@ -8,15 +8,21 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.model.records import Deploy
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.redaction.finder import scrub_quoted
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, objects_in, optional_text
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
+from kdrift_nb.sources.objects import objects_in
 
 
 def kustomize(
     path: FilePath, namespace: str | None = None, field_manager: str | None = None, *, enable_resources: bool = True
 ) -> Source:
-    """The objects of a kustomization's folder, built by `kustomize` or, without that, by `kubectl kustomize`."""
+    """The objects of a kustomization's folder, built by `kustomize` or, without that, by `kubectl kustomize`.
+
+    >>> import kdrift_nb as kd
+    >>> source = kd.kustomize("overlays/prod")  # Nothing is built until kd.collect(source).
+    """
     return _Kustomize(
         as_path(path),
         optional_text(namespace, "namespace"),
@@ -35,13 +41,15 @@ class _Kustomize(Source):
         folder = self.path.parent if self.path.is_file() and self.path.stem.lower() == "kustomization" else self.path
         if not folder.is_dir():
             raise KdriftError(f"{self.path} is not a folder. Name the one that holds kustomization.yaml.")
-        by_kubectl = not shutil.which("kustomize") and shutil.which("kubectl")
+        has_only_kubectl = not shutil.which("kustomize") and shutil.which("kubectl")
+        command = ["kubectl", "kustomize"] if has_only_kubectl else ["kustomize", "build"]
         output = programs.run(
-            [*(("kubectl", "kustomize") if by_kubectl else ("kustomize", "build")), str(folder.absolute())],
+            [*command, str(folder.absolute())],
             what=f"Building {folder}",
             install="Put kustomize or kubectl on PATH.",
             scrub=scrub_quoted,
         )
-        name, deploy = f"kustomize {folder}", Deploy(manager=self.field_manager)
-        objects = objects_in(parse_documents(output, name), name)
-        return Loaded([Desired(body, name, self.namespace, deploy=deploy) for body, _ in objects])
+        location = Location(SourceKind.KUSTOMIZATION, str(folder))
+        deploy = DeploySettings(manager=self.field_manager)
+        found = objects_in(parse_documents(output, str(location)), str(location))
+        return Loaded([Desired.of(body, location, self.namespace, deploy=deploy) for body, _ in found])

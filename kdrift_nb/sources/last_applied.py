@@ -4,17 +4,23 @@ from dataclasses import dataclass
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.model.keys import LAST_APPLIED, Gvk
+from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, header_problem, optional_text, stub
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
+from kdrift_nb.sources.objects import header_problem
 
-_NAME = "last-applied-configuration"
+_LOCATION = Location(SourceKind.LAST_APPLIED, "last-applied-configuration")
 
 
 def last_applied(
     namespace: str | None = None, *, all_namespaces: bool = False, enable_resources: bool = True
 ) -> Source:
-    """Every object that `kubectl apply` left its configuration on. It cannot know of one that was deleted since."""
+    """Every object that `kubectl apply` left its configuration on. It cannot know of one that was deleted since.
+
+    >>> import kdrift_nb as kd
+    >>> source = kd.last_applied("shop")  # Nothing is read until kd.collect(source).
+    """
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")
     return _LastApplied(optional_text(namespace, "namespace"), all_namespaces, enable_resources=enable_resources)
@@ -27,39 +33,46 @@ class _LastApplied(Source):
 
     def load(self, reader: Reader) -> Loaded:
         namespace = "" if self.all_namespaces else self.namespace or reader.namespace
-        loaded = Loaded()
-
-        def unread(gvk: Gvk, error: Unreadable) -> None:
-            loaded.objects.append(Desired(stub(gvk, namespace or "*", "*"), _NAME, error=str(error)))
-
-        for group in reader.groups():
-            try:
-                kinds = reader.kinds(group, namespaced_only=bool(namespace))
-            except Unreadable as error:
-                unread(Gvk(group, "*", "*"), error)
-                continue
-            for gvk in (gvk for gvk in kinds if gvk.kind != "Event"):
-                try:
-                    found = reader.objects(gvk, namespace, metadata_only=True)
-                except Unreadable as error:
-                    unread(gvk, error)
-                    continue
-                loaded.objects += filter(None, (_desired(gvk, item["metadata"]) for item in found))
-        return loaded
+        return Loaded.joined(_of_group(reader, group, namespace) for group in reader.groups())
 
 
-def _desired(gvk: Gvk, metadata: Json) -> Desired | None:
-    if not (text := dig(metadata, "annotations", LAST_APPLIED)):
-        return None
-    namespace, name = metadata.get("namespace"), metadata["name"]
+def _of_group(reader: Reader, group: str, namespace: str) -> Loaded:
     try:
-        [(body, _)] = parse_documents(text.encode(), _NAME)
-    except (KdriftError, ValueError):
-        body = None
-    if header_problem(body):
-        return Desired(stub(gvk, namespace, name), _NAME, error=f"Its {_NAME} is not a Kubernetes object.")
+        kinds = reader.kinds(group, namespaced_only=bool(namespace))
+    except Unreadable as error:
+        return Loaded.error(Ref(Gvk(group, "*", "*"), namespace or "*", "*"), _LOCATION, str(error))
+    return Loaded.joined(_of_kind(reader, gvk, namespace) for gvk in kinds if gvk.kind != "Event")
+
+
+def _of_kind(reader: Reader, gvk: Gvk, namespace: str) -> Loaded:
+    try:
+        found = reader.objects(gvk, namespace, metadata_only=True)
+    except Unreadable as error:
+        return Loaded.error(Ref(gvk, namespace or "*", "*"), _LOCATION, str(error))
+    return Loaded.joined(_of_object(gvk, item["metadata"]) for item in found)
+
+
+def _of_object(gvk: Gvk, metadata: Json) -> Loaded:
+    text = dig(metadata, "annotations", LAST_APPLIED)
+    if not text:
+        return Loaded()
+    ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
+    body = parse_last_applied(text)
+    if body is None or header_problem(body):
+        return Loaded.error(ref, _LOCATION, f"Its {_LOCATION} is not a Kubernetes object.")
     # Controllers copy annotations to the objects that they make, and to other namespaces.
-    elsewhere = namespace and body["metadata"].get("namespace") not in (None, "", namespace)
-    if body["kind"] != gvk.kind or body["metadata"].get("name") != name or elsewhere:
+    is_from_elsewhere = ref.namespace and body["metadata"].get("namespace") not in (None, "", ref.namespace)
+    if body["kind"] != gvk.kind or body["metadata"].get("name") != ref.name or is_from_elsewhere:
+        return Loaded()
+    return Loaded([Desired.of(body, _LOCATION, ref.namespace)])
+
+
+def parse_last_applied(text: str) -> Json | None:
+    """Anybody can write the annotation, so it may hold anything."""
+    try:
+        documents = parse_documents(text.encode(), LAST_APPLIED)
+    except KdriftError:
         return None
-    return Desired(body, _NAME, namespace)
+    if len(documents) == 1 and isinstance(dig(documents[0].value, "metadata"), dict):
+        return dict(documents[0].value)
+    return None

@@ -1,12 +1,12 @@
 """`audit.explore()`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets
 import pandas as pd
 
 from kdrift_nb.actions.suggest import suggest_rules
-from kdrift_nb.audit import Audit
+from kdrift_nb.audit import Audit, result_of
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Overview
@@ -20,9 +20,19 @@ _TABS = ("drift", "schemas", "replacements")
 
 class _ReplacementsTab:
     def __init__(self, view: Overview) -> None:
-        self.selection = view.audit.replacements
+        self.selection = view.result.replacements
         self.widget = Panel()
         self.widget.html = html.macro("replacements", view)
+
+
+_Tab = DriftTab | SchemasTab | _ReplacementsTab
+
+
+class _Ignore(NamedTuple):
+    """One use of the Ignore button, which Undo can take back."""
+
+    rules_before: Rules
+    description: str
 
 
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
@@ -31,10 +41,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, audit: Audit, tab: str | None = None) -> None:
         if tab not in (None, *_TABS):
             raise KdriftError(f"The explorer's tabs are {', '.join(map(repr, _TABS))}, not {tab!r}.")
-        self._view = Overview(audit)
-        self._undone: list[tuple[Rules, str]] = []  # The rules before each Ignore, and what it did.
+        self._audit = audit
+        self._view = Overview(result_of(audit))
+        self._ignores: list[_Ignore] = []
         self._names = [tab] if tab else list(_TABS)
-        self._built: dict[str, DriftTab | SchemasTab | _ReplacementsTab] = {}
+        self._built: dict[str, _Tab] = {}
         self._header = Panel()
         self._header.html = html.macro("header", self._view)
         pages = [ipywidgets.VBox() for _ in self._names]
@@ -46,7 +57,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
 
     @property
     def audit(self) -> Audit:
-        return self._view.audit
+        return self._audit
 
     @property
     def rules(self) -> Rules:
@@ -56,35 +67,43 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def selection(self) -> pd.DataFrame:
         return self._open().selection.copy()
 
-    def _open(self) -> DriftTab | SchemasTab | _ReplacementsTab:
-        """A tab is built when it is first shown."""
+    def _open(self) -> _Tab:
+        """The open tab. Each is built when it is first shown."""
         position = self._tabs.selected_index or 0
         name = self._names[position]
         if name not in self._built:
-            if name == "drift":
-                self._built[name] = DriftTab(self._view, self._ignore, self._undo)
-            else:
-                self._built[name] = SchemasTab(self.audit) if name == "schemas" else _ReplacementsTab(self._view)
+            self._built[name] = self._build(name)
             self._tabs.children[position].children = [self._built[name].widget]
         return self._built[name]
 
+    def _build(self, name: str) -> _Tab:
+        if name == "drift":
+            return DriftTab(self._view, self._ignore, self._undo)
+        if name == "schemas":
+            return SchemasTab(self._view.result)
+        return _ReplacementsTab(self._view)
+
     def _ignore(self, key: tuple[str, str], reason: str) -> None:
-        self._undone.append((self.rules, f"Ignored {key[1]} in {key[0]}."))
-        self._audit_under(self.rules + suggest_rules(self.audit, [key], reason))
+        resource, path = key
+        self._ignores.append(_Ignore(self.rules, f"Ignored {path} in {resource}."))
+        self._audit_under(self.rules + suggest_rules(self._view.result, [key], reason))
 
     def _undo(self) -> None:
-        if self._undone:
-            self._audit_under(self._undone.pop()[0])
+        if self._ignores:
+            self._audit_under(self._ignores.pop().rules_before)
 
     def _audit_under(self, rules: Rules) -> None:
-        self._view = Overview(self.audit.snapshot.audit(rules))
+        self._audit = self._audit.snapshot.audit(rules)
+        self._view = Overview(result_of(self._audit))
         self._header.html = html.macro("header", self._view)
-        if isinstance(tab := self._built["drift"], DriftTab):
-            tab.show(self._view, self._undone[-1][1] if self._undone else None)
+        last_ignore = self._ignores[-1].description if self._ignores else None
+        tab = self._built["drift"]
+        if isinstance(tab, DriftTab):
+            tab.show(self._view, last_ignore)
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._view.headline}>"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """With a static summary, for exports and untrusted notebooks."""
-        return dict(super()._repr_mimebundle_(**options)) | {"text/html": html.summary(self._view)}
+        """Adds a static summary, for exports and untrusted notebooks."""
+        return dict(super()._repr_mimebundle_(**options)) | {"text/html": html.summary(self._view.result)}

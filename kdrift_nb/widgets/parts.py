@@ -13,6 +13,7 @@ from kdrift_nb.render.safe import one_line
 
 Cell = dict[str, Any]
 _PAGE = 50
+_CELL_LENGTH = 300
 
 
 def _asset(name: str) -> str:
@@ -20,7 +21,9 @@ def _asset(name: str) -> str:
 
 
 def cell(text: object, style: str = "", indent: int = 0) -> Cell:
-    return {"text": "" if text is None else one_line(str(text)[:300]), "style": style, "indent": indent}
+    """One cell as table.js takes it. `style` is its CSS classes."""
+    shown = "" if text is None else one_line(str(text)[:_CELL_LENGTH])
+    return {"text": shown, "style": style, "indent": indent}
 
 
 def controls(*children: Any) -> Any:
@@ -55,12 +58,18 @@ class Table(anywidget.AnyWidget):
         """`columns` are titles with CSS widths, and `rows` gives the cells of a range of rows."""
         super().__init__()
         self._fixed = {"label": label, "columns": list(columns), "size": _PAGE}
-        self._rows, self._on_choose, self._on_fold = rows, on_choose, on_fold
-        self._total, self._empty, self.chosen = 0, "", 0
+        self._rows = rows
+        self._on_choose = on_choose
+        self._on_fold = on_fold
+        self._total = 0
+        self._empty = ""
+        self.chosen = 0
         self.on_msg(lambda _widget, message, _buffers: self._receive(message))
 
     def reset(self, total: int, empty: str, chosen: int = 0) -> None:
-        self._total, self._empty = total, empty
+        """Starts again with `total` rows. `empty` is the text to show if there are none."""
+        self._total = total
+        self._empty = empty
         self.choose(chosen)
 
     def choose(self, position: int) -> None:
@@ -72,7 +81,9 @@ class Table(anywidget.AnyWidget):
         self._on_choose(self.chosen if self._total else None)
 
     def _receive(self, message: dict[str, Any]) -> None:
-        if "choose" in message or "move" in message:
-            self.choose(int(message.get("choose", self.chosen + message.get("move", 0))))
+        if "choose" in message:
+            self.choose(int(message["choose"]))
+        elif "move" in message:
+            self.choose(self.chosen + int(message["move"]))
         if "fold" in message and self._on_fold and self._total:
             self._on_fold(message["fold"])

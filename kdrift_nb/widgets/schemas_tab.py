@@ -3,10 +3,11 @@
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.audit import Audit
 from kdrift_nb.model.paths import Mark, Path, parse_path
 from kdrift_nb.render import html
-from kdrift_nb.render.overview import Row, records
+from kdrift_nb.render.overview import Row, rows_as_dicts
+from kdrift_nb.results.frames import rows_of
+from kdrift_nb.results.result import Result
 from kdrift_nb.widgets.filters import contains
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
 
@@ -15,24 +16,43 @@ _FIELDS = [("Field", "40%"), ("Type", "auto"), ("Default", "15%"), ("Marks", "22
 
 
 def _type(row: Row) -> str:
-    if row["list_type"]:
-        return f"list by {row['list_keys']}" if row["list_keys"] else f"{row['list_type']} list"
-    return str(row["type"])
+    if not row["list_type"]:
+        return str(row["type"])
+    if row["list_keys"]:
+        return f"list by {row['list_keys']}"
+    return f"{row['list_type']} list"
 
 
 def _marks(row: Row) -> str:
-    marks = [row["immutable"] and f"immutable ({row['immutable']})", row["free_form"] and "free-form"]
-    return ", ".join(filter(None, [*marks, row["required"] and "required"]))
+    marks = []
+    if row["immutable"]:
+        marks.append(f"immutable ({row['immutable']})")
+    if row["free_form"]:
+        marks.append("free-form")
+    if row["required"]:
+        marks.append("required")
+    return ", ".join(marks)
+
+
+def _tree_path(text: str) -> Path:
+    """The tree has no level for a list's elements: their fields are children of the list."""
+    return tuple(step for step in parse_path(text) if step is not Mark.ANY)
+
+
+def _ancestors(path: Path) -> set[Path]:
+    return {path[:length] for length in range(1, len(path))}
 
 
 class SchemasTab:
-    def __init__(self, audit: Audit) -> None:
+    def __init__(self, result: Result) -> None:
         self.selection = pd.DataFrame()
-        self._audit = audit
-        self._kinds = records(audit.schemas)
-        self._shown: list[Path] = []
-        self._rows: dict[Path, Row] = {}
+        self._result = result
+        self._kinds = rows_as_dicts(result.schemas)
+        self._rows: dict[Path, Row] = {}  # Every field of the chosen kind.
+        self._found: list[Path] = []  # The fields that match the filters, and their ancestors.
+        self._parents: set[Path] = set()  # Those of them that have children to show.
         self._open: set[Path] = set()
+        self._shown: list[Path] = []  # The found fields whose ancestors are all open.
         self.search = ipywidgets.Text(placeholder="Search fields", layout={"flex": "1 1 200px"})
         self.immutable = ipywidgets.Checkbox(description="Immutable only", indent=False, layout={"width": "auto"})
         self.detail = Panel()
@@ -55,26 +75,26 @@ class SchemasTab:
         ]
 
     def _on_kind(self, position: int | None) -> None:
-        self._frame = html.rows_of(self._audit.schema_fields, "" if position is None else self._kinds[position]["gvk"])
-        rows = records(self._frame)
-        # The tree has no level for a list's elements: their fields hang from the list.
-        self._rows = {tuple(s for s in parse_path(row["path"]) if s is not Mark.ANY): row for row in rows}
+        gvk = "" if position is None else self._kinds[position]["gvk"]
+        self._frame = rows_of(self._result.schema_fields, gvk)
+        self._rows = {_tree_path(row["path"]): row for row in rows_as_dicts(self._frame)}
         self._filter()
 
     def _filter(self) -> None:
-        text, frame = self.search.value.strip(), self._frame
-        keep = contains(frame.index.get_level_values("path"), text)
-        self.selection = frame[keep & frame["immutable"].notna().to_numpy() if self.immutable.value else keep]
-        matching = set(self.selection.index.get_level_values("path"))
-        found = {path for path, row in self._rows.items() if row["path"] in matching}
-        self._parents = {path[:length] for path in found for length in range(1, len(path))}
-        self._found = sorted((found | self._parents) & self._rows.keys(), key=lambda path: list(map(str, path)))
-        # The way to the topmost matches starts open.
-        self._open = (self._parents - found) | {("spec",)}
+        keep = contains(self._frame.index.get_level_values("path"), self.search.value.strip())
+        if self.immutable.value:
+            keep = keep & self._frame["immutable"].notna().to_numpy()
+        self.selection = self._frame[keep]
+        texts = set(self.selection.index.get_level_values("path"))
+        matches = {path for path, row in self._rows.items() if row["path"] in texts}
+        self._parents = {ancestor for path in matches for ancestor in _ancestors(path)}
+        self._found = sorted((matches | self._parents) & self._rows.keys(), key=lambda path: list(map(str, path)))
+        # `spec` starts open, and so does each field on the way to the topmost matches.
+        self._open = (self._parents - matches) | {("spec",)}
         self._draw(0)
 
     def _draw(self, chosen: int) -> None:
-        self._shown = [path for path in self._found if all(path[:n] in self._open for n in range(1, len(path)))]
+        self._shown = [path for path in self._found if _ancestors(path) <= self._open]
         empty = "No match for this search." if self._rows else "The snapshot has no schema for this kind."
         self.tree.reset(len(self._shown), empty, chosen)
 
@@ -82,20 +102,29 @@ class SchemasTab:
         found = []
         for path in self._shown[start:end]:
             row = self._rows[path]
-            twisty = " " if path not in self._parents else "\u25be" if path in self._open else "\u25b8"
-            name = cell(f"{twisty} {path[-1]}", "kd-code", len(path) - 1)
+            name = cell(f"{self._arrow(path)} {path[-1]}", "kd-code", indent=len(path) - 1)
             marks = cell(_marks(row), "kd-drifted kd-message" if row["immutable"] else "kd-message")
             found.append([name, cell(_type(row), "kd-faint"), cell(row["default"], "kd-code"), marks])
         return found
+
+    def _arrow(self, path: Path) -> str:
+        if path not in self._parents:
+            return " "
+        return "\u25be" if path in self._open else "\u25b8"
 
     def _on_field(self, position: int | None) -> None:
         self.detail.html = "" if position is None else html.macro("schema_field", self._rows[self._shown[position]])
 
     def _on_fold(self, how: str) -> None:
+        """`how` is open, close or toggle. Closing a field that is not open moves to its parent."""
         path = self._shown[self.tree.chosen]
         is_open = path in self._open and path in self._parents
-        if how == "close" and not is_open and path[:-1] in self._shown:
-            self.tree.choose(self._shown.index(path[:-1]))
+        parent = path[:-1]
+        if how == "close" and not is_open and parent in self._shown:
+            self.tree.choose(self._shown.index(parent))
             return
-        self._open = self._open | {path} if how == "open" or (how == "toggle" and not is_open) else self._open - {path}
+        if how == "open" or (how == "toggle" and not is_open):
+            self._open.add(path)
+        else:
+            self._open.discard(path)
         self._draw(self.tree.chosen)

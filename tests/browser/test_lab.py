@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import nbformat
 import psutil
@@ -20,8 +21,9 @@ from tests.hostile import MANAGER, VALUES, hostile_audit
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def page():
+@contextlib.contextmanager
+def browser_page():
+    """A page that may reach only loopback."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
@@ -37,6 +39,12 @@ def page():
         yield found
         browser.close()
     assert outside == []
+
+
+@pytest.fixture
+def page():
+    with browser_page() as found:
+        yield found
 
 
 @contextlib.contextmanager
@@ -70,51 +78,98 @@ def run_all(page, url):
     page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
 
 
-def test_a_newcomer_explores_the_sandbox(tmp_path, page):
-    with running_lab(tmp_path, stop=signal.SIGINT) as (url, printed):
-        assert "Drift in 9 of 12 resources" in printed
-        assert urllib3.request("GET", url.partition("/lab")[0] + "/api/contents", retries=False).status == 403
-        run_all(page, url)
-        explorer = page.locator(".kd-explorer")
-        rows, detail = (
-            explorer.get_by_role("grid", name="Resources").locator("tbody tr"),
-            explorer.locator(".kd-resource"),
-        )
-        expect(rows).to_have_count(12)
-        expect(page.get_by_text("Jupyter news")).to_have_count(0)
-        expect(page.get_by_text("configmap/templates labeled")).to_be_attached()
-        expect(page.locator(".jp-OutputArea-output").get_by_text("metadata.labels.touched")).to_be_attached()
+@pytest.fixture(scope="class")
+def newcomer(tmp_path_factory):
+    """The lab on a sandbox, with all cells of its first notebook run."""
+    with pytest.MonkeyPatch.context() as monkeypatch, browser_page() as page:
+        monkeypatch.setenv("KUBECONFIG", os.devnull)
+        for name in ("KDRIFT_SNAPSHOT", "KDRIFT_RULES", "KDRIFT_CONTEXT", "KDRIFT_SHOP", "KUBERNETES_SERVICE_HOST"):
+            monkeypatch.delenv(name, raising=False)
+        with running_lab(tmp_path_factory.mktemp("newcomer"), stop=signal.SIGINT) as (url, printed):
+            run_all(page, url)
+            yield SimpleNamespace(page=page, url=url, printed=printed)
 
+
+@pytest.fixture
+def explorer(newcomer):
+    """On the Drift tab, with no filter."""
+    found = newcomer.page.locator(".kd-explorer")
+    found.get_by_role("tab", name="Drift").click()
+    found.get_by_role("button", name="Clear").click()
+    found.get_by_label("Show ignored").uncheck()
+    expect(rows(found)).to_have_count(12)
+    return found
+
+
+def rows(explorer):
+    return explorer.get_by_role("grid", name="Resources").locator("tbody tr")
+
+
+def detail(explorer):
+    return explorer.locator(".kd-resource")
+
+
+def choose_the_shops_config_map(explorer):
+    explorer.locator('button[data-namespace="shop"][data-kind="ConfigMap"]').click()
+    expect(rows(explorer)).to_have_count(1)
+    expect(detail(explorer)).to_contain_text("configmap/shop/")
+
+
+class TestANewcomerInTheSandbox:
+    def test_the_terminal_shows_the_headline(self, newcomer):
+        assert "Drift in 9 of 12 resources" in newcomer.printed
+
+    def test_the_server_needs_its_token(self, newcomer):
+        assert urllib3.request("GET", newcomer.url.partition("/lab")[0] + "/api/contents", retries=False).status == 403
+
+    def test_the_notebook_edits_the_sandbox_and_finds_the_edit(self, newcomer):
+        expect(newcomer.page.get_by_text("configmap/templates labeled")).to_be_attached()
+        expect(newcomer.page.locator(".jp-OutputArea-output").get_by_text("metadata.labels.touched")).to_be_attached()
+
+    def test_jupyter_does_not_offer_news(self, newcomer, explorer):
+        expect(newcomer.page.get_by_text("Jupyter news")).to_have_count(0)
+
+    def test_a_bar_filters_and_the_arrow_keys_move(self, newcomer, explorer):
         explorer.locator('button[data-manager="kubectl-set"]').click()
-        expect(rows).to_have_count(2)
-        rows.filter(has_text="mailer").click()
-        expect(detail.locator(".kd-live")).to_have_text(["2Gi"])
-        page.keyboard.press("ArrowUp")
-        expect(detail).to_contain_text("shop/web:2.4.1-hotfix")
+        expect(rows(explorer)).to_have_count(2)
+        rows(explorer).filter(has_text="mailer").click()
+        expect(detail(explorer).locator(".kd-live")).to_have_text(["2Gi"])
+        newcomer.page.keyboard.press("ArrowUp")
+        expect(detail(explorer)).to_contain_text("shop/web:2.4.1-hotfix")
+
+    def test_the_revert_script_is_for_the_chosen_resource(self, explorer):
+        rows(explorer).filter(has_text="deployment.apps/shop/web").click()
+        expect(detail(explorer)).to_contain_text("shop/web:2.4.1-hotfix")
         explorer.get_by_text("Revert script").click()
         expect(explorer.locator("pre")).to_contain_text("revert shop deployment.v1.apps/web")
+
+    def test_a_search_says_when_nothing_matches(self, explorer):
         explorer.get_by_placeholder("Search", exact=True).fill("no such thing")
         expect(explorer).to_contain_text("No match")
-        explorer.get_by_role("button", name="Clear").click()
-        explorer.locator('button[data-namespace="shop"][data-kind="ConfigMap"]').click()
-        expect(rows).to_have_count(1)
-        expect(detail.locator(".kd-plus").last).to_contain_text("carrier = post\u00b7")
 
-        detail.get_by_role("button", name="Ignore").click()
+    def test_a_line_diff_shows_a_trailing_space(self, explorer):
+        choose_the_shops_config_map(explorer)
+        expect(detail(explorer).locator(".kd-plus").last).to_contain_text("carrier = post\u00b7")
+
+    def test_ignore_with_a_reason_and_undo(self, explorer):
+        choose_the_shops_config_map(explorer)
+        detail(explorer).get_by_role("button", name="Ignore").click()
         explorer.get_by_placeholder("Why is this difference accepted?").fill("a winter offer")
         explorer.get_by_role("button", name="Add the rule").click()
         expect(explorer).to_contain_text("Drift in 8 of 12")
         explorer.get_by_label("Show ignored").check()
-        expect(detail).to_contain_text("ignored as rule: a winter offer")
+        expect(detail(explorer)).to_contain_text("ignored as rule: a winter offer")
         explorer.get_by_role("button", name="Undo").click()
         expect(explorer).to_contain_text("Drift in 9 of 12")
 
+    def test_the_schemas_tab_finds_an_immutable_field(self, explorer):
         explorer.get_by_role("tab", name="Schemas").click()
         explorer.get_by_role("grid", name="Kinds").get_by_text("Promotion").click()
         explorer.get_by_placeholder("Search fields").fill("code")
-        expect(explorer.get_by_role("grid", name="Fields").locator("tbody tr")).to_contain_text(
-            ["spec", "immutable (schema)"]
-        )
+        fields = explorer.get_by_role("grid", name="Fields").locator("tbody tr")
+        expect(fields).to_contain_text(["spec", "immutable (schema)"])
+
+    def test_the_replacements_tab_starts_with_data_loss(self, explorer):
         explorer.get_by_role("tab", name="Replacements").click()
         expect(explorer.locator(".kd-even .kd-box").first).to_contain_text("data-loss")
 

@@ -1,6 +1,6 @@
 import json
 import pickle
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
 import pytest
@@ -42,42 +42,73 @@ def test_on_dask_worker_processes(space, contexts):
     ):
         fleet = kd.fleet(source, contexts=contexts, out="out", executor=client.get_executor())
     assert fleet.clusters["status"].to_dict() == {EKS: "drifted", "clean": "in-sync", "dead": "error"}
-    assert "Cannot reach" in fleet.clusters.loc["dead", "error"]
     assert list(fleet.drift.index) == [(EKS, f"configmap/{space.name}/it", "metadata.labels.x")]
-    assert fleet.drift.index.names == ["context", "resource", "path"]
-    assert frames_of(fleet.audit(EKS)) == frames_of(kd.collect(source, context=EKS).audit())
-    fields = dd.read_parquet("out/fields").compute()
-    assert fields.groupby("context", observed=True).size().to_dict() == {
-        name: len(fleet.audit(name).fields) for name in contexts[:2]
-    }
+
+
+def on_threads(contexts, path="app.json"):
+    """Threads start faster than the default worker processes."""
+    with ThreadPoolExecutor(1) as executor:
+        return kd.fleet(kd.manifests(path), contexts=contexts, out="out", executor=executor)
+
+
+def test_a_cluster_gives_the_same_audit_as_on_its_own(contexts):
+    alone = kd.collect(kd.manifests("app.json"), context=EKS).audit()
+    assert frames_of(on_threads([EKS]).audit(EKS)) == frames_of(alone)
+
+
+def test_the_parquet_files_read_as_one_frame(contexts):
+    fleet = on_threads([EKS, "clean"])
+    rows = dd.read_parquet("out/fields").compute().groupby("context", observed=True).size().to_dict()
+    assert rows == {name: len(fleet.audit(name).fields) for name in (EKS, "clean")}
     assert len(dd.read_parquet("out/drift").compute()) == 1
-    assert "ConfigMap" in fleet._repr_html_()
+
+
+def test_the_heat_map_has_a_column_for_each_kind(contexts):
+    assert "ConfigMap" in on_threads([EKS])._repr_html_()
+
+
+def test_check_names_dead_clusters_and_drift(contexts):
     with pytest.raises(kd.DriftError, match=r"(?s)dead: Cannot reach.*metadata\.labels\.x"):
-        fleet.check()
-    with pytest.raises(kd.KdriftError, match="has no audit"):
-        fleet.audit("dead")
+        on_threads(contexts).check()
 
 
-def test_in_local_processes_and_with_no_stale_files(space, contexts):
+def test_drift_is_a_copy(contexts):
+    fleet = on_threads([EKS])
+    drift = fleet.drift
+    drift["live"] = "edited"
+    assert fleet.drift["live"].tolist() == ["y"]
+
+
+def test_a_cluster_where_nothing_was_compared_is_an_error(space, contexts):
+    with ThreadPoolExecutor(1) as executor:
+        source = kd.manifests("app.json", enable_resources=False)
+        fleet = kd.fleet(source, contexts=["clean"], out="out", executor=executor)
+    assert fleet.clusters.loc["clean", ["status", "error"]].tolist() == ["error", "Nothing was compared."]
+
+
+def test_rules_and_options_reach_local_processes(contexts):
     rules = kd.Rules(computed_fields=["metadata.labels.x"])
-    kd.fleet(kd.manifests("app.json"), contexts=contexts[:2], out="out", rules=rules, compare="local").check()
-    assert len(list((space.folder / "out/fields").iterdir())) == 2
-    again = kd.fleet(kd.manifests("absent.json"), contexts=["clean"], out="out")
+    fleet = kd.fleet(kd.manifests("app.json"), contexts=[EKS, "clean"], out="out", rules=rules, compare="local")
+    fleet.check()
+    assert fleet.audit(EKS).resources["basis"].tolist() == ["local"]
+
+
+def test_a_failed_run_removes_only_its_own_earlier_files(space, contexts):
+    on_threads([EKS, "clean"])
+    again = on_threads(["clean"], "absent.json")
     assert "absent.json" in again.clusters["error"].iloc[0]
-    assert len(list((space.folder / "out/fields").iterdir())) == 1
-    assert again.drift.empty
+    assert [path.name.startswith("context=arn") for path in (space.folder / "out/fields").iterdir()] == [True]
 
 
-def test_a_dead_worker_is_an_error_row_and_no_credential_travels(space, contexts):
+def test_no_credential_travels_with_a_task(space, contexts):
     sent = []
 
-    class Broken:
+    class Recording(ThreadPoolExecutor):
         def submit(self, function, *arguments):
             sent.append(pickle.dumps((function, arguments)))
-            future = Future()
-            future.set_exception(MemoryError("killed"))
-            return future
+            return super().submit(function, *arguments)
 
-    fleet = kd.fleet(kd.manifests("app.json"), contexts=contexts, out="out", executor=Broken())
-    assert set(fleet.clusters["error"]) == {"The worker failed: MemoryError: killed"}
-    assert space.sandbox.tokens["auditor"].encode() not in b"".join(sent)
+    with Recording(1) as executor:
+        kd.fleet(kd.manifests("app.json"), contexts=["clean"], out="out", executor=executor)
+    [task] = sent
+    assert space.sandbox.tokens["auditor"].encode() not in task

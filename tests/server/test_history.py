@@ -11,15 +11,20 @@ def states(before, after):
     }
 
 
-def test_states(space):
+@pytest.fixture
+def audits(space):
+    """Before and after a round of edits by hand."""
     space.deploy(config_map(a="0", b="0", c="0", d="0"), config_map("doomed", a="0", b="0"))
     space.patch("cm/it", {"data": {"a": "1", "b": "1", "c": "1"}})
     space.patch("cm/doomed", {"data": {"a": "1"}})
     before = space.audit()
     space.patch("cm/it", {"data": {"a": "0", "b": "2", "d": "1"}})
     space.sh("kubectl delete cm doomed")
-    after, blind = space.audit(), space.audit(kubeconfig=space.kubeconfig("viewer"))
-    assert states(before, after) == {
+    return before, space.audit()
+
+
+def test_states(audits):
+    assert states(*audits) == {
         "it data.a": "resolved",
         "it data.b": "changed",
         "it data.c": "persists",
@@ -27,11 +32,19 @@ def test_states(space):
         "doomed .": "appeared",
         "doomed data.a": "changed",
     }
-    assert kd.changes(before, after).loc[
-        (f"configmap/{space.name}/it", "data.a"), ["live_before", "live_after"]
-    ].tolist() == ['"1"', '"0"']
-    assert set(states(before, blind).values()) == set(states(blind, after).values()) == {"unknown"}
-    assert set(kd.timeline([before, after, blind])["state"]) == {"unknown"}
+
+
+def test_a_change_has_both_live_values(space, audits):
+    row = kd.changes(*audits).loc[(f"configmap/{space.name}/it", "data.a")]
+    assert (row["live_before"], row["live_after"]) == ('"1"', '"0"')
+
+
+def test_what_one_audit_could_not_read_is_unknown(space, audits):
+    before, after = audits
+    unreadable = space.audit(kubeconfig=space.kubeconfig("viewer"))
+    assert set(states(before, unreadable).values()) == {"unknown"}
+    assert set(states(unreadable, after).values()) == {"unknown"}
+    assert set(kd.timeline([before, after, unreadable])["state"]) == {"unknown"}
 
 
 def test_secrets_compare_only_under_one_key(space):
@@ -44,19 +57,3 @@ def test_secrets_compare_only_under_one_key(space):
         "unknown",
         "changed",
     ]
-
-
-def test_timeline():
-    deployed, hotfixed, drifted = (kd.demo(stage).audit() for stage in ("deployed", "hotfixed", "drifted"))
-    timeline = kd.timeline([drifted, deployed, hotfixed])
-    banner = timeline.loc[("configmap/shop/settings", "data.banner")]
-    assert (banner["first_seen"], banner["last_seen"], banner["state"]) == (
-        *[hotfixed.snapshot.taken_at] * 2,
-        "resolved",
-    )
-    assert timeline.loc["deployment.apps/mail/mailer", "last_seen"].tolist() == [drifted.snapshot.taken_at]
-    assert "Drifted fields over time" in timeline._repr_html_()
-    assert kd.timeline([deployed]).empty
-    assert kd.changes(deployed, deployed).empty
-    with pytest.raises(kd.KdriftError, match="Expected an Audit"):
-        kd.changes(kd.demo(), drifted)

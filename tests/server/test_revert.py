@@ -135,5 +135,5 @@ def test_what_cannot_be_patched_gets_advice_and_no_command(space):
     )
     script = space.audit().revert_script()
     assert "kubectl" not in script
-    for advice in ("holds a secret", "is missing", "source has moved", "needs a replacement"):
+    for advice in ("holds a secret", "is missing", "source has changed", "needs a replacement"):
         assert advice in script

@@ -1,7 +1,12 @@
-"""Who may import whom."""
+"""Who may import whom. These tests see every import, also inside functions and under TYPE_CHECKING."""
 
 import ast
+import graphlib
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 import kdrift_nb as kd
 
@@ -21,51 +26,141 @@ LAYERS = [
     "collection",
     "results",
     "render",
-    "audit",
     "actions",
+    "audit",
     "history fleets widgets",
     "sandbox",
-    "cli __init__ __main__",
+    "__init__",
+    "cli __main__",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
+# The facades' one-line calls into later modules: the only imports that may go against the order.
+FACADE_CALLS = {
+    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.audit"),  # Snapshot.audit
+    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.snapshot.archive"),  # Snapshot.save
+    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.render.html"),  # Snapshot._repr_html_
+    ("kdrift_nb.audit", "kdrift_nb.widgets.explorer"),  # Audit.explore
+}
 ONLY_IN = {
     "urllib3": {"cluster", "sandbox"},
     "kubernetes": {"cluster"},
     "socket": {"cluster", "sandbox"},
-    "ipywidgets": {"io", "widgets"},
+    "ipywidgets": {"widgets", "io.progress"},
     "subprocess": {"io", "fleets", "sandbox"},
-    "pandas": {"results", "render", "audit", "actions", "history", "fleets", "widgets"},
+    "pandas": {"results", "render", "actions", "audit", "history", "fleets", "widgets"},
     "kdrift_nb.cluster": {"cluster", "collection", "sandbox"},
     "kdrift_nb.sandbox": {"sandbox", "cli"},
 }
+NAMED_TUPLE_API = {"_replace", "_asdict", "_fields", "_make"}
 
 
-def imports(*, top_level_only):
-    for file in PACKAGE.rglob("*.py"):
-        tree = ast.parse(file.read_text())
-        for node in tree.body if top_level_only else ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from (
-                    (file.relative_to(PACKAGE).parts[0].removesuffix(".py"), prefix + alias.name)
-                    for alias in node.names
-                )
+def module_name(file):
+    parts = file.relative_to(PACKAGE.parent).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
+
+
+TREES = {module_name(file): ast.parse(file.read_text(encoding="utf-8")) for file in sorted(PACKAGE.rglob("*.py"))}
+
+
+def imported_modules(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "Imports are absolute."
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                yield submodule if submodule in TREES else node.module
+
+
+def imports():
+    """Each pair of an importing and an imported module."""
+    return sorted({(module, imported) for module, tree in TREES.items() for imported in imported_modules(tree)})
+
+
+def imports_within_the_package():
+    return [pair for pair in imports() if pair[1] in TREES and pair not in FACADE_CALLS]
+
+
+def rank(module):
+    return RANK["__init__" if module == "kdrift_nb" else module.split(".")[1]]
+
+
+def is_within(module, package):
+    return module == package or module.startswith(f"{package}.")
 
 
 def test_a_layer_imports_only_earlier_ones():
-    """The facades reach forward from inside their methods."""
-    ours = [(part, name.split(".")[1]) for part, name in imports(top_level_only=True) if name.startswith("kdrift_nb.")]
-    assert [(part, other) for part, other in ours if RANK[other] > RANK[part]] == []
+    assert [(module, other) for module, other in imports_within_the_package() if rank(other) > rank(module)] == []
 
 
-def test_the_network_pandas_and_widgets_stay_in_their_places():
-    found = imports(top_level_only=False)
-    assert [
-        (part, name)
-        for part, name in found
-        for module, parts in ONLY_IN.items()
-        if f"{name}.".startswith(f"{module}.") and part not in parts
-    ] == []
+def test_modules_form_no_import_circle():
+    sorter = graphlib.TopologicalSorter()
+    for module, imported in imports_within_the_package():
+        sorter.add(module, imported)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(f"Each of these is imported by the next: {error.args[1]}")
+
+
+def test_every_listed_facade_call_exists():
+    assert FACADE_CALLS - set(imports()) == set()
+
+
+@pytest.mark.parametrize("library", ONLY_IN)
+def test_the_network_pandas_and_widgets_stay_in_their_places(library):
+    places = [f"kdrift_nb.{place}" for place in ONLY_IN[library]]
+    users = {module for module, imported in imports() if is_within(imported, library)}
+    assert sorted(module for module in users if not any(is_within(module, place) for place in places)) == []
+
+
+def is_own(node):
+    """Whether the expression is `self`, `cls` or `super()`."""
+    return ast.unparse(node) in ("self", "cls", "super()")
+
+
+def private_names_defined(tree):
+    """The attributes and methods that the module's own classes define."""
+    names = set()
+    for cls in (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
+        for statement in cls.body:
+            if isinstance(statement, ast.FunctionDef):
+                names.add(statement.name)
+            elif isinstance(statement, ast.AnnAssign):
+                names.add(ast.unparse(statement.target))
+        for node in ast.walk(cls):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and is_own(node.value):
+                names.add(node.attr)
+    return names
+
+
+def test_no_module_reads_another_objects_underscore_attribute():
+    """Only the module that defines such an attribute may use it."""
+    found = []
+    for module, tree in TREES.items():
+        allowed = private_names_defined(tree) | NAMED_TUPLE_API
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and not is_own(node.value):
+                is_private = node.attr.startswith("_") and not node.attr.endswith("__")
+                if is_private and node.attr not in allowed:
+                    found.append(f"{module}:{node.lineno}: {ast.unparse(node)}")
+    assert found == []
+
+
+def modules_loaded_by(code):
+    script = f"import sys; import kdrift_nb as kd; {code}; print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_importing_the_package_and_the_command_loads_no_pandas():
+    assert "pandas" not in modules_loaded_by("import kdrift_nb.cli")
+
+
+def test_an_audit_loads_no_templates_or_widgets():
+    assert modules_loaded_by("repr(kd.demo().audit())") & {"jinja2", "ipywidgets"} == set()
 
 
 def test_the_public_surface():

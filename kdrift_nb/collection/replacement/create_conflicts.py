@@ -1,4 +1,4 @@
-"""A dry-run create meets the live object as a rival for ports, addresses and quota. A real one would not."""
+"""A dry-run create conflicts with the live object over ports, addresses and quota. A real replacement would not."""
 
 import contextlib
 import re
@@ -25,48 +25,52 @@ def _node_ports(service: Json) -> list[Any]:
 
 
 def _addresses(service: Json) -> set[str]:
-    return set(map(str, [service["spec"].get("clusterIP") or "", *(service["spec"].get("clusterIPs") or ())])) - {
-        "",
-        "None",
-    }
+    spec = service["spec"]
+    return set(map(str, [spec.get("clusterIP") or "", *(spec.get("clusterIPs") or ())])) - {"", "None"}
 
 
-def less_own(body: Json, live: Json) -> Json:
-    """The body without what there is one of in a cluster, and the live object holds."""
+def without_own(body: Json, live: Json) -> Json:
+    """The body without what only one object in a cluster can have, and the live object has."""
     found: Json = clone(body)
     if body["kind"] == "PriorityClass" and live.get("globalDefault"):
         found.pop("globalDefault", None)
     if _is_service(found):
-        spec, held = found["spec"], _node_ports(live)
-        for holder, key in [(spec, "healthCheckNodePort"), *((port, "nodePort") for port in spec.get("ports") or ())]:
-            if dig(holder, key) in held:
-                del holder[key]
+        spec, taken = found["spec"], _node_ports(live)
+        for parent, key in [(spec, "healthCheckNodePort"), *((port, "nodePort") for port in spec.get("ports") or ())]:
+            if dig(parent, key) in taken:
+                del parent[key]
         if _addresses(found) and _addresses(found) <= _addresses(live):
             found["spec"] = {key: value for key, value in spec.items() if key not in ("clusterIP", "clusterIPs")}
     return found
 
 
-def address_holder(transport: Transport, served: Served, body: Json, live: Json) -> str | None:
-    """Another Service with the cluster IP that the source asks for: a dry-run create does not notice that."""
-    if _is_service(body) and (wanted := _addresses(body) - _addresses(live)):
-        for namespace in ("", live["metadata"]["namespace"]):
-            with contextlib.suppress(objects.Refused):
-                others = (
-                    s["metadata"] for s in objects.list_all(transport, served, namespace) if _addresses(s) & wanted
-                )
-                return next((f"service/{other['namespace']}/{other['name']}" for other in others), None)
+def service_with_address(transport: Transport, served: Served, body: Json, live: Json) -> str | None:
+    """Another Service with the cluster IP that the source asks for. A dry-run create does not notice that."""
+    wanted = _addresses(body) - _addresses(live) if _is_service(body) else None
+    if not wanted:
+        return None
+    for namespace in ("", live["metadata"]["namespace"]):
+        with contextlib.suppress(objects.Refused):
+            others = [
+                one["metadata"] for one in objects.list_all(transport, served, namespace) if _addresses(one) & wanted
+            ]
+            return f"service/{others[0]['namespace']}/{others[0]['name']}" if others else None
     return None
 
 
-def only_own_quota(created: Answer, live: Json, body: Json) -> bool:
+def is_own_quota(created: Answer, live: Json) -> bool:
     """Whether the create was refused for a quota in which it would fit once the live object is gone."""
-    if created.status != 403 or not (found := _QUOTA.search(created.message)):
+    found = _QUOTA.search(created.message)
+    if created.status != 403 or not found:
         return False
-    requested, used, limit = (
-        {name: quantity(amount) or Fraction(0) for name, _, amount in (item.partition("=") for item in part.split(","))}
-        for part in found.groups()
-    )
+    requested, used, limit = map(_amounts, found.groups())
     return all(used.get(name, 0) - _usage(live, name) + requested[name] <= limit.get(name, 0) for name in requested)
+
+
+def _amounts(text: str) -> dict[str, Fraction]:
+    """From `cpu=1,pods=2`."""
+    pairs = (item.partition("=") for item in text.split(","))
+    return {name: quantity(amount) or Fraction(0) for name, _, amount in pairs}
 
 
 def _usage(live: Json, resource: str) -> Fraction:

@@ -1,33 +1,43 @@
-"""Looks up what a replacement would destroy, where the object itself does not say."""
+"""Looks up what deleting an object would destroy, where the object itself does not say."""
 
 import contextlib
 
-from kdrift_nb.analysis.classify import Comparison
+from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.replacements import triggers
 from kdrift_nb.cluster import objects
-from kdrift_nb.cluster.discovery import Discovery
-from kdrift_nb.cluster.transport import Transport
+from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
+from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import CRD, Gvk
-from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 
+_VOLUME = Gvk("", "v1", "PersistentVolume")
 
-def gather(transport: Transport, discovery: Discovery, record: Record, node: Node) -> Json:
+
+def facts_of_replacement(cluster: Cluster, record: Record, node: Node) -> ImpactFacts:
     """A fact that cannot be read is left out, and the impact then says so."""
-    kind, spec = record.ref.gvk.group_kind, dig(record.live, "spec")
-    if kind not in ("persistentvolumeclaim", CRD.group_kind) or not triggers(
-        Comparison(record, node, Rules(), Trail())
-    ):
-        return {}
-    with contextlib.suppress(Unreadable):
-        if kind == CRD.group_kind:
-            if served := discovery.find_in_any_version(Gvk(spec["group"], "", spec["names"]["kind"])):
-                return {"objects": len(objects.list_all(transport, served, "", metadata_only=True))}
-        elif spec.get("volumeName") and (served := discovery.find(Gvk("", "v1", "PersistentVolume"))):
-            volume, _ = objects.get(transport, served, "", spec["volumeName"])
-            return {"reclaim_policy": dig(volume, "spec", "persistentVolumeReclaimPolicy")}
-    return {}
+    look_up = _LOOKUPS.get(record.ref.gvk.group_kind)
+    if look_up and triggers(preview_apply(record, node)):
+        with contextlib.suppress(Unreadable):
+            return look_up(cluster, dig(record.live, "spec"))
+    return ImpactFacts()
+
+
+def _of_claim(cluster: Cluster, spec: Json) -> ImpactFacts:
+    served = cluster.discovery.find(_VOLUME)
+    if not served or not spec.get("volumeName"):
+        return ImpactFacts()
+    volume, _ = objects.get(cluster.transport, served, "", spec["volumeName"])
+    return ImpactFacts(reclaim_policy=dig(volume, "spec", "persistentVolumeReclaimPolicy"))
+
+
+def _of_definition(cluster: Cluster, spec: Json) -> ImpactFacts:
+    served = cluster.discovery.find_in_any_version(Gvk(spec["group"], "", spec["names"]["kind"]))
+    if not served:
+        return ImpactFacts()
+    return ImpactFacts(object_count=len(objects.list_all(cluster.transport, served, "", metadata_only=True)))
+
+
+_LOOKUPS = {"persistentvolumeclaim": _of_claim, CRD.group_kind: _of_definition}

@@ -1,18 +1,17 @@
 """Renders an upgrade with the real helm program, which only reads."""
 
 import base64
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import orjson
-
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.model.values import Json, to_json, yaml_safe_json
 from kdrift_nb.sources.base import Reader
-from kdrift_nb.sources.helm.revisions import Revision, objects_of
+from kdrift_nb.sources.helm.revisions import Revision, decode_release, objects_of
 
 
 def render(
@@ -27,12 +26,12 @@ def render(
             what=f"Previewing the upgrade of {revision}",
             install="Put helm on PATH, or leave out chart and values to audit the release as it is deployed.",
             stdin=yaml_safe_json(given),
-            env=reader.helm_environment() | {"HELM_DRIVER": revision.driver.kind.lower()},
+            env=_environment(reader, revision),
             scrub=scrub,
         )
         try:  # Pulling a chart from a registry prints some lines first.
-            return {"manifest": "", **orjson.loads(output[output.index(b'{"name"') :])}
-        except ValueError:
+            return decode_release(output[output.index(b'{"name"') :])
+        except (ValueError, TypeError):
             raise KdriftError(f"helm did not print a release for {revision}. Helm 3.13 or later is needed.") from None
 
     if chart:
@@ -44,12 +43,21 @@ def render(
     with tempfile.TemporaryDirectory(prefix="kdrift-chart-") as folder:
         _unpack(deployed["chart"], Path(folder), revision)
         try:
-            again = objects_of(upgrade(folder, deployed["config"]), str(revision))
+            again = objects_of(upgrade(folder, deployed["config"]), revision.location)
         except KdriftError as error:
             raise KdriftError(f"{error}\n{ask}" if shutil.which("helm") else str(error)) from None
-        if sorted(map(to_json, again)) != sorted(map(to_json, objects_of(deployed, str(revision)))):
+        if sorted(map(to_json, again)) != sorted(map(to_json, objects_of(deployed, revision.location))):
             raise KdriftError(ask)
         return upgrade(folder, values)
+
+
+def _environment(reader: Reader, revision: Revision) -> dict[str, str]:
+    """What makes helm use the audit's kubeconfig and context."""
+    # HELM_KUBEAPISERVER and its like would send helm to another cluster, and HELM_DEBUG makes it print values.
+    env = {name: "" for name in os.environ if name.startswith(("HELM_KUBE", "HELM_DEBUG"))}
+    if reader.kubeconfig_files:
+        env |= {"KUBECONFIG": os.pathsep.join(map(str, reader.kubeconfig_files)), "HELM_KUBECONTEXT": reader.context}
+    return env | {"HELM_DRIVER": revision.driver.kind.lower()}
 
 
 def _unpack(chart: Json, folder: Path, revision: Revision) -> None:

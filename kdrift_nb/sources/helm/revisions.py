@@ -1,19 +1,30 @@
-"""Helm's release records, in Secrets or ConfigMaps."""
+"""The revisions that Helm stores for a release, in Secrets or ConfigMaps."""
 
 import base64
+import re
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import orjson
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io import limits
 from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.base import Reader, objects_in
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.values import Json, dig, of_type
+from kdrift_nb.sources.base import Reader
+from kdrift_nb.sources.objects import objects_in
 
 SECRETS, CONFIGMAPS = Gvk("", "v1", "Secret"), Gvk("", "v1", "ConfigMap")
+_STORED_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([0-9]+)")
+
+
+def release_key(namespace: str, name: str, driver: Gvk = SECRETS) -> Ref:
+    """The key of a release's own row in the frames."""
+    return Ref(driver, namespace, f"sh.helm.release.v1.{name}")
 
 
 @dataclass(frozen=True, order=True)
@@ -26,54 +37,103 @@ class Revision:
     encoded: str = field(repr=False)
 
     def __str__(self) -> str:
-        return f"release {self.namespace}/{self.name}, revision {self.number}"
+        return str(self.location)
 
     @property
-    def record_name(self) -> str:
-        return f"sh.helm.release.v1.{self.name}.v{self.number}"
+    def location(self) -> Location:
+        return Location(SourceKind.RELEASE, f"{self.namespace}/{self.name}", revision=self.number)
+
+    @property
+    def ref(self) -> Ref:
+        """The object that it is stored in."""
+        return release_key(self.namespace, f"{self.name}.v{self.number}", self.driver)
 
     def open(self) -> Json:
-        """Has a `manifest` that is text, and a `config` and a `chart` that are maps."""
+        """The release as Helm stored it. Its `manifest` is text, and its `config` and `chart` are maps."""
         try:
             data = base64.b64decode(base64.b64decode(self.encoded) if self.driver == SECRETS else self.encoded)
             if data.startswith(b"\x1f\x8b"):
                 data = zlib.decompressobj(wbits=31).decompress(data, limits.FILE_BYTES + 1)
             if len(data) > limits.FILE_BYTES:
-                raise KdriftError(
-                    f"The record of {self} unpacks to more than the limit of {limits.FILE_BYTES >> 20} MiB."
-                )
-            release = orjson.loads(data)
-            orjson.dumps(release)  # Refuses what is nested too deep to walk.
-            maps = {key: dict(release.get(key) or {}) for key in ("config", "chart")}
-            return dict(release) | maps | {"manifest": release.get("manifest", "") + "", "name": release["name"]}
-        except (ValueError, TypeError, KeyError, AttributeError, zlib.error):
-            where = f"{self.driver.kind} {self.record_name}"
+                limit = f"the limit of {limits.FILE_BYTES >> 20} MiB"
+                raise KdriftError(f"The record of {self} unpacks to more than {limit}.")
+            return decode_release(data)
+        except (ValueError, TypeError, zlib.error):
+            where = f"{self.driver.kind} {self.ref.name}"
             raise KdriftError(f"The record of {self} ({where}) is damaged: it is not Helm's gzipped JSON.") from None
 
 
-def objects_of(release: Json, name: str) -> list[Json]:
-    name = f"The manifest of {name}"
+def decode_release(data: bytes) -> Json:
+    """Raises ValueError or TypeError for what is no release."""
+    release: Json = of_type(dict, orjson.loads(data))
+    orjson.dumps(release)  # This refuses what is nested too deep to walk.
+    of_type(str, release.get("name"))
+    return release | {
+        "manifest": of_type(str, release.get("manifest", "")),
+        "config": of_type(dict, release.get("config") or {}),
+        "chart": of_type(dict, release.get("chart") or {}),
+    }
+
+
+def objects_of(release: Json, location: Location) -> list[Json]:
+    name = f"The manifest of {location}"
     return [body for body, _ in objects_in(parse_documents(release["manifest"].encode(), name), name)]
 
 
-def histories(reader: Reader, namespace: str, name: str | None) -> tuple[list[list[Revision]], dict[Gvk, Unreadable]]:
-    """Each release's revisions that are not superseded, oldest first; and the kinds that could not be listed."""
-    found: dict[tuple[str, str], list[Revision]] = {}
+class History(NamedTuple):
+    """The revisions of one release that are not superseded, oldest first."""
+
+    revisions: list[Revision]
+
+    @property
+    def newest(self) -> Revision:
+        return self.revisions[-1]
+
+    @property
+    def is_installed(self) -> bool:
+        return self.newest.status != "uninstalled"
+
+    @property
+    def current(self) -> Revision:
+        """The newest deployed revision, or else what a failed install left."""
+        deployed = [revision for revision in self.revisions if revision.status == "deployed"]
+        return deployed[-1] if deployed else self.newest
+
+
+class Releases(NamedTuple):
+    histories: list[History]
+    failures: dict[Gvk, Unreadable]  # The storage kinds that could not be listed.
+
+    @property
+    def installed(self) -> list[History]:
+        return [history for history in self.histories if history.is_installed]
+
+    @property
+    def failure_text(self) -> str:
+        return " ".join(map(str, self.failures.values()))
+
+
+def find_releases(reader: Reader, namespace: str, name: str | None) -> Releases:
+    found: dict[tuple[str, str], list[Revision]] = defaultdict(list)
     failures = {}
     selector = "owner=helm,status!=superseded" + (f",name={name}" if name else "")
     for driver in (SECRETS, CONFIGMAPS):
         if name and namespace and found:
             break
         try:
-            records = reader.objects(driver, namespace, selector=selector)
+            stored = reader.objects(driver, namespace, selector=selector)
         except Unreadable as error:
             failures[driver] = error
             continue
-        for record in records:
-            metadata = record["metadata"]
-            release, _, number = metadata["name"].removeprefix("sh.helm.release.v1.").rpartition(".v")
-            if metadata["name"].startswith("sh.helm.release.v1.") and number.isdecimal():
-                status, encoded = metadata["labels"].get("status", "unknown"), dig(record, "data", "release") or ""
-                revision = Revision(metadata["namespace"], release, int(number), status, driver, encoded)
-                found.setdefault((revision.namespace, release), []).append(revision)
-    return [sorted(found[key]) for key in sorted(found)], failures
+        for revision in filter(None, (_revision(driver, item) for item in stored)):
+            found[revision.namespace, revision.name].append(revision)
+    return Releases([History(sorted(found[key])) for key in sorted(found)], failures)
+
+
+def _revision(driver: Gvk, stored: Json) -> Revision | None:
+    metadata = stored["metadata"]
+    found = _STORED_NAME.fullmatch(metadata["name"])
+    if not found:
+        return None
+    status, encoded = metadata["labels"].get("status", "unknown"), dig(stored, "data", "release") or ""
+    return Revision(metadata["namespace"], found[1], int(found[2]), status, driver, encoded)

@@ -8,9 +8,10 @@ from typing import Any
 import orjson
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import Document, read_documents
+from kdrift_nb.io.documents import read_documents
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.values import Json
+from kdrift_nb.io.yaml_builder import Document
+from kdrift_nb.model.values import Json, members
 
 Values = Mapping[str, Any] | FilePath
 _STEP = re.compile(r'\[([0-9]+)\]|\[(\*)\]|\["([^"]*)"\]|((?:\\.|[^.\[\\])+)')
@@ -49,20 +50,14 @@ def gathered(layers: Iterable[Values]) -> Json:
 
 
 def steps_of(dotted: str) -> list[str | int]:
-    return [
-        int(index) if index else star or quoted or re.sub(r"\\(.)", r"\1", name)
-        for index, star, quoted, name in _STEP.findall(dotted)
-    ]
+    steps: list[str | int] = []
+    for index, star, quoted, name in _STEP.findall(dotted):
+        steps.append(int(index) if index else star or quoted or re.sub(r"\\(.)", r"\1", name))
+    return steps
 
 
 def values_at(values: Any, dotted: str) -> list[Any]:
     found = [values]
     for step in steps_of(dotted):
-        items = (
-            item
-            for v in found
-            if isinstance(v, dict | list)
-            for item in (v.items() if isinstance(v, dict) else enumerate(v))
-        )
-        found = [value for key, value in items if step == "*" or str(key) == str(step)]
+        found = [item for value in found for key, item in members(value) if step == "*" or str(key) == str(step)]
     return found

@@ -1,103 +1,92 @@
 """A helm_release: the release that it stands for, and whether that is still what Terraform deployed."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.model.markers import UNKNOWN, shown
 from kdrift_nb.model.paths import Path, print_path
-from kdrift_nb.model.records import Deploy, Intent, Tool
-from kdrift_nb.model.values import UNKNOWN, Json
+from kdrift_nb.model.records import DeploySettings, Intent
+from kdrift_nb.model.values import members, text_of
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.redaction.finder import text_of
-from kdrift_nb.sources.base import Desired, Loaded, Reader, stub
-from kdrift_nb.sources.helm import values as helm_values
-from kdrift_nb.sources.helm.revisions import SECRETS, Revision, histories
-from kdrift_nb.sources.helm.source import HelmSource, current
-from kdrift_nb.sources.terraform.files import Instance
+from kdrift_nb.sources.base import Desired, Loaded, Reader
+from kdrift_nb.sources.helm.release import load_release
+from kdrift_nb.sources.helm.revisions import History, Releases, Revision, find_releases, release_key
+from kdrift_nb.sources.helm.values import gathered, steps_of
+from kdrift_nb.sources.terraform.files import Instance, decoding
+from kdrift_nb.sources.terraform.helm_arguments import Arguments
 
 
-def _listed(attributes: Json | None, key: str) -> list[Any]:
-    value = (attributes or {}).get(key)
-    return [item for item in value if item not in (None, UNKNOWN)] if isinstance(value, list) else []
-
-
-def _parsed(text: str, instance: Instance) -> Json:
-    name = f"The values of {instance.address}"
-    return helm_values.from_documents(parse_documents(text.encode(), name), name)
-
-
-def add_helm_release(instance: Instance, reader: Reader, loaded: Loaded) -> None:
-    for side in (instance.before, instance.after):
-        loaded.secrets += (entry.get("value") for entry in _listed(side, "set_sensitive"))
-        for position, text in enumerate((side or {}).get("values") or ()):
-            if text and text != UNKNOWN and {("values",), ("values", position)} & set(instance.sensitive):
-                loaded.secrets.append(_parsed(text, instance) if isinstance(side and side["values"], list) else None)
-    attributes = instance.before or instance.after or {}
-    name, namespace = attributes["name"], attributes.get("namespace") or reader.namespace
-    about = f"{instance.address} (release {namespace}/{name})"
-    record = Desired(stub(SECRETS, namespace, f"sh.helm.release.v1.{name}"), instance.address)
+def load_helm_release(instance: Instance, reader: Reader) -> Loaded:
+    with decoding(instance.file):
+        before, after = Arguments.of(instance, instance.before), Arguments.of(instance, instance.after)
+    sides = [side for side in (before, after) if side]
+    if not sides:
+        return Loaded()
+    name, namespace = sides[0].name, sides[0].namespace or reader.namespace
+    key = release_key(shown(namespace), shown(name))
+    about = shown(f"{instance.address} (release {namespace}/{name})")
+    parts = [Loaded(secrets=[side.secrets for side in sides])]
     if instance.is_changed:
-        verb = "installs" if instance.before is None else "uninstalls" if instance.after is None else "changes"
-        detail = ": the release is audited as it is deployed now" * (verb == "changes")
-        loaded.warn(Code.RELEASE_STATE, f"The plan {verb} {about}{detail}.")
-    found, failures = ([], {}) if UNKNOWN in (name, namespace) else histories(reader, namespace, name)
-    revision = current(found[0]) if found else None
-    if revision is None:
-        record.error = " ".join(map(str, failures.values())) or None
-        record.intent = Intent.PLANNED if instance.before is None else Intent.EXISTS
-        record.deploy = Deploy(Tool.TERRAFORM)
-        if instance.after is not None or record.error:
-            loaded.objects.append(record)
-        if instance.before is not None and not failures:
-            loaded.warn(Code.RELEASE_STATE, f"{about} is in the state, but the cluster has no such release.")
-        return
-    hidden = [entry["name"] for side in (instance.before, instance.after) for entry in _listed(side, "set_sensitive")]
-    start = len(loaded.objects)
-    try:
-        HelmSource(name, namespace, sensitive=tuple(hidden)).add_release(reader, found[0], loaded)
-        if instance.before is not None and (difference := _difference(instance, instance.before, revision)):
-            loaded.warn(Code.RELEASE_STATE, f"{about} was changed outside Terraform: {difference}.")
-    except KdriftError as error:
-        record.error = str(error)
-        loaded.objects.append(record)
-    for desired in loaded.objects[start:]:
-        desired.declared_in = instance.address
-        desired.intent = Intent.DROPPED if instance.after is None else desired.intent
+        parts.append(Loaded.warning(Code.RELEASE_STATE, _planned_change(instance, about)))
+
+    releases = Releases([], {}) if UNKNOWN in (name, namespace) else find_releases(reader, namespace, name)
+    if releases.installed:
+        sensitive = [entry.name for side in sides for entry in side.sensitive_entries]
+        try:
+            parts.append(_installed(instance, reader, releases.installed[0], sensitive))
+            if before and (difference := _difference(before, releases.installed[0].current)):
+                parts.append(
+                    Loaded.warning(Code.RELEASE_STATE, f"{about} was changed outside Terraform: {difference}.")
+                )
+        except KdriftError as error:
+            parts.append(Loaded.error(key, instance.location, str(error)))
+    elif releases.failures:
+        parts.append(Loaded.error(key, instance.location, releases.failure_text))
+    else:
+        if after:
+            intent = Intent.GONE if before else Intent.PLANNED
+            parts.append(
+                Loaded([Desired(key, instance.location, intent=intent, deploy=DeploySettings(Terraform.tool))])
+            )
+        if before:
+            message = f"{about} is in the state, but the cluster has no such release."
+            parts.append(Loaded.warning(Code.RELEASE_STATE, message))
+    return Loaded.joined(parts)
 
 
-def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+def _planned_change(instance: Instance, about: str) -> str:
+    if instance.before is None:
+        return f"The plan installs {about}."
+    if instance.after is None:
+        return f"The plan uninstalls {about}."
+    return f"The plan changes {about}: the release is audited as it is deployed now."
+
+
+def _installed(instance: Instance, reader: Reader, history: History, sensitive: list[str]) -> Loaded:
+    loaded = load_release(reader, history, sensitive).loaded
+    found = [desired._replace(location=instance.location) for desired in loaded.objects]
+    if instance.after is None:
+        found = [desired._replace(intent=Intent.DROPPED) for desired in found]
+    return loaded._replace(objects=found)
+
+
+def _leaves(value: Any, path: Path = ()) -> dict[Path, str]:
     if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, step))
-    elif value is not None:
-        yield path, text_of(value)
+        return {leaf: text for step, item in members(value) for leaf, text in _leaves(item, (*path, step)).items()}
+    return {} if value is None else {path: text_of(value).replace("\\", "")}
 
 
-def _difference(instance: Instance, attributes: Json, revision: Revision) -> str | None:
+def _difference(arguments: Arguments, revision: Revision) -> str | None:
     """A refresh overwrites `metadata` with whatever is deployed, so the values are compared with the arguments."""
-    metadata = attributes.get("metadata") or {}
-    recorded = (metadata[0] if isinstance(metadata, list) else metadata).get("revision")
-    if recorded is not None and recorded != revision.number:
-        return f"the state has revision {recorded}, and revision {revision.number} is deployed"
-    layers = (_parsed(text, instance) for text in _listed(attributes, "values"))
-    expected = dict(_leaves(helm_values.gathered(layers)))
-    for entry in (entry for key in ("set", "set_list", "set_sensitive") for entry in _listed(attributes, key)):
-        path, value = tuple(helm_values.steps_of(entry["name"])), entry.get("value") or ""
-        if isinstance(value, str) and entry.get("type") != "literal":
-            if value.startswith("{") and value.endswith("}"):
-                value = list(filter(None, value[1:-1].split(",")))
-            elif value.lower() in ("true", "false", "null") and entry.get("type") != "string":
-                value = None if value.lower() == "null" else value.lower()
-        expected = {key: text for key, text in expected.items() if key[: len(path)] != path} | dict(
-            _leaves(value, path)
-        )
-    deployed = dict(_leaves(revision.open()["config"]))
-    # Write-only values are in no state, and reused ones in no argument.
-    open_ended = attributes.get("reuse_values") or attributes.get("set_wo_revision")
-    differing = sorted(
-        print_path(path)
-        for path in (expected.keys() if open_ended else expected.keys() | deployed.keys())
-        if expected.get(path, "").replace("\\", "") != deployed.get(path, "").replace("\\", "")
-    )
+    if arguments.revision not in (None, revision.number):
+        return f"the state has revision {arguments.revision}, and revision {revision.number} is deployed"
+    expected = _leaves(gathered(arguments.values))
+    for entry in arguments.entries:
+        path = tuple(steps_of(entry.name))
+        expected = {leaf: text for leaf, text in expected.items() if leaf[: len(path)] != path}
+        expected |= _leaves(entry.parsed_value, path)
+    deployed = _leaves(revision.open()["config"])
+    paths = expected.keys() if arguments.has_unstated_values else expected.keys() | deployed.keys()
+    differing = sorted(print_path(path) for path in paths if expected.get(path, "") != deployed.get(path, ""))
     return f"the deployed values differ from the state's at {', '.join(differing[:10])}" if differing else None

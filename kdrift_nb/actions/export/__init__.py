@@ -1,0 +1,13 @@
+"""An audit's rules in the terms of another tool. A comment names each rule that is left out or comes out wider."""
+
+from kdrift_nb.actions.export import argocd, flux, terraform
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.results.result import Result
+
+_WRITERS = {"terraform": terraform.write, "argocd": argocd.write, "flux": flux.write}
+
+
+def export_rules(result: Result, tool: str) -> str:
+    if tool not in _WRITERS:
+        raise KdriftError(f"Rules can be exported for 'terraform', 'argocd' or 'flux', not for {tool!r}.")
+    return _WRITERS[tool](result)

@@ -1,0 +1,99 @@
+"""Rules as the `ignoreDifferences` of an Argo CD Application."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
+from kdrift_nb.actions.export.syntax import Item, is_glob, is_positional, json_pointer, yaml_list
+from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
+from kdrift_nb.model.values import Json, to_json
+from kdrift_nb.results.result import Result
+from kdrift_nb.rules.entry import IgnoreEntry
+
+_WHERE = "Goes under an Application's spec. A sync leaves these fields alone with RespectIgnoreDifferences=true."
+
+
+def write(result: Result) -> str:
+    exporter = Exporter(result, "Argo CD")
+    items = []
+    for entry, paths in exporter.entries(can_ignore_managers=True):
+        ignored = _what_to_ignore(exporter, entry, paths)
+        targets = _targets(exporter, entry)
+        if ignored:
+            for target in targets:
+                items.append(Item(target | ignored, entry.reason))
+    exporter.note(_WHERE)
+    return exporter.with_notes(yaml_list("ignoreDifferences", items))
+
+
+def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path]) -> Json:
+    paths = [_without_list_key(exporter, path) for path in paths]
+    ignored = {
+        "jsonPointers": [json_pointer(path) for path in paths if path and is_positional(path)],
+        "jqPathExpressions": [_jq_path(path) for path in paths if not is_positional(path)],
+    }
+    if entry.managers and not entry.paths:
+        ignored["managedFieldsManagers"] = _managers(exporter, entry.managers)
+    elif () in paths:
+        exporter.note(f"Not exported: {to_json(entry.as_dict())}. ignoreDifferences cannot name a whole resource.")
+    return {key: values for key, values in ignored.items() if values}
+
+
+def _without_list_key(exporter: Exporter, path: Path) -> Path:
+    if not is_list_key(path):
+        return path
+    exporter.note(f"Wider than {print_path(path)}: Argo CD cannot ignore an element's key without the element.")
+    return path[:-1]
+
+
+def _managers(exporter: Exporter, patterns: Sequence[str]) -> list[str]:
+    audited = exporter.result.fields["manager"].cat.categories
+    managers: list[str] = []
+    for pattern in patterns:
+        if is_glob(pattern):
+            exporter.note(f"Argo CD takes no globs, so {to_json(patterns)} stands for this audit's managers.")
+            managers.extend(manager for manager in audited if fnmatchcase(manager, pattern))
+        else:
+            managers.append(pattern)
+    return managers
+
+
+def _targets(exporter: Exporter, entry: IgnoreEntry) -> list[Json]:
+    """The group, kind, namespace and name of each item that the entry becomes."""
+    kinds = exporter.kinds(entry)
+    names = {key: name for key, name in names_of(entry).items() if name != ANY}
+    if not any(is_glob(name) for name in names.values()):
+        return [_target(kind.group, kind.kind, names) for kind in kinds]
+    exporter.note(f"Argo CD takes no globs, so {to_json(names)} stands for the objects that this audit has.")
+    return [
+        _target(ref.gvk.group, ref.gvk.kind, {"namespace": ref.namespace, "name": ref.name})
+        for ref in exporter.matching(entry)
+    ]
+
+
+def _target(group: str, kind: str, names: dict[str, str]) -> Json:
+    return {"group": group, "kind": kind} | {key: name for key, name in names.items() if name}
+
+
+def _jq_path(path: Path) -> str:
+    text = ""
+    for step in path:
+        if isinstance(step, Element):
+            condition = " and ".join(f"{_jq_key(key)} == {value}" for key, value in step.pairs)
+            text += f"[]? | select({condition}) | ."
+        elif isinstance(step, str) and re.fullmatch(r"[A-Za-z_]\w*", step, re.ASCII):
+            text = f"{text.removesuffix('.')}.{step}"
+        else:
+            subscript = "[]?" if step is Mark.ANY else f"[{to_json(step)}]"
+            text = (text or ".") + subscript
+    return text.removesuffix(" | .")
+
+
+def _jq_key(key: str) -> str:
+    """The jq expression for one key of a list element."""
+    if not key:  # An element of a set is its own key.
+        return "."
+    if key == "protocol":  # A manifest may leave a port's protocol to its default, and Argo CD filters both sides.
+        return '(.protocol // "TCP")'
+    return _jq_path((key,))

@@ -1,0 +1,36 @@
+"""Compares one live object with its source: walk first, then classify."""
+
+from typing import NamedTuple
+
+from kdrift_nb.analysis.classify import classify
+from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.analysis.walk import leaves
+from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.records import Record
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.model import Node
+
+_NO_RULES = Rules()
+
+
+class Comparison(NamedTuple):
+    subject: Subject
+    findings: list[Finding]
+
+    @property
+    def writes(self) -> list[Finding]:
+        """The differences that the next apply would write, less the values that are not known before then."""
+        return [finding for finding in self.findings if finding.is_known_write]
+
+
+def compare(subject: Subject) -> Comparison:
+    record, management = subject.record, subject.management
+    sides = (subject.declared, record.dry_run, record.live, management.previous)
+    found = leaves(sides, subject.node, management.managers, subject.root)
+    return Comparison(subject, [classify(subject, leaf) for leaf in found])
+
+
+def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> Comparison:
+    """What an apply would write. Collection asks this, and the user's rules have no say in it."""
+    return compare(Subject(record, node, _NO_RULES, Trail(), doubt_defaults=doubt_defaults))

@@ -1,0 +1,158 @@
+"""Turns edits into JSON patch operations (RFC 6902)."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from kdrift_nb.analysis.edits import Edit
+from kdrift_nb.analysis.lookup import Lookup
+from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.model.markers import holds_secret
+from kdrift_nb.model.paths import Element, Mark, Path, Step
+from kdrift_nb.model.values import Json, clone, members
+from kdrift_nb.schema.elements import element_of
+from kdrift_nb.schema.model import Node
+
+
+def json_patch(subject: Subject, edits: Sequence[Edit], *, guarded: bool = False) -> list[Json]:
+    """`guarded` operations first test what they change, so that they fail once the live object has changed."""
+    patcher = _Patcher(subject, subject.record.live, guarded)
+    patcher.make_all(edits)
+    return patcher.operations
+
+
+def patched(subject: Subject, document: Json, edits: Sequence[Edit]) -> Json:
+    """A copy of one side's object with the edits made."""
+    patcher = _Patcher(subject, document, guarded=False)
+    patcher.make_all(edits)
+    return dict(patcher.document)
+
+
+def joined(pointer: str, slot: str | int) -> str:
+    return f"{pointer}/{str(slot).replace('~', '~0').replace('/', '~1')}"
+
+
+class _Place(NamedTuple):
+    """A container in the document, with what the source declares there."""
+
+    container: Any
+    declared: Any
+    node: Node
+    pointer: str
+
+
+class _Patcher:
+    def __init__(self, subject: Subject, document: Json | None, guarded: bool) -> None:
+        self.subject = subject
+        self.guarded = guarded
+        self.document: Any = clone(document)  # Kept in step with the operations, which shift positions.
+        self.operations: list[Json] = []
+        self.lookup = Lookup()
+        self.tested: set[int] = set()
+
+    def make_all(self, edits: Sequence[Edit]) -> None:
+        """Removals go from the end of a list, additions from its start, and the order is fixed last."""
+        removals = [edit for edit in edits if edit.value is None]
+        others = sorted((edit for edit in edits if edit.value is not None), key=lambda e: e.path[-1] is Mark.ORDER)
+        for edit in (*reversed(removals), *others):
+            self.make(edit)
+
+    def make(self, edit: Edit) -> None:
+        place = _Place(self.document, self.subject.declared, self.subject.node, "")
+        for depth, step in enumerate(edit.path, 1):
+            if step is Mark.ORDER:
+                self.reorder(place)
+                return
+            slot = self.lookup.slot(place.container, step, place.node)
+            if slot is None:
+                if edit.value is not None:
+                    self.add(place, step, _wrapped(edit.path[depth:], edit.value))
+                return
+            if depth == len(edit.path):
+                self.overwrite(place, slot, edit.value)
+                return
+            declared = self.lookup.child(place.declared, step, place.node)
+            place = _Place(place.container[slot], declared, place.node.at(step), joined(place.pointer, slot))
+            if not isinstance(step, str):
+                self.test_element(place, step)
+
+    def overwrite(self, place: _Place, slot: str | int, value: Any) -> None:
+        pointer = joined(place.pointer, slot)
+        self.test(pointer, place.container[slot])
+        if value is None:
+            self.operations.append({"op": "remove", "path": pointer})
+            del place.container[slot]
+        else:
+            self.operations.append({"op": "replace", "path": pointer, "value": clone(value)})
+            place.container[slot] = clone(value)
+
+    def add(self, place: _Place, step: Step, value: Any) -> None:
+        if isinstance(place.container, dict):
+            pointer = joined(place.pointer, str(step))
+            self.test(pointer, None)  # This passes where the key is absent.
+            place.container[step] = clone(value)
+        else:
+            position = self.position_for(place, step)
+            pointer = joined(place.pointer, position)
+            if self.is_first_visit(place.container):
+                self.test(place.pointer, place.container)
+            place.container.insert(position, clone(value))
+        self.operations.append({"op": "add", "path": pointer, "value": clone(value)})
+
+    def position_for(self, place: _Place, step: Step) -> int:
+        """A keyed element goes after the nearest element that the source declares before it."""
+        if not isinstance(step, Element):
+            return len(place.container)
+        declared_at = self.lookup.slot(place.declared, step, place.node)
+        earlier = {element_of(item, place.node) for item in place.declared[:declared_at]}
+        positions = (n for n, item in enumerate(place.container) if element_of(item, place.node) in earlier)
+        return max(positions, default=-1) + 1
+
+    def reorder(self, place: _Place) -> None:
+        """Puts the declared elements in the source's order. The others keep their positions."""
+        items, _, node, pointer = place
+        rank = {element_of(item, node): position for position, item in enumerate(place.declared)}
+        positions = [position for position, item in enumerate(items) if element_of(item, node) in rank]
+        in_order = sorted((items[position] for position in positions), key=lambda item: rank[element_of(item, node)])
+        wanted = list(items)
+        for position, item in zip(positions, in_order, strict=True):
+            wanted[position] = item
+        self.test(pointer, items)
+        for target, item in enumerate(wanted):
+            current = next(position for position, other in enumerate(items) if other is item)
+            if current != target:
+                self.operations.append(
+                    {"op": "move", "from": joined(pointer, current), "path": joined(pointer, target)}
+                )
+                items.insert(target, items.pop(current))
+
+    def test_element(self, element: _Place, step: Step) -> None:
+        """A patch goes by position, so it first tests that the element there is still the same one."""
+        if not self.is_first_visit(element.container):
+            return
+        if not isinstance(step, Element):
+            self.test(element.pointer, element.container)
+            return
+        for key, _ in step.pairs:
+            if key in element.container:
+                self.test(joined(element.pointer, key), element.container[key])
+
+    def test(self, pointer: str, value: Any) -> None:
+        if not self.guarded:
+            return
+        if holds_secret(value):  # A digest would fail the test, so only the rest is tested.
+            for slot, part in members(value):
+                self.test(joined(pointer, slot), part)
+        else:
+            self.operations.append({"op": "test", "path": pointer, "value": clone(value)})
+
+    def is_first_visit(self, container: Any) -> bool:
+        """A container is tested once. After that, only this patch changes it."""
+        is_first = id(container) not in self.tested
+        self.tested.add(id(container))
+        return is_first
+
+
+def _wrapped(path: Path, value: Any) -> Any:
+    for step in reversed(path):
+        value = {step: value} if isinstance(step, str) else [value]
+    return value

@@ -1,0 +1,41 @@
+"""Tells whether a difference comes from a change in the source or from an edit in the cluster."""
+
+from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.vocabulary import Origin
+from kdrift_nb.schema.model import Zero
+from kdrift_nb.schema.spelling import equal
+
+
+def origin_of(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
+    if leaf.declared == UNKNOWN:
+        return Origin.SOURCE
+    if subject.management.previous is None:
+        return _by_manager(subject, manager)
+    if leaf.live is None:
+        return _of_missing_field(leaf)
+    if equal(leaf.previous, leaf.live, leaf.node):
+        return Origin.SOURCE
+    # Live is a default, or admission's version of what was deployed, unless somebody else wrote it.
+    is_untouched = manager.is_deployer if manager else not leaf.previous
+    source_changed = leaf.in_dropped or not equal(leaf.previous, leaf.declared, leaf.node)
+    return Origin.SOURCE if is_untouched and source_changed else Origin.CLUSTER
+
+
+def _by_manager(subject: Subject, manager: Manager | None) -> Origin:
+    """For an object whose last deployment is not on record."""
+    if manager is None:
+        return Origin.UNKNOWN
+    if manager.is_deployer:
+        return Origin.SOURCE
+    # With no known deployer, a manager that is no person may be the deployer.
+    return Origin.CLUSTER if subject.management.name or subject.is_person(manager) else Origin.UNKNOWN
+
+
+def _of_missing_field(leaf: Leaf) -> Origin:
+    if leaf.declared is None:  # A default of something missing, whose declared fields tell the origin.
+        return Origin.UNKNOWN
+    was_never_stored = leaf.previous is None or (not leaf.previous and leaf.node.zero is not Zero.KEPT)
+    return Origin.SOURCE if was_never_stored and leaf.previous != leaf.declared else Origin.CLUSTER

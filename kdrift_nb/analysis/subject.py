@@ -1,0 +1,50 @@
+"""One live object and its source, with what every rule needs to know of them."""
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.walk import leaves
+from kdrift_nb.deployers.people import is_persons_tool
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.paths import Path, Trail
+from kdrift_nb.model.records import Record
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.unknown import without_unknown
+
+
+class Subject:
+    """It is judged by the server's dry-run where the record has one, and otherwise locally.
+
+    Without a dry-run, an undeclared field in an atomic list is taken for a default. `doubt_defaults` takes it for a
+    change, which suits a caller that can put each change to the server.
+    """
+
+    def __init__(self, record: Record, node: Node, rules: Rules, root: Trail, *, doubt_defaults: bool = False) -> None:
+        self.record = record
+        self.node = node
+        self.rules = rules
+        self.root = root
+        self.doubt_defaults = doubt_defaults
+        self.has_dry_run = record.dry_run is not None
+        self.management = management_of(record, node)
+        self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
+
+    def is_person(self, manager: Manager | None) -> bool:
+        if manager is None or manager.is_deployer:
+            return False
+        return is_persons_tool(manager.name) or any(fnmatchcase(manager.name, glob) for glob in self.rules.people)
+
+    def is_secret_data(self, path: Path) -> bool:
+        return self.record.ref.gvk.is_secret and path[:1] == ("data",)
+
+    @cached_property
+    def refused_paths(self) -> set[str]:
+        """The paths whose change the server refused."""
+        return {path for path, _ in self.record.refusal.triggers} if self.record.refusal else set()
+
+    @cached_property
+    def last_applied_paths(self) -> set[Path]:
+        sides = (self.record.metadata.last_applied, None, None, None)
+        return {leaf.trail.path for leaf in leaves(sides, self.node, [], self.root)}

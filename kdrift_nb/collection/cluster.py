@@ -1,0 +1,28 @@
+"""The connection that the steps of one collection share."""
+
+import contextlib
+import hashlib
+
+from kdrift_nb.cluster.discovery import Discovery
+from kdrift_nb.cluster.settings import Context
+from kdrift_nb.cluster.transport import Transport
+from kdrift_nb.collection.permissions import Permissions
+from kdrift_nb.errors import Unreadable
+from kdrift_nb.model.values import dig
+from kdrift_nb.snapshot.contents import ClusterIdentity
+
+
+class Cluster:
+    def __init__(self, context: Context, transport: Transport) -> None:
+        self.context = context
+        self.transport = transport
+        self.version = str(transport.version().body.get("gitVersion", "unknown"))
+        self.discovery = Discovery(transport)
+        self.permissions = Permissions(transport)
+
+    def identity(self) -> ClusterIdentity:
+        """Kubernetes has no cluster id. The uid of kube-system is the usual stand-in."""
+        uid = None
+        with contextlib.suppress(Unreadable):
+            uid = dig(self.transport.get("/api/v1/namespaces/kube-system").body, "metadata", "uid")
+        return ClusterIdentity(uid, hashlib.sha256(self.context.cluster.server.encode()).hexdigest())

@@ -1,0 +1,103 @@
+"""What collection does for one object: read it, dry-run it, probe a refusal, and look up what is at stake."""
+
+from collections import defaultdict
+
+import orjson
+
+from kdrift_nb.cluster import objects
+from kdrift_nb.cluster.discovery import Served
+from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.dry_run import DryRun, refused_removal, send_dry_run
+from kdrift_nb.collection.forms import stripped
+from kdrift_nb.collection.listing import Listed
+from kdrift_nb.collection.live import Live, with_live
+from kdrift_nb.collection.replacement.impact_facts import facts_of_replacement
+from kdrift_nb.collection.replacement.probes import explain_refusal
+from kdrift_nb.collection.targets import Target
+from kdrift_nb.errors import Unreadable
+from kdrift_nb.io import limits
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
+from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.schemas import Schemas
+
+TOO_DEEP = f"The live object's nesting is deeper than the limit of {limits.DEPTH} levels."
+_GIVE_UP_AFTER = 24  # Lasting faults in a row on one kind, after which its other objects are not tried.
+
+
+class Observer:
+    def __init__(
+        self, cluster: Cluster, schemas: Schemas, schema_errors: dict[Gvk, str], listed: dict[Ref, Listed], compare: str
+    ) -> None:
+        self._cluster = cluster
+        self._schemas = schemas
+        self._schema_errors = schema_errors
+        self._listed = listed
+        self._compare = compare
+        self._faults_in_a_row: dict[Served, list[str]] = defaultdict(list)
+
+    def observe(self, target: Target) -> Record:
+        """A fault makes the one record an error."""
+        record, served = target.record, target.served
+        if served is None:
+            return record
+        listed, faults = self._listed.pop(record.ref, None), self._faults_in_a_row[served]
+        if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
+            return record._replace(error=self._schema_errors[served.gvk])
+        if listed and listed.error:
+            return record._replace(error=listed.error)
+        if len(faults) >= _GIVE_UP_AFTER:
+            return record._replace(error=f"Not tried, as requests for this kind keep failing. {faults[-1]}")
+        try:
+            record = self._steps(target, served, listed)
+        except objects.Refused as error:
+            return record._replace(error=str(error))
+        except Unreadable as error:
+            faults.append(str(error))
+            return record._replace(error=str(error))
+        except (orjson.JSONEncodeError, RecursionError):
+            return record._replace(error=TOO_DEEP)
+        self._faults_in_a_row[served] = []
+        return record
+
+    def _steps(self, target: Target, served: Served, listed: Listed | None) -> Record:
+        transport, node = self._cluster.transport, self._schemas.root(served.gvk)
+        if listed:
+            live = Live(orjson.loads(listed.text or b"null"), listed.warnings)
+        else:
+            live = Live.read(transport, served, target.record.ref)
+        record = with_live(target.record, live)
+        if record.intent is not Intent.DECLARED:
+            return record
+        if self._compare != "local":
+            sent = send_dry_run(transport, served, node, target.body, record, live)
+            record = self._with_answer(sent, served, node)
+        if record.live and record.dry_run is None and not record.error:
+            record = record._replace(impact_facts=facts_of_replacement(self._cluster, record, node))
+        return record
+
+    def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
+        if not sent.answer.ok:
+            return self._with_refusal(sent, served, node)
+        if sent.live.body is None:
+            return sent.record._replace(dry_run={})  # The answer to a create differs on every run.
+        record = sent.record._replace(dry_run=stripped(sent.answer.body))
+        if refused := refused_removal(self._cluster.transport, served, node, record):
+            return self._with_refusal(sent._replace(answer=refused), served, node)
+        return record
+
+    def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:
+        record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
+        may_not_patch = permissions.are_lacking(answer, "patch", served, record.ref)
+        if sent.live.body is None:
+            # It is missing whatever the server says. A 404 means that its namespace is yet to be created.
+            if may_not_patch or answer.status == 404 or permissions.are_lacking(answer, "create", served, record.ref):
+                return record
+            return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
+        if self._compare == "server":
+            error = f'The server gave no dry-run, and compare="server" rules out the local comparison. {answer}'
+            return record._replace(error=error)
+        if may_not_patch:
+            message = f"Compared locally, since a dry-run needs the patch permission: {answer.message}"
+            return record._replace(refusal=Refusal(Outcome.FORBIDDEN, message))
+        return record._replace(refusal=explain_refusal(self._cluster, served, node, sent))

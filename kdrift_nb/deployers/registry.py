@@ -1,0 +1,23 @@
+"""The deployers that kdrift-nb knows."""
+
+from functools import lru_cache
+
+from kdrift_nb.deployers.argocd import ArgoCd
+from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.deployers.flux import Flux
+from kdrift_nb.deployers.helm import Helm
+from kdrift_nb.deployers.kubectl import Kubectl
+from kdrift_nb.deployers.terraform import Terraform
+
+DEPLOYERS: tuple[Deployer, ...] = (Kubectl(), Helm(), Terraform(), ArgoCd(), Flux())
+UNKNOWN_DEPLOYER = Deployer()
+_BY_TOOL = {deployer.tool: deployer for deployer in DEPLOYERS}
+
+
+def deployer_named(tool: str | None) -> Deployer:
+    return _BY_TOOL.get(tool, UNKNOWN_DEPLOYER)
+
+
+@lru_cache(maxsize=1024)
+def deployer_writing_as(manager: str) -> Deployer | None:
+    return next((deployer for deployer in DEPLOYERS if deployer.writes_as(manager)), None)

@@ -1,0 +1,135 @@
+"""What `kd.fleet` returns."""
+
+from collections import Counter
+
+import pandas as pd
+
+from kdrift_nb.audit import Audit
+from kdrift_nb.errors import DriftError, KdriftError
+from kdrift_nb.fleets.task import Task, TaskReport
+from kdrift_nb.model.vocabulary import Status
+from kdrift_nb.render import html
+from kdrift_nb.render.safe import one_line
+from kdrift_nb.results import frames
+from kdrift_nb.results.gate import overall_status
+from kdrift_nb.snapshot.archive import load
+
+_COUNT_COLUMNS = {
+    "in_sync": Status.IN_SYNC,
+    "drifted": Status.DRIFTED,
+    "missing": Status.MISSING,
+    "orphaned": Status.ORPHANED,
+    "untracked": Status.UNTRACKED,
+    "errors": Status.ERROR,
+}
+_CLUSTERS = {
+    "status": frames.closed([Status.ERROR, Status.DRIFTED, Status.IN_SYNC]),
+    "resources": "int64",
+    **dict.fromkeys(_COUNT_COLUMNS, "int64"),
+    "error": frames.TEXT,
+    "seconds": "float64",
+}
+
+
+class Fleet:
+    """The audits of many clusters. Each frame is handed out as a copy."""
+
+    def __init__(self, tasks: list[Task], reports: list[TaskReport]) -> None:
+        self._tasks = {task.context: task for task in tasks}
+        self._reports = dict(zip(self._tasks, reports, strict=True))
+        rows = [_cluster_row(context, report) for context, report in self._reports.items()]
+        self._clusters = frames.table(rows, ["context"], _CLUSTERS)
+        self._drift = _joined_drift(self._reports)
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        """A row for each context: its status, its counts of resources, its error, and the seconds that it took.
+
+        >>> import kdrift_nb as kd
+        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+        >>> fleet.clusters.loc["prod", "status"]
+        'error'
+        """
+        return self._clusters.copy()
+
+    @property
+    def drift(self) -> pd.DataFrame:
+        """The drift of every cluster, keyed by context, resource and path.
+
+        >>> import kdrift_nb as kd
+        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+        >>> list(fleet.drift.index.names)
+        ['context', 'resource', 'path']
+        """
+        return self._drift.copy()
+
+    def audit(self, context: str) -> Audit:
+        """One cluster's whole audit, from its snapshot. A cluster that could not be collected has none.
+
+        >>> import kdrift_nb as kd
+        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+        >>> fleet.audit("prod")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        kdrift_nb.errors.KdriftError: The context 'prod' has no audit: ...
+        """
+        if context not in self._tasks:
+            raise KdriftError(f"The fleet has no context {context!r}. It has {', '.join(self._tasks)}.")
+        if error := self._reports[context].error:
+            raise KdriftError(f"The context {context!r} has no audit: {error}")
+        task = self._tasks[context]
+        return load(task.snapshot).audit(task.rules)
+
+    def check(self) -> None:
+        """Raises `DriftError` unless every cluster was checked and is clean.
+
+        >>> import kdrift_nb as kd
+        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+        >>> fleet.check()  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        kdrift_nb.errors.DriftError: 0 of 1 clusters are clean...
+        """
+        if overall_status(self._clusters["status"]) is Status.IN_SYNC:
+            return
+        lines = [repr(self)]
+        if not self._drift.empty:
+            lines.append("Drift:")
+            lines.extend(one_line(f"  {context}  {resource}  {path}") for context, resource, path in self._drift.index)
+        raise DriftError("\n".join(lines))
+
+    def __repr__(self) -> str:
+        clean = (self._clusters["status"] == Status.IN_SYNC).sum()
+        lines = [f"{clean} of {len(self._clusters)} clusters are clean."]
+        for context, row in self._clusters.iterrows():
+            if pd.isna(row["error"]):
+                text = ", ".join(f"{row[column]} {status}" for column, status in _COUNT_COLUMNS.items() if row[column])
+            else:
+                text = row["error"]
+            lines.append(one_line(f"  {context}: {text}"))
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return html.fleet(self._clusters, {context: report.counts for context, report in self._reports.items()})
+
+
+def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:
+    """The context, and the cells of `_CLUSTERS`. A task that failed has no counts, so the gate makes it an error."""
+    counts: Counter[str] = Counter()
+    for (_, status), count in report.counts.items():
+        counts[status] += count
+    overall = overall_status(counts)
+    error = report.error
+    if overall is Status.ERROR and not error and not counts[Status.ERROR]:
+        error = "Nothing was compared."
+    by_status = [counts[status] for status in _COUNT_COLUMNS.values()]
+    return (context, overall, counts.total(), *by_status, error, report.seconds)
+
+
+def _joined_drift(reports: dict[str, TaskReport]) -> pd.DataFrame:
+    no_drift = frames.table([], ["resource", "path"], frames.FIELDS)
+    # Each cluster has its own categories, so these columns are joined as text.
+    as_text = {name: "string" for name, dtype in frames.FIELDS.items() if dtype is frames.NAME}
+    parts = {}
+    for context, report in reports.items():
+        drift = no_drift if report.drift is None else report.drift
+        parts[context] = drift.astype(as_text)
+    return pd.concat(parts, names=["context"]).astype(frames.FIELDS).sort_index()

@@ -1,0 +1,33 @@
+"""Keyed digests, which tell whether two secrets are equal and nothing more."""
+
+import hashlib
+import hmac
+import secrets
+from typing import Any
+
+from kdrift_nb.model.markers import UNKNOWN, digest_marker, is_digest
+from kdrift_nb.model.values import json_type
+from kdrift_nb.schema.model import OPAQUE, Node
+from kdrift_nb.schema.spelling import canonical
+
+
+class Digester:
+    def __init__(self, digest_key: str | bytes | None) -> None:
+        if digest_key is None:
+            self._key = secrets.token_bytes(32)
+        else:  # The key is stretched, since whoever guesses it can test guesses at the secrets.
+            given = digest_key.encode() if isinstance(digest_key, str) else digest_key
+            self._key = hashlib.pbkdf2_hmac("sha256", given, b"kdrift-nb digest key", 200_000)
+        self.key_id = hmac.digest(self._key, b"key id", "sha256")[:8].hex()
+
+    def digested(self, value: Any, node: Node = OPAQUE) -> Any:
+        """The value with a marker in place of each scalar. Two spellings of one value get the same marker."""
+        if isinstance(value, dict):
+            return {key: self.digested(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.digested(item) for item in value]
+        if value in (None, "", UNKNOWN) or is_digest(value):
+            return value
+        form = canonical(value, node)
+        digest = hmac.digest(self._key, repr(form).encode(), "sha256")[:16].hex()
+        return digest_marker("string" if isinstance(form, tuple) else json_type(form), digest)

@@ -1,0 +1,100 @@
+"""Judges every record of a snapshot once, and turns the verdicts into frames."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from kdrift_nb.analysis.verdict import Judge, Verdict
+from kdrift_nb.io.garbage_collection import garbage_collection_paused
+from kdrift_nb.model.impact import Impact
+from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.model.vocabulary import SchemaSource
+from kdrift_nb.results import frames
+from kdrift_nb.results.fields_frame import FieldsBuilder
+from kdrift_nb.results.result import Result
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.schemas import KindSchema
+from kdrift_nb.snapshot.contents import Contents
+from kdrift_nb.snapshot.snapshot import Snapshot
+
+_log = logging.getLogger(__name__)
+_NOT_FETCHED = KindSchema(SchemaSource.NONE, "No object of this kind was compared, or it is not served.")
+
+
+def build_result(snapshot: Snapshot, rules: Rules) -> Result:
+    contents = snapshot.contents
+    judge = Judge(contents.schemas, rules)
+    fields_builder = FieldsBuilder()
+    notices = list(contents.notices)
+    refs: dict[str, Ref] = {}
+    positions: dict[str, int] = {}
+    impacts: dict[str, Impact] = {}
+    resource_rows = []
+    replacement_rows = []
+    with garbage_collection_paused():
+        for position, record in enumerate(contents.records()):
+            key = str(record.ref)
+            verdict = judge.verdict(record)
+            refs[key] = record.ref
+            positions[key] = position
+            notices.extend(verdict.notices)
+            resource_rows.append(_resource_row(key, record, verdict))
+            fields_builder.add(verdict.findings)
+            if verdict.impact:
+                impacts[key] = verdict.impact
+            for trigger in sorted(verdict.triggers):
+                replacement_rows.append((key, trigger.path, trigger.evidence, trigger.message, str(verdict.impact)))
+        resources = frames.table(resource_rows, ["resource"], frames.RESOURCES)
+        fields, row_paths = fields_builder.build(resources)
+    _log.debug("Judged %d resources with %d fields.", len(resources), len(fields))
+    return Result(
+        context=snapshot.context,
+        server_version=snapshot.server_version,
+        taken_at=snapshot.taken_at,
+        digest_key_id=contents.digest_key_id,
+        rules=rules,
+        resources=resources,
+        fields=fields,
+        replacements=frames.table(replacement_rows, ["resource", "path"], frames.REPLACEMENTS),
+        warnings=_warnings([*notices, *judge.unused_rules()]),
+        schemas=_schemas(contents, refs.values()),
+        refs=refs,
+        impacts=impacts,
+        row_paths=row_paths,
+        _contents=contents,
+        _positions=positions,
+    )
+
+
+def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]:
+    """The key, and the cells of `frames.RESOURCES`."""
+    return (
+        key,
+        record.ref.gvk.kind,
+        record.ref.namespace or None,
+        record.ref.name,
+        str(record.location),
+        verdict.deployer,
+        verdict.status,
+        verdict.action,
+        verdict.basis,
+        record.error,
+    )
+
+
+def _warnings(notices: list[Notice]) -> pd.DataFrame:
+    distinct = sorted(set(notices), key=lambda notice: [part or "" for part in notice])
+    return frames.table(distinct, [], frames.WARNINGS)
+
+
+def _schemas(contents: Contents, refs: Iterable[Ref]) -> pd.DataFrame:
+    counts = Counter(ref.gvk for ref in refs)
+    rows = []
+    for gvk in sorted(counts, key=str):
+        kind = contents.schemas.kinds.get(str(gvk), _NOT_FETCHED)
+        rows.append((str(gvk), kind.source, kind.reason, counts[gvk]))
+    return frames.table(rows, ["gvk"], frames.SCHEMAS)

@@ -1,0 +1,62 @@
+"""What a snapshot holds, beside its context, server version and time."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import orjson
+
+from kdrift_nb.model import markers
+from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.snapshot.codec import decode
+
+
+class ClusterIdentity(NamedTuple):
+    """Tells whether two snapshots are of one cluster."""
+
+    uid: str | None = None  # Of the kube-system namespace, where the user may read it.
+    address_digest: str | None = None  # SHA-256 of the server's URL.
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    lines: tuple[bytes, ...]  # One for each record, in order of key. As text they take a sixth of the memory.
+    schemas: Schemas
+    notices: tuple[Notice, ...]
+    digest_key_id: str  # Two snapshots' digests compare only where this is the same.
+    cluster: ClusterIdentity = field(default_factory=ClusterIdentity)
+    inventory: tuple[bytes, ...] | None = None  # Records with only a key and live metadata. None: none was taken.
+
+    def records(self) -> Iterator[Record]:
+        return map(decode, self.lines)
+
+    def with_marker_prefix(self, old: str, new: str) -> "Contents":
+        """Each process, and each saved file, starts its markers in its own way: see model/markers.py."""
+
+        def rewritten(text: bytes) -> bytes:
+            return text.replace(old.encode(), new.encode())
+
+        definitions = orjson.loads(rewritten(orjson.dumps(self.schemas.definitions)))
+        return replace(
+            self,
+            lines=tuple(map(rewritten, self.lines)),
+            schemas=Schemas(self.schemas.kinds, definitions),
+            inventory=None if self.inventory is None else tuple(map(rewritten, self.inventory)),
+        )
+
+    def unused_marker_prefix(self) -> str:
+        """One that no text in the snapshot holds."""
+        texts = (*self.lines, *(self.inventory or ()), orjson.dumps(self.schemas.definitions))
+        candidates = (f"(kdrift-{number}:" for number in itertools.count())
+        return next(prefix for prefix in candidates if not any(prefix.encode() in text for text in texts))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle may be opened by another process."""
+        prefix = self.unused_marker_prefix()
+        return _unpickled, (vars(self.with_marker_prefix(markers.PREFIX, prefix)), prefix)
+
+
+def _unpickled(fields: dict[str, Any], prefix: str) -> Contents:
+    return Contents(**fields).with_marker_prefix(prefix, markers.PREFIX)

@@ -1,0 +1,73 @@
+"""Finds the files that a path, a folder or a glob stands for."""
+
+import glob
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kdrift_nb.errors import KdriftError
+
+_ENDINGS = (".yaml", ".yml", ".json")
+# Git's and JupyterLab's copies, macOS's sidecars, editors' locks and the hidden halves of a mounted ConfigMap.
+_LITTER = (".git", ".ipynb_checkpoints")
+_LITTER_PREFIXES = ("._", ".#", "..")
+
+
+class FoundFiles(NamedTuple):
+    files: list[Path]
+    skipped: list[str]  # A message for each file or link that the user may expect to be read.
+
+
+def find_files(path: Path) -> FoundFiles:
+    found = FoundFiles([], [])
+    try:
+        matches = [path] if path.exists() else _matching(path)
+        if not matches:
+            raise KdriftError(f"No file or folder matches {path}. Paths are relative to {Path.cwd()}.")
+        top = next(folder for folder in (path, *path.parents) if folder.exists())
+        for match in matches:
+            if match.is_dir():
+                _walk(match, top, found)
+            else:
+                found.files.append(match)
+    except OSError as error:
+        raise KdriftError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+    if not found.files:
+        raise KdriftError(f"The folder {path} holds no {', '.join(_ENDINGS)} file.")
+    return found
+
+
+def _matching(pattern: Path) -> list[Path]:
+    """As in a folder, a README is skipped, unless the glob itself asks for that ending."""
+    endings = (*_ENDINGS, pattern.suffix) if pattern.suffix else _ENDINGS
+    return sorted(match for match in _expanded(str(pattern)) if match.is_dir() or match.suffix in endings)
+
+
+def _expanded(pattern: str) -> Iterator[Path]:
+    """A glob whose ** does not follow links, which could lead in circles."""
+    start, stars, rest = pattern.partition("**")
+    if not stars:
+        yield from map(Path, glob.iglob(pattern))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        return
+    for base in map(Path, glob.iglob(start or ".")):  # noqa: PTH207
+        for match in base.rglob(rest.lstrip("/") if rest.startswith("/") else f"*{rest}"):
+            is_linked_folder = match.is_dir() and match.is_symlink()
+            if not is_linked_folder and not any(map(_is_litter, match.relative_to(base).parts)):
+                yield match
+
+
+def _is_litter(name: str) -> bool:
+    return name in _LITTER or name.startswith(_LITTER_PREFIXES)
+
+
+def _walk(folder: Path, top: Path, found: FoundFiles) -> None:
+    for entry in sorted(entry for entry in folder.iterdir() if not _is_litter(entry.name)):
+        if not entry.is_dir():
+            if entry.suffix in _ENDINGS:
+                found.files.append(entry)
+            elif entry.suffix.lower() in _ENDINGS:
+                found.skipped.append(f"{entry} is skipped, as by kubectl: its ending is not lower case.")
+        elif not entry.is_symlink():
+            _walk(entry, top, found)
+        elif not entry.resolve().is_relative_to(top.resolve()):
+            found.skipped.append(f"{entry} links to a folder, which kubectl does not follow. Name it to audit it.")
