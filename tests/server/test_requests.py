@@ -14,10 +14,10 @@ from tests.proxy import Proxy
 
 
 def purpose(line):
-    """What a request is for. It is None for discovery and schemas."""
+    """What a request is for. It is None for discovery, schemas and the cluster's identity."""
     if "dryRun=All" in line:
         return "dry-run"
-    if "openapi" in line or not re.search(r"/v1/\w", line):
+    if "openapi" in line or line.endswith("/kube-system") or not re.search(r"/v1/\w", line):
         return None
     if "limit=" not in line:
         return "get"
