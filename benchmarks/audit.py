@@ -11,7 +11,11 @@ from collections import defaultdict
 from benchmarks.workload import fill
 from kdrift_nb.sandbox.control_plane import Sandbox
 
-PEER = ["kubectl", "diff", "--server-side", "--force-conflicts", "--concurrency=32", "-R", "-f"]
+# For each way to deploy the workload, the kubectl diff that foretells the next such apply.
+PEERS = {
+    "server-side": ["kubectl", "diff", "--server-side", "--force-conflicts", "--concurrency=32", "-R", "-f"],
+    "client-side": ["kubectl", "diff", "--concurrency=32", "-R", "-f"],
+}
 OURS = """
 import json, re, sys
 import kdrift_nb as kd
@@ -39,13 +43,13 @@ def timed(command, env, exit_code):
     return time.perf_counter() - start, done.stdout
 
 
-def measure(folder, tampered, env, rounds):
+def measure(folder, tampered, peer, env, rounds):
     """Prints the medians, and returns them."""
     env = {name: value for name, value in env.items() if name != "PYTHONDONTWRITEBYTECODE"}  # As once installed.
     saved, seconds, reports = f"{folder}.kdrift", defaultdict(list), {}
     timed([sys.executable, "-c", OURS, "auto", str(folder), saved], env, 0)  # Also warms the server up.
     for _ in range(rounds):
-        seconds["kubectl diff"].append(timed([*PEER, str(folder)], env, 1)[0])
+        seconds["kubectl diff"].append(timed([*peer, str(folder)], env, 1)[0])
         for mode, path in (("auto", folder), ("local", folder), ("load", saved)):
             took, output = timed([sys.executable, "-c", OURS, mode, str(path)], env, 0)
             seconds[mode].append(took)
@@ -66,12 +70,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[1000, 10_000])
     parser.add_argument("--rounds", type=int, default=3)
-    args, results = parser.parse_args(), []
-    for size in args.sizes:
-        with Sandbox(controllers=False) as sandbox:
-            edited = fill(sandbox, sandbox.home / "workload", size)
-            print(f"{size:,} objects, {len(edited)} tampered with", flush=True)
-            results.append(measure(sandbox.home / "workload", edited, sandbox.environment(), args.rounds))
-    if results[1:]:
-        growth = results[-1]["auto"] / results[0]["auto"]
-        print(f"{args.sizes[-1] / args.sizes[0]:g} times the objects took {growth:.1f} times as long.")
+    parser.add_argument("--deployed", action="append", choices=PEERS)
+    args = parser.parse_args()
+    for way in args.deployed or PEERS:
+        results = []
+        for size in args.sizes:
+            with Sandbox(controllers=False) as sandbox:
+                folder = sandbox.home / "workload"
+                edited = fill(sandbox, folder, size, client_side=way == "client-side")
+                print(f"{size:,} objects, applied {way}, {len(edited)} edited by hand", flush=True)
+                results.append(measure(folder, edited, PEERS[way], sandbox.environment(), args.rounds))
+        if len(results) > 1:
+            growth = results[-1]["auto"] / results[0]["auto"]
+            print(f"{args.sizes[-1] / args.sizes[0]:g} times the objects took {growth:.1f} times as long.")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
+from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER, with_last_applied
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.sandbox.control_plane import wait_for
 
@@ -108,11 +109,17 @@ def url(obj):
     return f"{gvk.url}{f'/namespaces/{namespace}' if namespace else ''}/{plural}/{name}"
 
 
-def fill(sandbox, folder, count):
-    """Writes the files, deploys them and tampers. Returns the keys of the tampered resources."""
+def fill(sandbox, folder, count, *, client_side=False):
+    """Writes the files, deploys them and edits some by hand. Returns the keys of the edited resources."""
 
     def apply(obj):
-        sandbox.request("PATCH", f"{url(obj)}?fieldManager=deployer", obj, "application/apply-patch+yaml")
+        if (
+            client_side
+        ):  # The request that kubectl apply sends for a new object. The program itself sends one at a time.
+            collection = url(obj).rpartition("/")[0]
+            sandbox.request("POST", f"{collection}?fieldManager={CLIENT_SIDE_MANAGER}", with_last_applied(obj))
+        else:
+            sandbox.request("PATCH", f"{url(obj)}?fieldManager=deployer", obj, "application/apply-patch+yaml")
 
     apply(CRD)
     wait_for(lambda: f"apis/{GROUP}/v1" in sandbox.request("GET", "/openapi/v3")["paths"], "the CRD")

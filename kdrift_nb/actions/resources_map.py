@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kdrift_nb.analysis.bookkeeping import is_bookkeeping
+from kdrift_nb.analysis.bookkeeping import is_mark_in_effect
 from kdrift_nb.analysis.comparison import Comparison
 from kdrift_nb.analysis.edits import Edit, edits_for
 from kdrift_nb.analysis.findings import Finding
@@ -15,6 +15,7 @@ from kdrift_nb.model.paths import Mark, Path, is_list_key
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import Json, scalars, to_json
 from kdrift_nb.model.vocabulary import Action, Ignored
+from kdrift_nb.redaction.secret_objects import as_stored
 from kdrift_nb.results.result import Result
 
 _CHANGED_SECRET = "(secret, changed)"
@@ -38,8 +39,8 @@ def _body(record: Record, verdict: Verdict, side: str) -> Any:
         return _compared_body(verdict.comparison, side)
     if record.intent is Intent.DROPPED and record.live and (side == "live" or verdict.action is Action.NONE):
         return _identity(record.ref)  # The snapshot keeps no more of an object that is not compared.
-    if side == "dry_run" and not record.error:
-        return _masked(record.declared, None)
+    if side == "dry_run" and record.declared:
+        return _masked(as_stored(record.declared) if record.ref.gvk.is_secret else record.declared, None)
     return None
 
 
@@ -55,9 +56,10 @@ def _is_left_out(finding: Finding) -> bool:
     manager = finding.manager
     if manager and (manager.subresource or manager.name == "kube-controller-manager"):
         return True
-    if finding.ignored is Ignored.CONTROLLER and finding.is_written:  # What admission adds can differ on every dry-run.
+    # What admission adds can differ on every dry-run.
+    if finding.ignored is Ignored.CONTROLLER and finding.leaf.dry_run not in (None, finding.leaf.live):
         return True
-    return is_bookkeeping(finding.leaf, manager)
+    return is_mark_in_effect(finding.leaf, manager)
 
 
 def _removal(path: Path) -> Edit:
@@ -82,7 +84,7 @@ def _compared_body(comparison: Comparison, side: str) -> Any:
     if side == "live" or not written:
         return _masked(live, live)
     if comparison.subject.has_dry_run:
-        # The dry-run has most writes already. It lacks those that only a deployer that patches would make.
+        # The dry-run has the writes already, but for a patch's removals where it was a server-side apply.
         written = [finding for finding in written if finding.leaf.dry_run == finding.leaf.live]
     applied = patched(comparison.subject, record.dry_run or record.live or {}, edits_for(comparison, written))
     return _masked(_with_removals(comparison, applied, removals), live)

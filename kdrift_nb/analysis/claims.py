@@ -34,6 +34,14 @@ def claims_by_element(claims: Claims, node: Node) -> dict[Element | None, Claims
     return found
 
 
+def owns_absent_fields(tree: Json, live: Any) -> bool:
+    """Whether a fieldsV1 tree names a field that the live object lacks. It does not look into lists."""
+    if not isinstance(live, dict):
+        return False
+    fields = ((name.removeprefix("f:"), subtree) for name, subtree in tree.items() if name.startswith("f:"))
+    return any(key not in live or owns_absent_fields(subtree, live[key]) for key, subtree in fields)
+
+
 def count_owned(value: Any, tree: Json, node: Node) -> int:
     """How many of a declared value's leaves a fieldsV1 tree owns."""
     if isinstance(value, dict) and value:

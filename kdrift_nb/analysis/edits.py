@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from kdrift_nb.analysis.comparison import Comparison
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.lookup import Lookup, along
+from kdrift_nb.analysis.lookup import Side
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.paths import Path, is_list_key
 from kdrift_nb.model.vocabulary import Change
@@ -26,11 +26,10 @@ def edits_for(comparison: Comparison, chosen: Iterable[Finding]) -> list[Edit]:
     """Each edit is the least that can stand alone: a whole missing element, but one key of a missing map."""
     chosen = list(chosen)
     occupied = _parents_of_other_differences(comparison, chosen)
-    lookup = Lookup()
     values: dict[Path, Any] = {}
     findings: dict[Path, list[Finding]] = defaultdict(list)
     for finding in chosen:
-        path, value = _extent(comparison.subject, finding.leaf, occupied, lookup)
+        path, value = _extent(comparison.subject, finding.leaf, occupied)
         values.setdefault(path, value)
         findings[path].append(finding)
     outermost = (path for path in values if not any(path[:length] in values for length in range(1, len(path))))
@@ -48,11 +47,11 @@ def _parents_of_other_differences(comparison: Comparison, chosen: list[Finding])
     return parents
 
 
-def _extent(subject: Subject, leaf: Leaf, occupied: set[Path], lookup: Lookup) -> tuple[Path, Any]:
+def _extent(subject: Subject, leaf: Leaf, occupied: set[Path]) -> tuple[Path, Any]:
     """The path and the value of the edit that undoes a leaf's difference."""
     path = leaf.trail.path
-    declared = along(subject.declared, subject.node, path[:-1], lookup)
-    live = along(subject.record.live, subject.node, path[:-1], lookup)
+    declared = subject.lookup.along(subject.declared, subject.node, path[:-1], Side.DECLARED)
+    live = subject.lookup.along(subject.record.live, subject.node, path[:-1], Side.LIVE)
     for length, ((wanted, node), (found, _)) in enumerate(zip(declared, live, strict=True), 1):
         parent = path[:length]
         is_element = not isinstance(parent[-1], str)

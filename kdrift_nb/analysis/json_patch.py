@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.edits import Edit
-from kdrift_nb.analysis.lookup import Lookup
+from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.markers import holds_secret
-from kdrift_nb.model.paths import Element, Mark, Path, Step
+from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Step
 from kdrift_nb.model.values import Json, clone, members
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
@@ -48,6 +48,9 @@ class _Patcher:
         self.operations: list[Json] = []
         self.lookup = Lookup()
         self.tested: set[int] = set()
+        # For each list that the patch has reached, by its id: where each of its elements was at first.
+        self.first_positions: dict[int, list[int | None]] = {}
+        self.reached: list[Any] = []  # Keeps those lists alive, so that no new list takes one's id.
 
     def make_all(self, edits: Sequence[Edit]) -> None:
         """Removals go from the end of a list, additions from its start, and the order is fixed last."""
@@ -62,7 +65,7 @@ class _Patcher:
             if step is Mark.ORDER:
                 self.reorder(place)
                 return
-            slot = self.lookup.slot(place.container, step, place.node)
+            slot = self.slot(place, step)
             if slot is None:
                 if edit.value is not None:
                     self.add(place, step, _wrapped(edit.path[depth:], edit.value))
@@ -70,16 +73,32 @@ class _Patcher:
             if depth == len(edit.path):
                 self.overwrite(place, slot, edit.value)
                 return
-            declared = self.lookup.child(place.declared, step, place.node)
+            declared = self.lookup.child(place.declared, step, place.node, Side.DECLARED)
             place = _Place(place.container[slot], declared, place.node.at(step), joined(place.pointer, slot))
             if not isinstance(step, str):
                 self.test_element(place, step)
+
+    def slot(self, place: _Place, step: Step) -> str | int | None:
+        """Where a step of the live object is by now."""
+        if not isinstance(step, int | Shifted) or not isinstance(place.container, list):
+            return self.lookup.slot(place.container, step, place.node, Side.LIVE)
+        first = step.live if isinstance(step, Shifted) else step
+        positions = self.positions_in(place.container)
+        return positions.index(first) if first is not None and first in positions else None
+
+    def positions_in(self, items: list[Any]) -> list[int | None]:
+        if id(items) not in self.first_positions:
+            self.first_positions[id(items)] = list(range(len(items)))
+            self.reached.append(items)
+        return self.first_positions[id(items)]
 
     def overwrite(self, place: _Place, slot: str | int, value: Any) -> None:
         pointer = joined(place.pointer, slot)
         self.test(pointer, place.container[slot])
         if value is None:
             self.operations.append({"op": "remove", "path": pointer})
+            if isinstance(slot, int):
+                del self.positions_in(place.container)[slot]
             del place.container[slot]
         else:
             self.operations.append({"op": "replace", "path": pointer, "value": clone(value)})
@@ -95,17 +114,22 @@ class _Patcher:
             pointer = joined(place.pointer, position)
             if self.is_first_visit(place.container):
                 self.test(place.pointer, place.container)
+            self.positions_in(place.container).insert(position, None)
             place.container.insert(position, clone(value))
         self.operations.append({"op": "add", "path": pointer, "value": clone(value)})
 
     def position_for(self, place: _Place, step: Step) -> int:
         """A keyed element goes after the nearest element that the source declares before it."""
+        if isinstance(step, Shifted):
+            positions = enumerate(self.positions_in(place.container))
+            later = (now for now, first in positions if first is not None and first >= step.insert_before)
+            return next(later, len(place.container))
         if not isinstance(step, Element):
             return len(place.container)
-        declared_at = self.lookup.slot(place.declared, step, place.node)
+        declared_at = self.lookup.slot(place.declared, step, place.node, Side.DECLARED)
         earlier = {element_of(item, place.node) for item in place.declared[:declared_at]}
-        positions = (n for n, item in enumerate(place.container) if element_of(item, place.node) in earlier)
-        return max(positions, default=-1) + 1
+        after = (n for n, item in enumerate(place.container) if element_of(item, place.node) in earlier)
+        return max(after, default=-1) + 1
 
     def reorder(self, place: _Place) -> None:
         """Puts the declared elements in the source's order. The others keep their positions."""

@@ -1,11 +1,19 @@
 """Finds the value at a path in one side's object."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import Any
 
-from kdrift_nb.model.paths import Element, Path, Step
+from kdrift_nb.model.paths import Element, Path, Shifted, Step
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
+
+
+class Side(Enum):
+    """Which of an aligned element's two positions applies."""
+
+    DECLARED = auto()
+    LIVE = auto()
 
 
 class Lookup:
@@ -14,7 +22,7 @@ class Lookup:
     def __init__(self) -> None:
         self._positions: dict[int, dict[Element | None, int]] = {}  # By the list's id. The list may have changed since.
 
-    def slot(self, container: Any, step: Step, node: Node) -> str | int | None:
+    def slot(self, container: Any, step: Step, node: Node, side: Side) -> str | int | None:
         """The key or index at which a container holds a step, if it does."""
         if isinstance(container, dict) and isinstance(step, str):
             return step if container.get(step) is not None else None
@@ -22,7 +30,10 @@ class Lookup:
             return None
         if isinstance(step, Element):
             return self._position(container, step, node)
-        return step if isinstance(step, int) and step < len(container) else None
+        position: Step | None = step
+        if isinstance(step, Shifted):
+            position = step.declared if side is Side.DECLARED else step.live
+        return position if isinstance(position, int) and position < len(container) else None
 
     def _position(self, items: list[Any], key: Element, node: Node) -> int | None:
         hint = self._positions.get(id(items), {}).get(key)
@@ -30,14 +41,24 @@ class Lookup:
             self._positions[id(items)] = {element_of(item, node): position for position, item in enumerate(items)}
         return self._positions[id(items)].get(key)
 
-    def child(self, container: Any, step: Step, node: Node) -> Any:
-        slot = self.slot(container, step, node)
+    def child(self, container: Any, step: Step, node: Node, side: Side) -> Any:
+        slot = self.slot(container, step, node, side)
         return None if slot is None else container[slot]
 
+    def along(self, value: Any, node: Node, path: Path, side: Side) -> Iterator[tuple[Any, Node]]:
+        """The value (or None) and the schema after each step."""
+        for step in path:
+            value, node = self.child(value, step, node, side), node.at(step)
+            yield value, node
 
-def along(value: Any, node: Node, path: Path, lookup: Lookup | None = None) -> Iterator[tuple[Any, Node]]:
-    """The value (or None) and the schema after each step."""
-    lookup = lookup or Lookup()
+    def value_at(self, value: Any, node: Node, path: Path, side: Side) -> Any:
+        for step in path:
+            value, node = self.child(value, step, node, side), node.at(step)
+        return value
+
+
+def nodes_along(node: Node, path: Path) -> Iterator[Node]:
+    """The schema after each step."""
     for step in path:
-        value, node = lookup.child(value, step, node), node.at(step)
-        yield value, node
+        node = node.at(step)
+        yield node

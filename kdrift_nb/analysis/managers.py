@@ -5,7 +5,7 @@ from typing import NamedTuple
 from kdrift_nb.analysis.claims import count_owned
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.kubectl import CREATE_MANAGER
-from kdrift_nb.deployers.people import CONTROL_PLANE
+from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
 from kdrift_nb.deployers.registry import deployer_named, deployer_writing_as
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.managed_fields import Manager
@@ -21,37 +21,46 @@ class Management(NamedTuple):
     name: str | None  # The field manager that the deployer writes as.
     managers: list[Manager]  # All of the object's, newest first, with `is_deployer` set.
     server_side: bool
-    previous: Json | None  # What the deployer last deployed, where that is known.
+    patches: bool  # Where it is not known how the object is deployed, this and `server_side` are both false.
+    original: Json | None  # What its next patch starts from. Somebody's kubectl apply may have rewritten that.
+    previous: Json | None  # What the deployer itself last deployed, where that is known.
 
 
 def management_of(record: Record, node: Node) -> Management:
-    settings = record.deploy
-    deployer = deployer_named(settings.tool)
+    settings, last_applied = record.deploy, record.metadata.last_applied
     managers = sorted(record.metadata.managers, key=lambda manager: manager.time or "", reverse=True)
     writers = [manager for manager in managers if not manager.subresource]
-    own = deployer.own_entries(writers, settings)
+    own = deployer_named(settings.tool).own_entries(writers, settings)
     if own is None:
         own = _inferred(writers, record.declared or {}, node)
+    name = own[0].name if own else settings.manager
+    deployer = deployer_named(settings.tool)
+    if settings.tool is None and name:
+        deployer = deployer_writing_as(name) or deployer
 
     server_side = settings.server_side
     if server_side is None:
         server_side = any(manager.is_apply for manager in own)
-    previous = record.previous
-    wrote_last_applied = not server_side and any(map(_owns_last_applied, own))
-    if settings.tool is None and (wrote_last_applied or not managers):
-        previous = record.metadata.last_applied
-    marked = [manager._replace(is_deployer=True) if manager in own else manager for manager in managers]
-    return Management(deployer, own[0].name if own else settings.manager, marked, server_side, previous)
-
-
-def _owns_last_applied(manager: Manager) -> bool:
-    return manager.owns_annotation(LAST_APPLIED)
+    original = previous = record.previous
+    if deployer.copy_annotation and not server_side:
+        original = last_applied
+        if not managers or any(manager.owns_annotation(deployer.copy_annotation) for manager in own):
+            previous = last_applied
+    return Management(
+        deployer=deployer,
+        name=name,
+        managers=[manager._replace(is_deployer=True) if manager in own else manager for manager in managers],
+        server_side=server_side,
+        patches=not server_side and bool(own or original is not None or settings.tool),
+        original=original,
+        previous=previous,
+    )
 
 
 def _inferred(managers: list[Manager], declared: Json, node: Node) -> list[Manager]:
-    """The applier that owns most of the declared fields, or else kubectl create."""
-    writers = [manager for manager in managers if manager.name not in CONTROL_PLANE]
-    appliers = [manager for manager in writers if manager.is_apply or _owns_last_applied(manager)]
+    """The applier that owns most of the declared fields. Else another known deployer, such as kubectl create."""
+    writers = [manager for manager in managers if not is_control_plane(manager.name)]
+    appliers = [manager for manager in writers if manager.is_apply or manager.owns_annotation(LAST_APPLIED)]
     content = declared.keys() - {"apiVersion", "kind", "metadata"}
     if len(writers) == 1 and appliers and any(f"f:{key}" in writers[0].fields for key in content):
         return appliers  # Most objects, at less cost than counting.
@@ -59,11 +68,21 @@ def _inferred(managers: list[Manager], declared: Json, node: Node) -> list[Manag
     def owned(manager: Manager) -> int:
         return count_owned(declared, manager.fields, node)
 
+    def most_owning(candidates: list[Manager]) -> Manager:
+        return max(candidates, key=lambda manager: (owned(manager), manager.is_apply))
+
+    known = [manager for manager in writers if deployer_writing_as(manager.name)]
     # An applier that owns nothing declared is some controller, unless its name or the annotation says otherwise.
-    likely = [one for one in appliers if owned(one) or _owns_last_applied(one) or deployer_writing_as(one.name)]
-    if likely:
-        return [max(likely, key=lambda manager: (owned(manager), manager.is_apply))]
-    if creators := [manager for manager in writers if manager.name == CREATE_MANAGER]:
-        return creators
+    if likely := [one for one in appliers if owned(one) or one in known or one.owns_annotation(LAST_APPLIED)]:
+        best = most_owning(likely)
+        gitops = [manager for manager in known if _is_gitops(manager) and owned(manager)]
+        return [most_owning(gitops) if gitops and is_persons_tool(best.name) else best]
+    if earlier := [manager for manager in known if owned(manager) or manager.name == CREATE_MANAGER]:
+        return [most_owning(earlier)]
     source_is_all_new = content and not any(map(owned, writers))
     return appliers if source_is_all_new and len(appliers) == 1 else []
+
+
+def _is_gitops(manager: Manager) -> bool:
+    deployer = deployer_writing_as(manager.name)
+    return deployer is not None and deployer.is_gitops

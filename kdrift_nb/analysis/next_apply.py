@@ -1,8 +1,12 @@
 """What the deployer's next apply does to a field: remove it, skip it, or fail on it."""
 
 from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.lookup import Side
+from kdrift_nb.analysis.patch_model import PatchModel
 from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.deployers.patches.patch import PatchType
 from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.paths import Path
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
 
@@ -14,13 +18,27 @@ def was_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     return leaf.previous is not None
 
 
+def sends_nothing(subject: Subject) -> bool:
+    """A deployer whose patch is empty makes no request, so admission does not run either."""
+    return subject.patch is not None and not subject.patch.sent.body
+
+
+def is_overwritten_by_apply(subject: Subject, leaf: Leaf) -> bool:
+    """Whether the next apply writes over the place of an undeclared field, whoever owns it."""
+    if subject.patch:
+        return subject.patch.should_write(leaf.trail.path)
+    return leaf.in_declared_list or leaf.in_declared_map
+
+
 def is_removed(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     """Whether the next apply takes away a live field that the source does not declare."""
-    management = subject.management
-    if not management.server_side and management.previous is not None:
-        by_patch = _is_removed_by_patch(subject, leaf, manager)
-        if by_patch is not None:
-            return by_patch
+    management, record = subject.management, subject.record
+    if subject.has_dry_run and leaf.dry_run is not None and (record.dry_run_is_patch or not management.patches):
+        return False
+    if subject.patch:
+        return _is_removed_by_patch(subject, subject.patch, leaf, manager)
+    if management.patches and (leaf.in_dropped or leaf.previous is not None):
+        return True
     if subject.has_dry_run:
         return leaf.dry_run is None
     if leaf.in_declared_list or leaf.in_declared_map:
@@ -28,25 +46,26 @@ def is_removed(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     return management.server_side and was_declared(subject, leaf, manager)
 
 
-def _is_removed_by_patch(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool | None:
-    """None where a patch does the same as a server-side apply."""
-    if manager is None and subject.is_secret_data(leaf.trail.path):
+def _is_removed_by_patch(subject: Subject, patch: PatchModel, leaf: Leaf, manager: Manager | None) -> bool:
+    path = leaf.trail.path
+    if leaf.in_declared_list:  # What is left of it must be as the source has it, whether the patch sees to that or not.
+        if subject.has_dry_run:
+            return leaf.dry_run is None
+        return patch.should_write(path) and _is_lost_when_overwritten(subject, leaf, manager)
+    if subject.record.dry_run_is_patch and patch.sent.type is PatchType.STRATEGIC:
+        return True  # The dry-run lacks it. The server also drops fields that the patch makes pointless.
+    if not patch.writes(path):
         return False
-    if leaf.in_declared_list and leaf.dry_run is not None:
-        return False
-    previous_meant_unset = not leaf.previous and leaf.node.zero is Zero.FILLED
-    if leaf.in_dropped or (leaf.previous is not None and not previous_meant_unset):
-        return True
-    if leaf.in_declared_map and not leaf.in_declared_list:
-        return False  # A patch merges into the map that a server-side apply would overwrite.
-    return None
+    may_be_unknown_default = manager is not None and manager.is_deployer and not subject.node.knows_defaults
+    return subject.record.dry_run_is_patch or not may_be_unknown_default or leaf.previous is not None or leaf.in_dropped
 
 
 def _is_lost_when_overwritten(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     """For a field in an atomic list or map that the source declares: False if the server fills it in again."""
     last_applied = subject.record.metadata.last_applied
     if manager and manager.is_deployer and last_applied and subject.management.previous is last_applied:
-        return False  # The annotation is written with the list, so the rest of the list comes from the server.
+        # The annotation is written with the list, so what the list has beyond it comes from the server.
+        return _was_stored(leaf)
     if leaf.in_extra_element or (leaf.in_map and leaf.node.type != "quantity"):
         return True  # Only struct fields, and a LimitRange's amounts, have defaults.
     if subject.doubt_defaults or leaf.trail.text in subject.refused_paths:
@@ -54,17 +73,40 @@ def _is_lost_when_overwritten(subject: Subject, leaf: Leaf, manager: Manager | N
     return leaf.previous is not None or (manager is not None and not manager.is_deployer)
 
 
+def _was_stored(leaf: Leaf) -> bool:
+    """Whether the last deployment had a value here that was more than a way to say "not set"."""
+    meant_unset = not leaf.previous and leaf.node.zero is Zero.FILLED
+    return leaf.in_dropped or (leaf.previous is not None and not meant_unset)
+
+
 def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
-    """Why the next apply leaves a difference as it is. No deployer skips what the source has changed."""
+    """Why the next apply leaves a difference as it is."""
+    deployer, patch = subject.management.deployer, subject.patch
+    if patch:
+        # The server makes some changes that follow from the patch, and are not in it.
+        is_proven = (
+            subject.record.dry_run_is_patch and patch.sent.type is PatchType.STRATEGIC and leaf.dry_run != leaf.live
+        )
+        path = leaf.trail.path
+        if (
+            leaf.live is None and leaf.declared is None
+        ):  # A default, which comes with what the source declares above it.
+            path = _declared_part(subject, path)
+        return None if is_proven or patch.writes(path) else deployer.reason_for_patch(patch.sent)
     if leaf.in_edited_list or not equal(leaf.previous, leaf.declared, leaf.node):
         return None
-    return subject.management.deployer.reason_to_skip(subject.record, subject.node, leaf.trail)
+    return deployer.reason_to_skip(subject.record, leaf.trail)
+
+
+def _declared_part(subject: Subject, path: Path) -> Path:
+    values = (value for value, _ in subject.lookup.along(subject.declared, subject.node, path, Side.DECLARED))
+    return path[: sum(value is not None for value in values)]
 
 
 def conflicting_managers(subject: Subject, leaf: Leaf) -> list[str]:
     """The managers that make the next apply fail, since they own a field that it would write without force."""
     management = subject.management
-    if not management.server_side or management.deployer.forces(subject.record.deploy) is not False:
+    if not management.server_side or management.deployer.forces(subject.record.deploy, management.name) is not False:
         return []
     if leaf.declared is None and not leaf.in_declared_list and not leaf.in_declared_map:
         return []

@@ -1,16 +1,20 @@
 """The warnings on one resource."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from kdrift_nb.analysis.classify import UNKNOWN_MANAGER
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import conflicting_managers
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.records import Notice, Outcome, Record
 from kdrift_nb.model.values import json_type
 from kdrift_nb.model.vocabulary import Code
+
+_MOST_PATHS = 10  # In one message.
 
 
 def of_record(record: Record, *, is_replaced: bool) -> Iterator[Notice]:
@@ -33,23 +37,42 @@ def of_unknown_fields(record: Record, paths: list[Path]) -> Iterator[Notice]:
 
 
 def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Notice]:
-    """What may go wrong in the next apply."""
+    """What may go wrong in the next apply, and whom the audit does not know. There is one warning for each cause."""
+    skipped: dict[str, list[str]] = defaultdict(list)
+    conflicts: dict[str, list[str]] = defaultdict(list)
+    unknown: dict[str, list[str]] = defaultdict(list)
     key = str(subject.record.ref)
-    for finding in differences:
-        leaf = finding.leaf
+    for finding in sorted(differences, key=lambda finding: sort_key(finding.leaf.trail.text)):
+        leaf, path = finding.leaf, finding.leaf.trail.text
         if finding.skipped_because:
-            message = f"{finding.skipped_because}, so the next apply leaves this as it is."
-            yield Notice(key, leaf.trail.text, Code.NOT_REVERTED, message)
-        elif not finding.is_written:
-            continue
-        elif others := conflicting_managers(subject, leaf):
-            deployer = subject.management.name
-            message = (
-                f"{' and '.join(others)} holds this field and {deployer} does not force its apply, which will fail."
-            )
-            yield Notice(key, leaf.trail.text, Code.APPLY_CONFLICT, message)
-        if message_on_type := _type_change(leaf):
-            yield Notice(key, leaf.trail.text, Code.TYPE_CHANGED, message_on_type)
+            skipped[finding.skipped_because].append(path)
+        elif finding.is_written and (others := conflicting_managers(subject, leaf)):
+            conflicts[" and ".join(others)].append(path)
+        elif finding.why == UNKNOWN_MANAGER.why and finding.manager and leaf.trail.path[0] != "metadata":
+            unknown[finding.manager.name].append(path)
+        if (finding.is_written or finding.skipped_because) and (message := _type_change(leaf)):
+            yield Notice(key, path, Code.TYPE_CHANGED, message)
+
+    for reason, paths in skipped.items():
+        yield Notice(
+            key, paths[0], Code.NOT_REVERTED, f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
+        )
+    for names, paths in conflicts.items():
+        message = f"{names} holds this field and {subject.management.name} does not force its apply, which will fail."
+        yield Notice(key, paths[0], Code.APPLY_CONFLICT, message + _also(paths))
+    if unknown:
+        added = "; ".join(f"{name} added {_listed(paths)}" for name, paths in sorted(unknown.items()))
+        advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."
+        yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{added}. {advice}")
+
+
+def _also(paths: list[str]) -> str:
+    return f" The same goes for {_listed(paths[1:])}." if len(paths) > 1 else ""
+
+
+def _listed(paths: list[str]) -> str:
+    named = ", ".join(paths[:_MOST_PATHS])
+    return f"{named} and {len(paths) - _MOST_PATHS:,} more" if len(paths) > _MOST_PATHS else named
 
 
 def _type_change(leaf: Leaf) -> str | None:

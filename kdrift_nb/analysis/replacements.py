@@ -5,7 +5,7 @@ from typing import NamedTuple
 from kdrift_nb.analysis.catalog import Case, catalog
 from kdrift_nb.analysis.comparison import Comparison
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.lookup import along
+from kdrift_nb.analysis.lookup import Side, nodes_along
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.records import Outcome
 from kdrift_nb.model.vocabulary import Evidence
@@ -36,10 +36,10 @@ def triggers(comparison: Comparison) -> list[Trigger]:
 def _by_schema(subject: Subject, leaf: Leaf) -> str | None:
     """A transition rule runs only where both sides have a value."""
     path = leaf.trail.path
-    if not any(node.immutable for _, node in along(None, subject.node, path)):
+    if not any(node.immutable for node in nodes_along(subject.node, path)):
         return None  # Without looking the values up, which takes a pass over each list.
-    declared = along(subject.declared, subject.node, path)
-    live = along(subject.record.live, subject.node, path)
+    declared = subject.lookup.along(subject.declared, subject.node, path, Side.DECLARED)
+    live = subject.lookup.along(subject.record.live, subject.node, path, Side.LIVE)
     for (wanted, node), (found, _) in zip(declared, live, strict=True):
         if node.immutable and found is not None and (wanted is not None or node.default is not None):
             return node.immutable
@@ -50,7 +50,7 @@ def _by_catalog(subject: Subject, leaf: Leaf) -> str | None:
     live = subject.record.live or {}
     for entry in catalog().get(subject.record.ref.gvk.group_kind, ()):
         if entry.covers(leaf.trail):
-            *_, (found, _) = along(live, subject.node, entry.path)
+            found = subject.lookup.value_at(live, subject.node, entry.path, Side.LIVE)
             if entry.holds(Case(leaf, subject.declared, live, found)):
                 return entry.message
     return None

@@ -1,14 +1,18 @@
 """One live object and its source, with what every rule needs to know of them."""
 
-from fnmatch import fnmatchcase
 from functools import cached_property
 
+from kdrift_nb.analysis.claims import owns_absent_fields
+from kdrift_nb.analysis.lookup import Lookup
 from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.next_request import sends_a_patch
+from kdrift_nb.analysis.patch_model import PatchModel
+from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.analysis.walk import leaves
-from kdrift_nb.deployers.people import is_persons_tool
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Path, Trail
 from kdrift_nb.model.records import Record
+from kdrift_nb.model.values import dig
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.unknown import without_unknown
@@ -28,16 +32,35 @@ class Subject:
         self.root = root
         self.doubt_defaults = doubt_defaults
         self.has_dry_run = record.dry_run is not None
+        self.lookup = Lookup()
         self.management = management_of(record, node)
         self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
 
+    def role_of(self, manager: Manager) -> Role:
+        return role_of(manager, self.record.ref, self.management.name, self.rules)
+
     def is_person(self, manager: Manager | None) -> bool:
-        if manager is None or manager.is_deployer:
-            return False
-        return is_persons_tool(manager.name) or any(fnmatchcase(manager.name, glob) for glob in self.rules.people)
+        return manager is not None and self.role_of(manager) is Role.PERSON
 
     def is_secret_data(self, path: Path) -> bool:
         return self.record.ref.gvk.is_secret and path[:1] == ("data",)
+
+    @cached_property
+    def patch(self) -> PatchModel | None:
+        """None unless the deployer sends a patch."""
+        if not sends_a_patch(self.management, self.node) or not isinstance(dig(self.declared, "metadata"), dict):
+            return None
+        return PatchModel(self.declared, self.record, self.node, self.management)
+
+    @cached_property
+    def writer_in_other_version(self) -> Manager | None:
+        """The newest manager that wrote through another API version, and owns fields that this version lacks."""
+        version = self.record.ref.gvk.api_version
+        for manager in self.management.managers:
+            is_foreign = manager.api_version not in (None, version) and not manager.subresource
+            if is_foreign and owns_absent_fields(manager.fields, self.record.live):
+                return manager
+        return None
 
     @cached_property
     def refused_paths(self) -> set[str]:

@@ -11,7 +11,7 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.replacements import Trigger, triggers
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.deployers.registry import deployer_named
+from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import Intent, Notice, Outcome, Record
@@ -21,6 +21,8 @@ from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.schema.unknown import without_unknown
+
+_HOOK_ANNOTATIONS = [key for deployer in DEPLOYERS for key in deployer.hook_annotations]
 
 
 class Verdict(NamedTuple):
@@ -53,6 +55,7 @@ class Judge:
             verdict = _whole_object(record, node, matcher, self._root)
         return verdict._replace(
             deployer=verdict.deployer or record.deploy.manager,
+            impact=impact_of(record, node, verdict.action),
             notices=[*verdict.notices, *notices.of_record(record, is_replaced=bool(verdict.triggers))],
         )
 
@@ -74,6 +77,9 @@ def _not_compared(record: Record) -> Verdict | None:
 
 
 def _is_meant_to_be_absent(record: Record) -> bool:
+    """A hook, a test, and a Job that is cleaned up once it has finished."""
+    if any(dig(record.declared, "metadata", "annotations", key) for key in _HOOK_ANNOTATIONS):
+        return True
     cleans_up = dig(record.declared, "spec", "ttlSecondsAfterFinished") is not None
     return record.ref.gvk.group_kind == "job.batch" and cleans_up
 
@@ -131,7 +137,6 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
         deployer=subject.management.name,
         findings=comparison.findings,
         triggers=forcing,
-        impact=impact_of(record, subject.node) if forcing else None,
         notices=[
             *notices.of_unknown_fields(record, subject.unknown_fields),
             *notices.of_differences(subject, differences),

@@ -1,6 +1,6 @@
 """Walks the declared, dry-run, live and last-deployed objects together, down to their leaves. It judges nothing."""
 
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
 from types import NoneType
 from typing import Any
 
@@ -16,8 +16,9 @@ from kdrift_nb.analysis.leaf import (
     OWNED_WHOLE,
     Leaf,
 )
+from kdrift_nb.analysis.unkeyed import unkeyed_rows
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.paths import Element, Mark, Trail
+from kdrift_nb.model.paths import Element, Mark, Step, Trail
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.elements import element_of, pair_by_key
 from kdrift_nb.schema.model import Node, Shape
@@ -126,8 +127,12 @@ class _Walk:
         by_element = claims_by_element(claims, node) if granular else {}
         if keyed is not None and trail.path[-1] in _ORDERED:
             self.order(trail, node, keyed, sides, above)
-        paired: Any = keyed.items() if keyed is not None else enumerate(zip_longest(*sides))
-        for position, (step, (declared, dry_run, live, previous)) in enumerate(paired):
+        rows: Iterable[tuple[Step, int | None, Sequence[Any]]]
+        if keyed is None:
+            rows = unkeyed_rows(sides, item)
+        else:
+            rows = ((key, position, values) for position, (key, values) in enumerate(keyed.items()))
+        for step, position, (declared, dry_run, live, previous) in rows:
             if declared is None and live is None and dry_run is None:
                 continue
             flags, below = above, claims
@@ -142,7 +147,8 @@ class _Walk:
                 # The server tracks the elements that repeat a key as one field, and a set's elements always.
                 if whole := [claim for claim in below if not claim[1]]:
                     flags, below = flags | OWNED_WHOLE, whole
-            fallback = default[position] if type(default) is list and position < len(default) else None
+            has_default = type(default) is list and position is not None and position < len(default)
+            fallback = default[position] if has_default else None
             self.visit(trail.child(step, position), item, declared, dry_run, live, previous, fallback, below, flags)
 
     def order(

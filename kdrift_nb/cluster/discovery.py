@@ -73,6 +73,13 @@ class Discovery:
             )
         return kinds
 
+    def preferred_kinds(self, group: str) -> list[Served]:
+        """Each kind of a group, in the most preferred version that has it."""
+        found: dict[str, Served] = {}
+        for version in self.versions[group]:
+            found = self.kinds_in(group, version) | found
+        return list(found.values())
+
     def find(self, gvk: Gvk) -> Served | None:
         return self.kinds_in(gvk.group, gvk.version).get(gvk.kind)
 

@@ -1,4 +1,4 @@
-"""The requests that an audit can make: GET, three kinds of dry-run, and a review of its own permissions."""
+"""The requests that an audit can make: GET, dry-runs, and a review of its own permissions."""
 
 import logging
 import random
@@ -17,6 +17,7 @@ from kdrift_nb.cluster import replies
 from kdrift_nb.cluster.connections import Connections
 from kdrift_nb.cluster.credentials import Credential, Credentials
 from kdrift_nb.cluster.settings import Context
+from kdrift_nb.deployers.patches.patch import Patch
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.values import Json, dig, yaml_safe_json
 
@@ -31,6 +32,7 @@ _JSON = "application/json"
 _HEADERS = {"Accept": _JSON, "Accept-Encoding": "gzip", "User-Agent": "kdrift-nb"}
 _MISFIT = re.compile(
     r"failed to create (typed|manager for existing)|failed to convert|failed to merge|duplicate entries"
+    r"|does not contain declared merge key|The order in patch list"
 )
 _WEBHOOK_FAILURE = re.compile(r"failed calling webhook|admission webhook")
 
@@ -116,6 +118,9 @@ class Transport:
 
     def dry_run_patch(self, path: str, operations: list[Json]) -> Answer:
         return self._dry_run("PATCH", path, {}, orjson.dumps(operations), "application/json-patch+json")
+
+    def dry_run_merge(self, path: str, patch: Patch, manager: str) -> Answer:
+        return self._dry_run("PATCH", path, {"fieldManager": manager}, orjson.dumps(patch.body), patch.type)
 
     def dry_run_create(self, collection: str, body: Json) -> Answer:
         return self._dry_run("POST", collection, {}, orjson.dumps(body), _JSON)

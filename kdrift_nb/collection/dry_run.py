@@ -1,21 +1,24 @@
 """Sends the dry-run of one object, so that it and the live object are of one resourceVersion."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
 
-from kdrift_nb.analysis.comparison import preview_apply
-from kdrift_nb.analysis.edits import edits_for
-from kdrift_nb.analysis.json_patch import json_patch
 from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.next_request import Patches, body_to_send, patches_for, sends_a_patch
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import TRIES, Answer, Transport
 from kdrift_nb.collection.forms import stripped
 from kdrift_nb.collection.live import Live, with_live
+from kdrift_nb.deployers.patches.patch import Patch
 from kdrift_nb.errors import Unreadable
+from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.redaction.secret_objects import unfolded
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.unknown import without_unknown
 
@@ -26,7 +29,9 @@ class DryRun(NamedTuple):
     record: Record  # With the live object that the dry-run met, which may have been read again.
     live: Live
     body: Json  # The object as its deployer sends it.
-    answer: Answer
+    answer: Answer  # To the request that the deployer would send.
+    result: Json | None  # The object as it should be. None if the server did not say.
+    patch: Patch | None = None  # The deployer's, if it sends one.
 
 
 def send_dry_run(
@@ -35,7 +40,7 @@ def send_dry_run(
     for attempt in range(TRIES):
         sent = _send(transport, served, node, declared, record, live)
         answer = sent.answer
-        if _is_of_same_version(answer, live):
+        if _is_of_same_version(answer, live) or (answer.ok and sent.result is None):
             return sent
         before, live = live, Live.read(transport, served, record.ref)
         record = with_live(record, live)
@@ -58,15 +63,45 @@ def _is_of_same_version(answer: Answer, live: Live) -> bool:
 
 def _send(transport: Transport, served: Served, node: Node, declared: Json, record: Record, live: Live) -> DryRun:
     management = management_of(record, node)
-    body, _ = without_unknown(declared, live.body, node)
+    manager = management.name or _NO_DEPLOYER
+    known, _ = without_unknown(declared, live.body, node)
+    body = body_to_send(known, live.body, node, management)
+    url = served.url(record.ref.namespace, record.ref.name)
+    if live.body and sends_a_patch(management, node):
+        original = management.original
+        if original and record.ref.gvk.is_secret:
+            original = unfolded(original)
+        patches = patches_for(original, body, live.body, node, management)
+        answer, result = _send_patches(partial(transport.dry_run_merge, url, manager=manager), patches, live.body, node)
+        return DryRun(record, live, body, answer, result, patches.sent)
+
     if b":null" in orjson.dumps(body):
         body = _without_null_list_keys(body, node)
-    body = management.deployer.body_to_send(body, live.body, node)
-    url = served.url(record.ref.namespace, record.ref.name)
-    answer = transport.dry_run_apply(url, body, management.name or _NO_DEPLOYER)
+    answer = transport.dry_run_apply(url, body, manager)
+    if live.body is None and not management.server_side and answer.status in (400, 422, 500):
+        # Other deployers send a plain create, which takes some objects that a server-side apply does not.
+        answer = transport.dry_run_create(served.url(record.ref.namespace), body)
+    return DryRun(record, live, body, answer, _object_in(answer))
+
+
+def _send_patches(
+    send: Callable[[Patch], Answer], patches: Patches, live: Json, node: Node
+) -> tuple[Answer, Json | None]:
+    """The answer to the deployer's own patch, and the result of the complete one. One request usually gives both."""
+    answer = send(patches.complete)
+    result = _object_in(answer)
+    if patches.sent is not patches.complete and (not answer.ok or patches.sent.applied_to(live, node) != live):
+        answer = send(patches.sent)
+    if result and (text := dig(live, "metadata", "annotations", LAST_APPLIED)):
+        # The new last-applied only repeats the source.
+        result["metadata"].setdefault("annotations", {})[LAST_APPLIED] = text
+    return answer, result
+
+
+def _object_in(answer: Answer) -> Json | None:
     if answer.ok and not isinstance(answer.body.get("metadata"), dict):
         raise Unreadable("The answer to its dry-run is not an object.")
-    return DryRun(record, live, body, answer)
+    return answer.body if answer.ok else None
 
 
 def _without_null_list_keys(value: Any, node: Node, keys: tuple[str, ...] = ()) -> Any:
@@ -77,16 +112,3 @@ def _without_null_list_keys(value: Any, node: Node, keys: tuple[str, ...] = ()) 
         return value
     kept = (key for key in value if value[key] is not None or key not in keys)
     return {key: _without_null_list_keys(value[key], node.at(key)) for key in kept}
-
-
-def refused_removal(transport: Transport, served: Served, node: Node, record: Record) -> Answer | None:
-    """The dry-run keeps what a deployer that patches would remove, and the server may refuse just that."""
-    before, now = record.previous or record.metadata.last_applied, record.declared or {}
-    if before is None or all(value == now.get(key) for key, value in before.items() if key != "metadata"):
-        return None
-    preview = preview_apply(record, node)
-    if not any(finding.leaf.dry_run == finding.leaf.live for finding in preview.writes):
-        return None
-    operations = json_patch(preview.subject, edits_for(preview, preview.writes))
-    answer = transport.dry_run_patch(served.url(record.ref.namespace, record.ref.name), operations)
-    return None if answer.ok else answer

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple, Self
 
+from kdrift_nb.analysis.impact import SPEC_FIELDS
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.forms import comparable, stripped
-from kdrift_nb.deployers.registry import DEPLOYERS
-from kdrift_nb.model.keys import LAST_APPLIED, Ref
+from kdrift_nb.deployers.registry import COPY_ANNOTATIONS, DEPLOYERS
+from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import Intent, LiveMetadata, Owner, Record
 from kdrift_nb.model.values import Json, dig
@@ -35,9 +36,10 @@ def with_live(record: Record, live: Live) -> Record:
     metadata = live.body["metadata"]
     kept = LiveMetadata(uid=metadata.get("uid"), owners=tuple(map(_owner, metadata.get("ownerReferences") or ())))
     if record.intent is not Intent.DECLARED:
-        return record._replace(live=_uncompared(live.body), metadata=kept, deprecations=live.warnings)
+        return record._replace(live=_uncompared(live.body, record.ref.gvk), metadata=kept, deprecations=live.warnings)
 
-    applied = parse_last_applied(text) if (text := dig(metadata, "annotations", LAST_APPLIED)) else None
+    copies = (dig(metadata, "annotations", key) for key in COPY_ANNOTATIONS)
+    applied = next((parse_last_applied(text) for text in copies if text), None)
     kept = kept._replace(
         managers=tuple(map(Manager.of, metadata.get("managedFields") or ())),
         last_applied=applied and comparable(applied, record.ref),
@@ -49,7 +51,12 @@ def _owner(reference: Json) -> Owner:
     return Owner(*(str(reference.get(key, "")) for key in ("apiVersion", "kind", "name", "uid")))
 
 
-def _uncompared(body: Json) -> Json:
-    """Of an object that is not compared, only what decides whether its deployer would delete it is kept."""
+def _uncompared(body: Json, gvk: Gvk) -> Json:
+    """Of an object that is not compared, only what decides whether it would be deleted, and at what cost, is kept."""
     annotations = body["metadata"].get("annotations") or {}
-    return {"metadata": {"annotations": {key: annotations[key] for key in annotations.keys() & _RETENTION_ANNOTATIONS}}}
+    kept: Json = {
+        "metadata": {"annotations": {key: annotations[key] for key in annotations.keys() & _RETENTION_ANNOTATIONS}}
+    }
+    if keys := SPEC_FIELDS.get(gvk.group_kind):
+        kept["spec"] = {key: dig(body, "spec", key) for key in keys}
+    return kept

@@ -7,11 +7,12 @@ import orjson
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.cluster import Cluster
-from kdrift_nb.collection.dry_run import DryRun, refused_removal, send_dry_run
+from kdrift_nb.collection.dry_run import DryRun, send_dry_run
 from kdrift_nb.collection.forms import stripped
+from kdrift_nb.collection.fresh_create import confirm_defaults
 from kdrift_nb.collection.listing import Listed
 from kdrift_nb.collection.live import Live, with_live
-from kdrift_nb.collection.replacement.impact_facts import facts_of_replacement
+from kdrift_nb.collection.replacement.impact_facts import impact_facts
 from kdrift_nb.collection.replacement.probes import explain_refusal
 from kdrift_nb.collection.targets import Target
 from kdrift_nb.errors import Unreadable
@@ -67,13 +68,11 @@ class Observer:
         else:
             live = Live.read(transport, served, target.record.ref)
         record = with_live(target.record, live)
-        if record.intent is not Intent.DECLARED:
-            return record
-        if self._compare != "local":
+        if record.intent is Intent.DECLARED and self._compare != "local":
             sent = send_dry_run(transport, served, node, target.body, record, live)
-            record = self._with_answer(sent, served, node)
-        if record.live and record.dry_run is None and not record.error:
-            record = record._replace(impact_facts=facts_of_replacement(self._cluster, record, node))
+            record, live = self._with_answer(sent, served, node), sent.live
+        if live.body and not record.error:
+            record = record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body))
         return record
 
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
@@ -81,10 +80,10 @@ class Observer:
             return self._with_refusal(sent, served, node)
         if sent.live.body is None:
             return sent.record._replace(dry_run={})  # The answer to a create differs on every run.
-        record = sent.record._replace(dry_run=stripped(sent.answer.body))
-        if refused := refused_removal(self._cluster.transport, served, node, record):
-            return self._with_refusal(sent._replace(answer=refused), served, node)
-        return record
+        if sent.result is None:
+            return sent.record
+        record = sent.record._replace(dry_run=stripped(sent.result), dry_run_is_patch=sent.patch is not None)
+        return record._replace(confirmed_defaults=confirm_defaults(self._cluster.transport, served, node, record, sent))
 
     def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:
         record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
@@ -100,4 +99,6 @@ class Observer:
         if may_not_patch:
             message = f"Compared locally, since a dry-run needs the patch permission: {answer.message}"
             return record._replace(refusal=Refusal(Outcome.FORBIDDEN, message))
+        if sent.patch and not sent.patch.body:
+            return record  # The deployer has nothing to change, so it sends no request that could be refused.
         return record._replace(refusal=explain_refusal(self._cluster, served, node, sent))

@@ -1,7 +1,6 @@
 """The cluster as sources may see it."""
 
 from kdrift_nb.cluster import objects
-from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
@@ -20,10 +19,7 @@ class ClusterReader:
         return list(self._discovery.versions)
 
     def kinds(self, group: str, *, namespaced_only: bool = False) -> list[Gvk]:
-        found: dict[str, Served] = {}
-        for version in self._discovery.versions[group]:
-            found = self._discovery.kinds_in(group, version) | found
-        usable = (served for served in found.values() if {"list", "patch"} <= set(served.verbs))
+        usable = (served for served in self._discovery.preferred_kinds(group) if {"list", "patch"} <= set(served.verbs))
         return [served.gvk for served in usable if served.namespaced or not namespaced_only]
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:

@@ -40,7 +40,8 @@ class Plan(NamedTuple):
 
     @property
     def kinds_to_compare(self) -> set[Served]:
-        return {target.served for target in self.targets if target.served and target.record.intent is Intent.DECLARED}
+        """A dropped object's schema tells whether it is a custom resource."""
+        return {target.served for target in self.targets if target.served and target.record.intent is not Intent.EXISTS}
 
 
 def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -> Plan:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import DeploySettings, Record
@@ -12,18 +14,28 @@ from kdrift_nb.schema.model import Node
 
 
 class Deployer:
-    """The answers here hold for a tool of which nothing is known. A subclass overrides those that differ."""
+    """The answers here hold for a tool of which nothing is known: it is taken to work as kubectl apply does."""
 
     tool: ClassVar[str | None] = None  # Its name in a snapshot.
     manager_pattern: ClassVar[str | None] = None  # A regular expression for the field managers that it writes as.
-    # Its marks: the labels and annotations that it puts on every object.
+    is_gitops: ClassVar[bool] = False  # It keeps deploying by itself, whoever applies by hand in between.
+    # Its marks: the labels, annotations and finalizers that it puts on objects.
     mark_labels: ClassVar[tuple[str, ...]] = ()
     mark_annotations: ClassVar[tuple[str, ...]] = ()
+    mark_finalizers: ClassVar[tuple[str, ...]] = ()
+    marks_selectors: ClassVar[bool] = False  # It puts its labels in selectors and Pod templates too.
+    # The annotation in which it keeps a copy of what it last sent.
+    copy_annotation: ClassVar[str | None] = LAST_APPLIED
+    hook_annotations: ClassVar[tuple[str, ...]] = ()  # They make an object a hook or a test, which may be absent.
     # The annotations of a live object that `keeps_when_dropped` reads.
     retention_annotations: ClassVar[tuple[str, ...]] = ()
 
     def writes_as(self, manager: str) -> bool:
         return self.manager_pattern is not None and re.fullmatch(self.manager_pattern, manager) is not None
+
+    def operates(self, manager: str, ref: Ref) -> bool:
+        """Whether this manager is the tool at work on one of its own objects, as any operator is."""
+        return False
 
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager] | None:
         """Its entries in managedFields, first the one that it writes as. None leaves them to be inferred."""
@@ -37,16 +49,24 @@ class Deployer:
         return False
 
     def body_to_send(self, declared: Json, live: Json | None, node: Node) -> Json:
-        """The object as the tool sends it."""
+        """The object as the tool sends it. The marks that the live object has are already in `declared`."""
         return declared
 
-    def forces(self, settings: DeploySettings) -> bool | None:
+    def own_patch(self, original: Json | None, body: Json, node: Node) -> Patch | None:
+        """The patch that it sends in place of the three-way one. `original` is what it last deployed, if known."""
+        return None
+
+    def forces(self, settings: DeploySettings, manager: str | None) -> bool | None:
         """Whether its server-side apply takes fields from other managers. None is not known."""
         return settings.forces
 
-    def reason_to_skip(self, record: Record, node: Node, trail: Trail) -> str | None:
-        """Why its next apply leaves an edited field as it is, given that the source has not changed that field."""
+    def reason_to_skip(self, record: Record, trail: Trail) -> str | None:
+        """Why it sends nothing for an edited field, given that the source has not changed that field."""
         return None
+
+    def reason_for_patch(self, patch: Patch) -> str:
+        """Why its patch does not undo every edit."""
+        return "A strategic merge patch tells the elements of a list apart by one key alone"
 
     def keeps_when_dropped(self, live: Json) -> bool:
         """Whether it leaves this object in the cluster once the source drops it."""

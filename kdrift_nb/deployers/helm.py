@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.deployers.patches.patch import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
-from kdrift_nb.model.keys import CRD
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.paths import Trail
-from kdrift_nb.model.records import DeploySettings, Record
+from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.model import Node
 
@@ -22,13 +21,14 @@ class Helm(Deployer):
     manager_pattern = r"helm(\.exe|-controller)?|terraform-provider-helm.*"  # The provider's name has its version.
     mark_labels = (_MANAGED_BY,)
     mark_annotations = (_RELEASE_NAME, _RELEASE_NAMESPACE)
+    copy_annotation = None
+    hook_annotations = ("helm.sh/hook",)
     retention_annotations = (_RESOURCE_POLICY,)
 
     @classmethod
     def settings_of(cls, release: Json) -> DeploySettings:
         """Helm 4 keeps patching a release that Helm 3 installed, and the release says which it is."""
-        server_side = release.get("apply_method") == "ssa"
-        return DeploySettings(cls.tool, "helm", server_side, forces=False if server_side else None)
+        return DeploySettings(cls.tool, "helm", server_side=release.get("apply_method") == "ssa")
 
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
         # A program that embeds Helm writes under its own name, and is told by Helm's annotation.
@@ -44,21 +44,27 @@ class Helm(Deployer):
         return label == _MANAGED_BY and live == "Helm"
 
     def body_to_send(self, declared: Json, live: Json | None, node: Node) -> Json:
-        """Without Helm's marks a dry-run would take them off, which a policy might refuse."""
-        annotations = {
-            key: value for key in self.mark_annotations if (value := dig(live, "metadata", "annotations", key))
-        }
-        metadata = dict(declared["metadata"])
-        for section, marks in (("labels", {_MANAGED_BY: "Helm"}), ("annotations", annotations)):
-            own = metadata.get(section) or {}
-            if marks and isinstance(own, dict):
-                metadata[section] = own | marks
-        return declared | {"metadata": metadata}
+        labels = declared["metadata"].get("labels") or {}
+        if not isinstance(labels, dict):
+            return declared
+        return declared | {"metadata": declared["metadata"] | {"labels": labels | {_MANAGED_BY: "Helm"}}}
 
-    def reason_to_skip(self, record: Record, node: Node, trail: Trail) -> str | None:
-        if not record.deploy.server_side and (node.custom or record.ref.gvk.kind == CRD.kind):
+    def own_patch(self, original: Json | None, body: Json, node: Node) -> Patch | None:
+        """Helm has no Go type for a custom kind, and then leaves the live object out of the patch.
+
+        See createPatch in https://github.com/helm/helm/blob/release-3.19/pkg/kube/client.go
+        """
+        has_go_type = not node.custom and body.get("kind") != "APIService"
+        return None if has_go_type or original is None else Patch.two_way(original, body)
+
+    def reason_for_patch(self, patch: Patch) -> str:
+        if patch.type is PatchType.JSON_MERGE:
             return "Helm 3 patches this kind only where the chart changes"
-        return None
+        return super().reason_for_patch(patch)
+
+    def forces(self, settings: DeploySettings, manager: str | None) -> bool:
+        """Only Flux does: https://github.com/fluxcd/helm-controller/blob/main/internal/action/upgrade.go"""
+        return manager == "helm-controller"
 
     def keeps_when_dropped(self, live: Json) -> bool:
         return bool(dig(live, "metadata", "annotations", _RESOURCE_POLICY) == "keep")

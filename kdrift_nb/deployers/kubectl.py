@@ -2,6 +2,7 @@
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.model.values import Json, go_escaped, to_json
 
 CREATE_MANAGER = "kubectl-create"
 CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
@@ -10,5 +11,18 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 class Kubectl(Deployer):
     tool = "kubectl"
-    manager_pattern = "kubectl"
+    manager_pattern = f"kubectl|{CLIENT_SIDE_MANAGER}|{CREATE_MANAGER}"
+    mark_labels = ("applyset.kubernetes.io/part-of",)
     mark_annotations = (LAST_APPLIED, "kubernetes.io/change-cause")
+
+
+def with_last_applied(body: Json) -> Json:
+    """With the annotation in which a client-side apply keeps the object. One that is too large fails the apply."""
+    annotations = body["metadata"].get("annotations") or {}
+    if not isinstance(annotations, dict):
+        return body
+
+    def annotated(found: Json) -> Json:
+        return body | {"metadata": body["metadata"] | {"annotations": found}}
+
+    return annotated(annotations | {LAST_APPLIED: go_escaped(to_json(annotated(annotations))) + "\n"})

@@ -6,11 +6,14 @@ from kdrift_nb.deployers.argocd import ArgoCd
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.flux import Flux
 from kdrift_nb.deployers.helm import Helm
+from kdrift_nb.deployers.kapp import Kapp
 from kdrift_nb.deployers.kubectl import Kubectl
+from kdrift_nb.deployers.tanka import Tanka
 from kdrift_nb.deployers.terraform import Terraform
 
-DEPLOYERS: tuple[Deployer, ...] = (Kubectl(), Helm(), Terraform(), ArgoCd(), Flux())
+DEPLOYERS: tuple[Deployer, ...] = (Kubectl(), Helm(), Terraform(), ArgoCd(), Flux(), Kapp(), Tanka())
 UNKNOWN_DEPLOYER = Deployer()
+COPY_ANNOTATIONS = tuple(dict.fromkeys(deployer.copy_annotation for deployer in DEPLOYERS if deployer.copy_annotation))
 _BY_TOOL = {deployer.tool: deployer for deployer in DEPLOYERS}
 
 

@@ -17,7 +17,8 @@ _DEFAULT_COMPUTED = Patterns(["metadata.annotations", "metadata.labels"])
 
 class Terraform(Deployer):
     tool = "terraform"
-    manager_pattern = _MANIFEST_MANAGER
+    manager_pattern = f"{_MANIFEST_MANAGER}|{_TYPED_MANAGER}"
+    copy_annotation = None
 
     @classmethod
     def manifest_settings(
@@ -32,8 +33,8 @@ class Terraform(Deployer):
     def body_to_send(self, declared: Json, live: Json | None, node: Node) -> Json:
         return dict(_with_live_for_unknown(declared, live, node))
 
-    def reason_to_skip(self, record: Record, node: Node, trail: Trail) -> str | None:
-        has_default = record.deploy.computed_fields is None
+    def reason_to_skip(self, record: Record, trail: Trail) -> str | None:
+        has_default = record.deploy.tool == self.tool and record.deploy.computed_fields is None
         if has_default and _DEFAULT_COMPUTED.covering(trail) and record.previous == record.declared:
             return "Terraform takes labels and annotations for computed unless computed_fields is set"
         return None

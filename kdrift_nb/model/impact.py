@@ -20,3 +20,7 @@ class ImpactFacts(NamedTuple):
 
     reclaim_policy: str | None = None  # Of a claim's volume.
     object_count: int | None = None  # Of a CRD's kind.
+    contents: tuple[tuple[str, int], ...] | None = (
+        None  # Of a Namespace: each kind that it has objects of, and how many.
+    )
+    unlisted: tuple[str, ...] = ()  # The kinds in it that could not be counted.

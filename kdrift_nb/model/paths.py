@@ -22,17 +22,26 @@ class Element(NamedTuple):
         return any(DIGEST_PREFIX in text for _, text in self.pairs)
 
 
+class Shifted(NamedTuple):
+    """An element of an unkeyed list whose position in the source is not its live one. None is where it is absent."""
+
+    declared: int | None
+    live: int | None
+    insert_before: int = 0  # For an element that is not live: the live position at which it belongs.
+
+
 class Mark(Enum):
     ANY = "[*]"
     ORDER = "[order]"  # The order of a list's elements, apart from what is in them.
 
 
-Step = str | int | Element | Mark
+Step = str | int | Element | Shifted | Mark
 Path = tuple[Step, ...]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _TYPED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _INDEX = re.compile(r"[0-9]{1,9}")
+_PRINTED_POSITION = re.compile(r"\[\+?([0-9]{1,9})\]")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -44,6 +53,8 @@ def _step_text(step: Step) -> str:
             return f"[{SECRET}]"
         pairs = (f"{_key_text(key)}={shown(text)}" for key, text in step.pairs)
         return f"[{','.join(pairs)}]"
+    if isinstance(step, Shifted):
+        return f"[+{step.live}]" if step.declared is None else f"[{step.declared}]"
     return step.value if isinstance(step, Mark) else f"[{step}]"
 
 
@@ -53,6 +64,12 @@ def _key_text(key: str) -> str:
 
 def print_path(path: Iterable[Step]) -> str:
     return "".join(map(_step_text, path)).removeprefix(".") or "."
+
+
+def sort_key(printed: str) -> list[str | int]:
+    """For printed paths: `[2]` comes before `[10]`, and `[+2]` stands beside `[2]`."""
+    parts = _PRINTED_POSITION.split(printed)  # Text and positions in turn.
+    return [int(part) if number % 2 else part for number, part in enumerate(parts)]
 
 
 def is_list_key(path: Path) -> bool:
@@ -94,6 +111,10 @@ class _Parser:
             return Mark.ORDER
         if index := self.match(_INDEX):
             return int(index)
+        if self.take("+"):
+            if not (index := self.match(_INDEX)):
+                raise self.expected("a position")
+            return Shifted(None, int(index))
         if self.take("="):
             return Element((("", to_json(self.value())),))
         quoted = self.text.startswith('"', self.at)

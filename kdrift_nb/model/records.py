@@ -84,6 +84,9 @@ class Record(NamedTuple):
     live: Json | None = None
     metadata: LiveMetadata = LiveMetadata()
     dry_run: Json | None = None
+    dry_run_is_patch: bool = False  # The dry-run was of the three-way patch, and no server-side apply.
+    # The paths of the doubtful defaults that a dry-run create gave too. None where the server was not asked.
+    confirmed_defaults: tuple[str, ...] | None = None
     refusal: Refusal | None = None
     deprecations: tuple[str, ...] = ()
     impact_facts: ImpactFacts = ImpactFacts()

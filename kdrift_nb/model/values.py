@@ -11,6 +11,7 @@ from kdrift_nb.model.markers import digested_type, is_digest, shown
 Json = dict[str, Any]
 
 _TYPE_NAMES: dict[type, str] = {dict: "object", list: "array", str: "string", bool: "boolean"}
+_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 _JSON_START = frozenset('-0123456789"[{tfn \t\r\n')
 _NUMBER = re.compile(r"\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?\s*")
 # A YAML parser refuses these, or folds them as line breaks, unless they are escaped.
@@ -50,6 +51,16 @@ def scalars(value: Any) -> Iterator[Any]:
             yield from scalars(child)
     elif value is not None:
         yield value
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Equal as JSON, in which true is not 1."""
+    return bool(one == other) and (type(one) is str or to_json(one) == to_json(other))
+
+
+def go_escaped(json_text: str) -> str:
+    """With the characters that Go's JSON encoder escapes."""
+    return json_text.translate(_GO_ESCAPES)
 
 
 def members(value: Any) -> Iterable[tuple[Any, Any]]:

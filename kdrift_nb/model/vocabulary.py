@@ -60,6 +60,7 @@ class ImpactLevel(StrEnum):
     ACCESS_GAP = "access-gap"
     RERUN = "rerun"
     UNKNOWN = "unknown"
+    REMOVED = "removed"
     BRIEF_ABSENCE = "brief-absence"
 
 
@@ -74,6 +75,7 @@ class Code(StrEnum):
     SKIPPED_FILE = "skipped-file"
     TYPE_CHANGED = "type-changed"
     UNKNOWN_FIELD = "unknown-field"
+    UNKNOWN_MANAGER = "unknown-manager"
     UNUSED_RULE = "unused-rule"
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from kdrift_nb.model.paths import Element, Mark, Path, Step, is_list_key
+from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Step, is_list_key
 from kdrift_nb.model.values import Json, members, to_json
+from kdrift_nb.schema.alignment import counterparts
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
 
@@ -50,6 +51,13 @@ def slots_named_by(patterns: Iterable[Path], sides: list[Json]) -> list[Slot]:
     return named
 
 
+def _element_steps(items: list[Any], first_side: list[Any], node: Node) -> list[Step]:
+    """Elements with no key pair as in the comparison, so that hiding a field on all sides makes no new difference."""
+    keys = [element_of(item, node) for item in items]
+    aligned = {} if all(keys) else counterparts(items, first_side, node.item())
+    return [key or aligned.get(position, Shifted(None, position)) for position, key in enumerate(keys)]
+
+
 def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Field]:
     """Every leaf, but for those that name the object."""
     marked_ids = {(id(container), key) for container, key in marked}
@@ -66,9 +74,9 @@ def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Fie
             return
         below: dict[Step, list[Slot]] = {}
         for value in values:
-            for key, item in members(value):
+            steps = _element_steps(value, values[0], node) if isinstance(value, list) else value
+            for step, (key, item) in zip(steps, members(value), strict=True):
                 if item is not None:
-                    step = key if kinds == {dict} else element_of(item, node) or key
                     below.setdefault(step, []).append((value, key))
         for step, places in below.items():
             visit((*path, step), node.at(step), places, is_marked or is_below_marked)

@@ -8,12 +8,11 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from kdrift_nb.model.markers import SECRET, UNKNOWN
-from kdrift_nb.model.values import scalars, text_of, to_json
+from kdrift_nb.model.values import go_escaped, scalars, text_of, to_json
 
 SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
 _WORD = 8
 _INDEXED = 2 * _WORD - 1  # Wherever a needle this long lies, it spans one aligned word.
-_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 _REPEATS = [
     re.compile(pattern, re.DOTALL)
     for pattern in (
@@ -39,7 +38,7 @@ def _base64(text: str) -> str:
 
 
 def _spellings(text: str) -> set[str]:
-    found = {text, _escaped(text), _escaped(text).translate(_GO_ESCAPES), json.dumps(text)[1:-1]}
+    found = {text, _escaped(text), go_escaped(_escaped(text)), json.dumps(text)[1:-1]}
     if len(text) < 1000:
         found |= {quote(text, safe=""), quote_plus(text), text.replace("'", "''")}
     if len(text.strip()) >= SHORT:

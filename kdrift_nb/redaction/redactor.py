@@ -5,7 +5,8 @@ from typing import Any
 
 import orjson
 
-from kdrift_nb.model.keys import LAST_APPLIED, Ref
+from kdrift_nb.deployers.registry import COPY_ANNOTATIONS
+from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Element, Path, is_list_key, parse_path, print_path
 from kdrift_nb.model.records import Record, Refusal
 from kdrift_nb.model.values import Json, clone, dig, scalars, text_of, to_json
@@ -68,8 +69,9 @@ class Redactor:
 
     def _hide_last_applied(self, sides: list[Json]) -> None:
         for side in sides:
-            if text := dig(side, "metadata", "annotations", LAST_APPLIED):
-                side["metadata"]["annotations"][LAST_APPLIED] = self.digester.digested(text)
+            for key in COPY_ANNOTATIONS:
+                if text := dig(side, "metadata", "annotations", key):
+                    side["metadata"]["annotations"][key] = self.digester.digested(text)
 
     def _with_hidden_claims(self, record: Record, hidden: dict[Any, str]) -> Record:
         """managedFields spells out list keys and set elements."""
@@ -104,7 +106,9 @@ class Redactor:
             refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
         if self.finder.is_in(facts.reclaim_policy):
             facts = facts._replace(reclaim_policy=None)
+        confirmed = record.confirmed_defaults
         return record._replace(
+            confirmed_defaults=confirmed and tuple(self._visible_part(path, record.ref) for path in confirmed),
             error=record.error and scrub(record.error),
             refusal=refusal,
             deprecations=tuple(map(self.finder.scrub, record.deprecations)),

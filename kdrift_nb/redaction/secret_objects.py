@@ -34,12 +34,32 @@ def values_of(secret: Json) -> Iterator[Any]:
 
 
 def folded(secret: Json) -> Json:
-    """With stringData moved into data, as the server does."""
+    """With the values of stringData moved into data, as the server does. Its keys stay, with null, for `unfolded`."""
     given, data = secret.get("stringData"), secret.get("data") or {}
     if not isinstance(given, dict) or not isinstance(data, dict):
         return secret
     encoded = {key: _encoded(value) for key, value in given.items()}
-    return {key: value for key, value in secret.items() if key != "stringData"} | {"data": data | encoded}
+    return secret | {"data": data | encoded, "stringData": dict.fromkeys(given)}
+
+
+def unfolded(secret: Json) -> Json:
+    """With each value, still encoded, back where the source had it. A patch treats data and stringData differently."""
+    given, data = secret.get("stringData"), secret.get("data")
+    if not isinstance(given, dict) or not isinstance(data, dict):
+        return secret
+    found = {key: value for key, value in secret.items() if key != "data"}
+    if rest := {key: value for key, value in data.items() if key not in given}:
+        found["data"] = rest
+    return found | {"stringData": {key: data.get(key) for key in given}}
+
+
+def as_stored(secret: Json) -> Json:
+    """A folded or an unfolded Secret, with every value in data and no stringData."""
+    given, data = secret.get("stringData"), secret.get("data") or {}
+    if not isinstance(given, dict) or not isinstance(data, dict):
+        return secret
+    values = {key: value for key, value in given.items() if value is not None}
+    return {key: value for key, value in secret.items() if key != "stringData"} | {"data": data | values}
 
 
 def _encoded(value: Any) -> str:

@@ -14,7 +14,7 @@ from kdrift_nb.io.files import FilePath, written_atomically
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.render import charts, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
-from kdrift_nb.render.overview import MARKS, Overview, counted, rows_as_dicts, wanted_value
+from kdrift_nb.render.overview import MARKS, Overview, counted, in_path_order, rows_as_dicts, wanted_value
 from kdrift_nb.results.frames import rows_of
 from kdrift_nb.results.result import Result
 
@@ -95,13 +95,13 @@ def summary(result: Result) -> str:
 def resource_view(result: Result, resource: str, rows: pd.DataFrame, *, can_ignore: bool = False) -> str:
     """One resource with these of its rows of `fields`, drift first."""
     [owner] = rows_as_dicts(result.resources.loc[[resource]])
-    drift_first = rows.sort_values("is_drift", ascending=False, kind="stable")
+    drift_first = in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable")
     return macro(
         "resource",
         owner=owner,
         rows=rows_as_dicts(drift_first.head(_MOST_ROWS)),
         total=len(rows),
-        triggers=rows_as_dicts(rows_of(result.replacements, resource)),
+        triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
         warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
         can_ignore=can_ignore,
     )
@@ -128,7 +128,7 @@ def write_page(result: Result, path: FilePath) -> None:
 
 
 def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
-    return _styled(macro("timeline", points, rows_as_dicts(frame.head(_MOST_ROWS)), len(frame)))
+    return _styled(macro("timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
 
 
 def fleet(clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from kdrift_nb.render.overview import Overview, Replacement, Row, contrasted, counted, rows_as_dicts
+from kdrift_nb.render.overview import Destruction, Overview, Row, contrasted, counted, rows_as_dicts
 from kdrift_nb.render.safe import cut, one_line
 from kdrift_nb.results.result import Result
 
 # GitHub takes 65,536 characters. Each section has its own share, so that none can crowd out another.
 _ERRORS_BYTES = 8_000
-_REPLACEMENTS_BYTES = 10_000
+_DESTRUCTIONS_BYTES = 10_000
 _DRIFT_BYTES = 32_000
 _WARNINGS_BYTES = 8_000
 
 _MOST_ROWS = 1000  # This is more than any section has room for.
 _MOST_TRIGGERS = 5
 _VALUE_LENGTH = 200
+_MANAGER_LENGTH = 60
 
 
 def report(result: Result) -> str:
@@ -26,8 +27,9 @@ def report(result: Result) -> str:
         "",
         f"Context {code(result.context)}, {result.taken_at:%Y-%m-%d %H:%M} UTC.{counts}",
         *overview.footnotes,
+        *overview.ignored_managers(lambda name: code(name, _MANAGER_LENGTH)),
         *_errors(overview),
-        *_replacements(overview),
+        *_destructions(overview),
         *_section("Drift", _drift_items(overview), total=len(overview.drift), noun="row", room=_DRIFT_BYTES),
         *_warnings(overview),
     ]
@@ -69,15 +71,17 @@ def _errors(overview: Overview) -> list[str]:
     return _section("Could not be checked", items, total=len(overview.errors), noun="resource", room=_ERRORS_BYTES)
 
 
-def _replacements(overview: Overview) -> list[str]:
-    replacements = overview.replacements()
-    items = map(_replacement, replacements)
-    return _section("Applying would replace", items, total=len(replacements), noun="resource", room=_REPLACEMENTS_BYTES)
+def _destructions(overview: Overview) -> list[str]:
+    found = overview.destructions()
+    items = map(_destruction, found)
+    return _section(
+        "Applying would replace or delete", items, total=len(found), noun="resource", room=_DESTRUCTIONS_BYTES
+    )
 
 
-def _replacement(replacement: Replacement) -> str:
-    impact, triggers = replacement.impact, replacement.triggers
-    lines = [f"- **{impact.level}** {code(replacement.resource)}: {code(impact.sentence)}"]
+def _destruction(destruction: Destruction) -> str:
+    impact, triggers = destruction.impact, destruction.triggers
+    lines = [f"- **{impact.level}**, {destruction.action} {code(destruction.resource)}: {code(impact.sentence)}"]
     for row in triggers[:_MOST_TRIGGERS]:
         lines.append(f"  - {code(row['path'])} ({row['evidence']}): {code(row['message'])}")
     if len(triggers) > _MOST_TRIGGERS:

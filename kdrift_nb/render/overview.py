@@ -1,7 +1,7 @@
 """The figures and orderings that every view shares."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kdrift_nb.model.impact import Impact
+from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.vocabulary import Basis, Change, Ignored, ImpactLevel, Status
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers
@@ -19,6 +20,8 @@ Row = dict[str, Any]
 MARKS = {"error": "!", "missing": "\u2212", "orphaned": "+", "drifted": "\u2260", "untracked": "?", "in-sync": "\u2713"}
 CLUSTER_WIDE = "(cluster)"
 NO_MANAGER = "(no manager)"
+_IMPACT_RANKS = {level: rank for rank, level in enumerate(ImpactLevel)}
+_MOST_MANAGERS = 20
 
 
 def rows_as_dicts(frame: pd.DataFrame) -> list[Row]:
@@ -66,24 +69,40 @@ def _counts(column: "pd.Series[Any]") -> dict[str, int]:
     return {str(word): int(count) for word, count in column.value_counts(sort=False).items() if count}
 
 
-def _worst_first(resources: pd.DataFrame, drift: pd.DataFrame) -> pd.DataFrame:
-    """Errors, then drift by what applying would do, then the rest.
+def in_path_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows that are keyed by resource and path, with `[2]` before `[10]`. The frames sort their paths as text."""
+    index: Any = rows.index
+    used, position_in_used = np.unique(index.codes[1], return_inverse=True)
+    paths = index.levels[1][used]
+    ranks = np.argsort(sorted(range(len(paths)), key=lambda position: sort_key(paths[position])))
+    return rows.iloc[np.lexsort((ranks[position_in_used], index.codes[0]))]
+
+
+def _worst_first(result: Result, drift: pd.DataFrame) -> pd.DataFrame:
+    """Errors, then drift by its impact and by what applying would do, then the rest.
 
     It adds two columns: `rows` is how many drifted fields a resource has, and `number` is its position in `resources`.
     """
-    # Missing, orphaned and drifted resources rank alike, so that their action decides.
+    resources = result.resources
+    # Missing, orphaned and drifted resources rank alike, so that their impact and their action decide.
     severity = resources["status"].mask(resources["status"].isin(DRIFT_STATUSES), Status.DRIFTED.value)
+    impact_ranks = {key: _IMPACT_RANKS[impact.level] for key, impact in result.impacts.items()}
     ranked = resources.assign(
         rows=np.bincount(resource_numbers(drift), minlength=len(resources)),
         number=np.arange(len(resources)),
         severity=severity,
+        impact_rank=pd.Series(impact_ranks, dtype="float64"),
     )
-    ranked = ranked.sort_values(["severity", "action", "rows"], ascending=[True, True, False], kind="stable")
-    return ranked.drop(columns="severity")
+    order = ["severity", "impact_rank", "action", "rows"]
+    ranked = ranked.sort_values(order, ascending=[True, True, True, False], kind="stable")
+    return ranked.drop(columns=["severity", "impact_rank"])
 
 
-class Replacement(NamedTuple):
+class Destruction(NamedTuple):
+    """A resource that applying would replace or delete."""
+
     resource: str
+    action: str
     impact: Impact
     triggers: list[Row]  # Its rows of `replacements`.
 
@@ -95,7 +114,7 @@ class Overview:
         self.differences = fields[fields["change"] != Change.SAME]
         self.drift = self.differences[self.differences["is_drift"]]
         self.counts = _counts(resources["status"])
-        self.worst_first = _worst_first(resources, self.drift)
+        self.worst_first = _worst_first(result, self.drift)
         self.errors = resources[resources["status"] == Status.ERROR]
         self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
         self.footnotes = self._footnotes()
@@ -127,10 +146,21 @@ class Overview:
             notes.append(f"Compared locally, with no dry-run: {counted(local, 'resource')}.")
         return tuple(notes)
 
+    def ignored_managers(self, quote: Callable[[str], str] = str) -> list[str]:
+        """A sentence that names the managers whose writes were taken for a controller's, if there are any."""
+        by_controllers = self.differences["ignored_as"].isin([Ignored.CONTROLLER, Ignored.SUBRESOURCE])
+        counts = _counts(self.differences.loc[by_controllers, "manager"])
+        if not counts:
+            return []
+        names = sorted(counts, key=lambda name: -counts[name])
+        listed = ", ".join(map(quote, names[:_MOST_MANAGERS]))
+        more = f" and {len(names) - _MOST_MANAGERS:,} more" if len(names) > _MOST_MANAGERS else ""
+        return [f"Ignored managers: {listed}{more}."]
+
     def ignored_differences(self) -> pd.DataFrame:
         """The differences that are not drift, without bookkeeping."""
         ignored_as = self.differences["ignored_as"]
-        return self.differences[ignored_as.notna() & (ignored_as != Ignored.BOOKKEEPING)]
+        return in_path_order(self.differences[ignored_as.notna() & (ignored_as != Ignored.BOOKKEEPING)])
 
     def drift_by_resource(self, limit: int | None = None) -> Iterator[tuple[Row, list[Row]]]:
         """Each drifting resource with its rows of `drift`, worst first, up to `limit` rows in all."""
@@ -139,18 +169,22 @@ class Overview:
         rows_before = resources["rows"].cumsum() - resources["rows"]
         resources = resources[rows_before < room]
         drift = self.drift[np.isin(resource_numbers(self.drift), resources["number"])]
-        rows = _grouped(drift.groupby(level="resource").head(room), "resource")
+        rows = _grouped(in_path_order(drift).groupby(level="resource").head(room), "resource")
         for resource in rows_as_dicts(resources):
             shown = rows.get(resource["resource"], [])[:room]
             room -= len(shown)
             yield resource, shown
 
-    def replacements(self) -> list[Replacement]:
-        """One for each resource that applying would replace, data loss first."""
-        triggers = _grouped(self.result.replacements, "resource")
-        found = [Replacement(resource, self.result.impacts[resource], rows) for resource, rows in triggers.items()]
-        worst_first = list(ImpactLevel)
-        return sorted(found, key=lambda replacement: worst_first.index(replacement.impact.level))
+    def destructions(self) -> list[Destruction]:
+        """One for each resource that applying would replace or delete, data loss first."""
+        triggers, actions = (
+            _grouped(in_path_order(self.result.replacements), "resource"),
+            self.result.resources["action"],
+        )
+        found = [
+            Destruction(key, actions[key], impact, triggers.get(key, [])) for key, impact in self.result.impacts.items()
+        ]
+        return sorted(found, key=lambda destruction: _IMPACT_RANKS[destruction.impact.level])
 
     def warnings(self) -> dict[str, list[Row]]:
         """The rows of `warnings`, by code."""

@@ -19,8 +19,8 @@ def summary(result: Result) -> str:
         _heading(overview),
         _errors(overview, _SUMMARY_ROWS),
         _drift(overview, _SUMMARY_ROWS),
-        _replacements(overview, _SUMMARY_ROWS),
-        [*_warning_counts(overview), *overview.footnotes],
+        _destructions(overview, _SUMMARY_ROWS),
+        [*_warning_counts(overview), *overview.footnotes, *overview.ignored_managers()],
     )
 
 
@@ -31,9 +31,9 @@ def report(result: Result) -> str:
         _heading(overview),
         _errors(overview, None),
         _drift(overview, None),
-        _replacements(overview, None),
+        _destructions(overview, None),
         _warnings(overview),
-        overview.footnotes,
+        [*overview.footnotes, *overview.ignored_managers()],
     )
 
 
@@ -89,18 +89,18 @@ def _value(text: str | None) -> str:
     return text
 
 
-def _replacements(overview: Overview, limit: int | None) -> Iterator[str]:
+def _destructions(overview: Overview, limit: int | None) -> Iterator[str]:
     """The paths that force each replacement are listed only where there is no limit."""
-    replacements = overview.replacements()
-    if not replacements:
+    destructions = overview.destructions()
+    if not destructions:
         return
-    yield "Applying would replace:"
-    for replacement in replacements[:limit]:
-        yield f"  {replacement.resource}: {replacement.impact}"
+    yield "Applying would replace or delete:"
+    for destruction in destructions[:limit]:
+        yield f"  {destruction.resource}: {destruction.action}, {destruction.impact}"
         if limit is None:
-            for row in replacement.triggers:
+            for row in destruction.triggers:
                 yield f"    {row['path']}: {row['message']}"
-    yield from _more(len(replacements), limit, "replacements")
+    yield from _more(len(destructions), limit, "resources")
 
 
 def _warnings(overview: Overview) -> Iterator[str]:

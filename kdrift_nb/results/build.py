@@ -83,6 +83,7 @@ def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]
         verdict.action,
         verdict.basis,
         record.error,
+        verdict.impact and str(verdict.impact),
     )
 
 

@@ -30,6 +30,7 @@ RESOURCES: Columns = IDENTITY | {
     "action": closed(words.Action),
     "basis": closed(words.Basis),
     "error": TEXT,
+    "impact": TEXT,
 }
 VALUES: Columns = {"declared": TEXT, "dry_run": TEXT, "live": TEXT}
 JUDGEMENT: Columns = {

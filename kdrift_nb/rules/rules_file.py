@@ -14,7 +14,7 @@ from kdrift_nb.io.yaml_writer import QuotingDumper
 
 T = TypeVar("T")
 
-_KEYS = ("computed_fields", "ignore", "people", "subresources")
+_KEYS = ("computed_fields", "ignore", "people", "controllers", "subresources")
 _NO_WRAPPING = 10**6
 
 

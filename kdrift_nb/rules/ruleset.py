@@ -38,7 +38,8 @@ class Rules:
     ----------
     computed_fields : paths that are never drift, in any resource.
     ignore : entries with any of kind, namespace, name, paths, managers and reason. All keys of an entry must match.
-    people : field managers (globs) whose additions are drift, in addition to kubectl and the known dashboards.
+    people : field managers (globs) whose additions are drift, as those of kubectl are. ["*"] is the strict mode.
+    controllers : field managers (globs) whose additions are ignored with no warning. They outrank `people`.
     subresources : "all" also ignores what people write through a subresource, as with `kubectl scale`.
 
     Examples
@@ -55,6 +56,7 @@ class Rules:
     ignore: _EntriesAsDicts = _EntriesAsDicts()
     people: tuple[str, ...]  # type: ignore[misc]  # mypy takes the descriptor above for a default.
     subresources: Literal["controllers", "all"]  # type: ignore[misc]
+    controllers: tuple[str, ...]  # type: ignore[misc]
 
     def __init__(
         self,
@@ -62,6 +64,8 @@ class Rules:
         ignore: Iterable[Mapping[str, Any]] = (),
         people: Iterable[str] = (),
         subresources: Literal["controllers", "all"] = "controllers",
+        *,
+        controllers: Iterable[str] = (),
     ) -> None:
         if subresources not in ("controllers", "all"):
             raise KdriftError(f"subresources is 'controllers' or 'all', not {subresources!r}.")
@@ -71,11 +75,12 @@ class Rules:
         object.__setattr__(self, "_entries", entries)
         object.__setattr__(self, "people", texts(people, "people"))
         object.__setattr__(self, "subresources", subresources)
+        object.__setattr__(self, "controllers", texts(controllers, "controllers"))
         for path in self.computed_fields:
             parse_path(path)
 
     def __hash__(self) -> int:
-        return hash((self.computed_fields, self._entries, self.people, self.subresources))
+        return hash((self.computed_fields, self._entries, self.people, self.subresources, self.controllers))
 
     def __add__(self, other: "Rules") -> "Rules":
         """The rules of both, without duplicates.
@@ -94,6 +99,7 @@ class Rules:
             ignore=[entry.as_dict() for entry in _unique(self._entries + other._entries)],
             people=_unique(self.people + other.people),
             subresources="all" if "all" in (self.subresources, other.subresources) else "controllers",
+            controllers=_unique(self.controllers + other.controllers),
         )
 
     @classmethod
@@ -129,6 +135,8 @@ class Rules:
             document["ignore"] = list(self.ignore)
         if self.people:
             document["people"] = list(self.people)
+        if self.controllers:
+            document["controllers"] = list(self.controllers)
         if self.subresources != "controllers":
             document["subresources"] = self.subresources
         write_rules_file(path, document)

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import resources
 
 from kdrift_nb.model.values import Json, of_type
-from kdrift_nb.schema.model import FREE_FORM, OPAQUE, Node, Shape, Zero
+from kdrift_nb.schema.model import AMOUNT_KEYS, AMOUNTS, FREE_FORM, OPAQUE, Node, Shape, Zero
 
 _BUILT_IN = ("io.k8s.api.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator.", "io.k8s.apimachinery.")
 _UNCHANGED = re.compile(r"\s*(self\s*==\s*oldSelf|oldSelf\s*==\s*self)\s*")
@@ -31,12 +31,20 @@ _OBJECT_META = {
 }
 
 
-def convert(root: str | None, definitions: dict[str, Json]) -> Node:
-    """The node of a whole object. Of a kind with no definition, only the metadata is known."""
+def convert(root: str | None, definitions: dict[str, Json], *, states_defaults: bool) -> Node:
+    """The node of a whole object. Of a kind with no definition, only the metadata is known.
+
+    OpenAPI v2 does not state the defaults of a custom kind. Those of a built-in kind come from builtin.json.
+    """
     if root is None or root not in definitions:
         return Node(Shape.STRUCT, "object", rest=OPAQUE, fields={"metadata": _object_meta()})
     custom = not root.startswith(_BUILT_IN)
-    return _Converter(definitions).node({"$ref": root, "x-kubernetes-embedded-resource": custom}, custom)
+    node = _Converter(definitions).node({"$ref": root, "x-kubernetes-embedded-resource": custom}, custom)
+    group_version = root.rpartition(".")[0]
+    node.knows_defaults = (
+        states_defaults if custom else any(name.startswith(f"{group_version}.") for name in _recorded())
+    )
+    return node
 
 
 def _rule_message(rule: Json) -> str:
@@ -72,6 +80,8 @@ class _Converter:
             free_form=bool(raw.get("x-kubernetes-preserve-unknown-fields")),
             default=raw.get("default"),
             description=of_type(str, raw.get("description", "")),
+            patch_strategy=tuple(raw.get("x-kubernetes-patch-strategy", "").split(",")),
+            merge_key=of_type(str | None, raw.get("x-kubernetes-patch-merge-key")),
         )
         for rule in raw.get("x-kubernetes-validations") or ():
             if _UNCHANGED.fullmatch(rule["rule"]):
@@ -94,14 +104,14 @@ class _Converter:
     def fill_list(self, node: Node, raw: Json) -> None:
         node.shape = Shape.LIST
         node.rest = self.node(raw["items"], node.custom) if raw.get("items") else node.unknown()
-        merge_key = raw.get("x-kubernetes-patch-merge-key")  # Older servers give only the patch strategy.
-        keys = raw.get("x-kubernetes-list-map-keys") or ([merge_key] if merge_key else [])
+        # Older servers give only the patch strategy.
+        keys = raw.get("x-kubernetes-list-map-keys") or ([node.merge_key] if node.merge_key else [])
         if stated := raw.get("x-kubernetes-list-type"):
             node.list_type = of_type(str, stated)
         elif keys:
             node.list_type = "map"
         else:
-            node.list_type = "set" if "merge" in raw.get("x-kubernetes-patch-strategy", "") else "atomic"
+            node.list_type = "set" if "merge" in node.patch_strategy else "atomic"
         if node.list_type == "map":
             node.keys = tuple(sorted(of_type(str, key) for key in keys))
         node.atomic = node.list_type == "atomic"
@@ -113,6 +123,8 @@ class _Converter:
         if values:
             node.shape = Shape.MAP
             node.rest = self.node(values, node.custom) if isinstance(values, dict) else FREE_FORM
+            if isinstance(values, dict):
+                node.rest.default = None  # OpenAPI states Go's zero here, but no key of a map is there by default.
         elif node.free_form or (not properties and not node.custom):
             node.shape, node.rest = Shape.STRUCT if properties else Shape.ANY, node.unknown()
         else:
@@ -127,6 +139,8 @@ class _Converter:
             child.required = key in (raw.get("required") or ())
             if not node.custom:
                 _add_recorded(child, key, _recorded().get(name, {}))
+            elif key in AMOUNT_KEYS:
+                _take_for_amounts(child)
         for rule in raw.get("x-kubernetes-validations") or ():
             if (found := _FIELD_UNCHANGED.fullmatch(rule["rule"])) and found[2] in node.fields:
                 node.fields[found[2]].immutable = _rule_message(rule)
@@ -135,6 +149,17 @@ class _Converter:
                 node.fields.setdefault(key, Node(Shape.SCALAR, "string"))
             if "finalizers" not in node.fields.get("metadata", OPAQUE).fields:
                 node.fields["metadata"] = replace(_object_meta())
+
+
+def _take_for_amounts(node: Node) -> None:
+    if node.shape is Shape.ANY:
+        node.shape, node.rest = Shape.MAP, AMOUNTS.rest
+        return
+    if node.rest is FREE_FORM:
+        node.rest = AMOUNTS.rest
+    for amount in (*node.fields.values(), node.rest):
+        if amount and amount.type == "string":
+            amount.is_amount = True
 
 
 def _add_recorded(node: Node, key: str, facts: Json) -> None:

@@ -32,6 +32,10 @@ class Node:
     list_type: str | None = None
     keys: tuple[str, ...] = ()
     atomic: bool = False
+    patch_strategy: tuple[str, ...] = ()  # How a strategic merge patch treats it: merge, replace, retainKeys.
+    merge_key: str | None = None  # The one key by which such a patch pairs a list's elements.
+    knows_defaults: bool = False  # Set on a whole object's node, where every default of its fields is known.
+    is_amount: bool = False  # Text that compares as a quantity, though its type does not say so.
     zero: Zero = Zero.KEPT
     default: Any = None
     required: bool = False
@@ -40,7 +44,15 @@ class Node:
 
     def child(self, key: str) -> "Node | None":
         """None for a field that the schema does not know."""
-        return self.fields.get(key) or (self.rest if self.shape in (Shape.STRUCT, Shape.MAP) else self.unknown())
+        if field := self.fields.get(key):
+            return field
+        rest = self.rest if self.shape in (Shape.STRUCT, Shape.MAP) else self.unknown()
+        return AMOUNTS if rest is FREE_FORM and key in AMOUNT_KEYS else rest
+
+    @property
+    def is_described(self) -> bool:
+        """For a whole object's node: whether the server gave a schema for its kind."""
+        return self.rest is not OPAQUE
 
     def at(self, step: object) -> "Node":
         """The node below a key or an element, whether the schema knows it or not."""
@@ -59,3 +71,8 @@ class Node:
 OPAQUE = Node(Shape.ANY, zero=Zero.DROPPED)
 CUSTOM = Node(Shape.ANY, custom=True)
 FREE_FORM = Node(Shape.ANY, custom=True, free_form=True)
+# An operator that reads these through Go's types writes them back in another spelling, whatever its schema says.
+AMOUNT_KEYS = ("limits", "requests")
+AMOUNTS = Node(
+    Shape.MAP, "object", custom=True, free_form=True, rest=Node(Shape.ANY, "quantity", custom=True, free_form=True)
+)

@@ -27,8 +27,9 @@ class Schemas:
 
     def root(self, gvk: Gvk) -> Node:
         if gvk not in self._roots:
-            kind = self.kinds.get(str(gvk))
-            self._roots[gvk] = convert(kind.root if kind else None, self.definitions)
+            kind = self.kinds.get(str(gvk)) or KindSchema(SchemaSource.NONE, "")
+            states_defaults = kind.source is not SchemaSource.OPENAPI_V2
+            self._roots[gvk] = convert(kind.root, self.definitions, states_defaults=states_defaults)
         return self._roots[gvk]
 
 

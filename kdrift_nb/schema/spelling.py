@@ -40,8 +40,8 @@ def canonical(value: Any, node: Node) -> Any:
     """One form for all the spellings of a scalar in this field. Equal forms mean equal values."""
     if isinstance(value, bool | dict | list):
         return value
-    is_amount = node.type == "quantity" or (node.custom and node.type == "int-or-string" and isinstance(value, str))
-    if is_amount and (amount := quantity(str(value))) is not None:
+    may_be_amount = node.custom and node.type == "int-or-string" and isinstance(value, str)
+    if (node.type == "quantity" or node.is_amount or may_be_amount) and (amount := quantity(str(value))) is not None:
         return ("quantity", amount)
     if not isinstance(value, str):
         return value

@@ -15,9 +15,9 @@ from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Record, Refusal
-from kdrift_nb.model.values import Json, compact_json, of_type
+from kdrift_nb.model.values import Json, compact_json, dig, of_type
 
-_OBJECTS = ("declared", "previous", "live", "dry_run")
+_MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
 _SAME_AS_LIVE = "live"
 
 
@@ -34,12 +34,13 @@ def encode(record: Record) -> bytes:
         "uid": metadata.uid,
         "owners": [_set_fields(owner) for owner in metadata.owners],
         "refusal": record.refusal and _set_fields(record.refusal),
+        "dry_run_is_patch": record.dry_run_is_patch,
         "deprecations": record.deprecations,
         "impact_facts": _set_fields(record.impact_facts),
         "error": record.error,
     }
     line = {key: value for key, value in line.items() if value}
-    line |= {key: value for key in _OBJECTS if (value := getattr(record, key)) is not None}
+    line |= {key: value for key in _MAY_BE_EMPTY if (value := getattr(record, key)) is not None}
     # Compared as text, since true == 1.
     if record.live and record.dry_run and orjson.dumps(record.live) == orjson.dumps(record.dry_run):
         line["dry_run"] = _SAME_AS_LIVE
@@ -47,7 +48,7 @@ def encode(record: Record) -> bytes:
 
 
 def _set_fields(value: NamedTuple) -> Json:
-    return {key: item for key, item in value._asdict().items() if item is not None and item != ()}
+    return {key: item for key, item in value._asdict().items() if item is not None}
 
 
 def _encoded_manager(manager: Manager) -> Json:
@@ -76,9 +77,11 @@ def decode(text: bytes) -> Record:
             owners=tuple(Owner(**owner) for owner in line.get("owners", ())),
         ),
         dry_run=live if dry_run == _SAME_AS_LIVE else dry_run,
+        dry_run_is_patch=line.get("dry_run_is_patch", False),
+        confirmed_defaults=tuple(line["confirmed_defaults"]) if "confirmed_defaults" in line else None,
         refusal=_refusal(**line["refusal"]) if "refusal" in line else None,
         deprecations=tuple(line.get("deprecations", ())),
-        impact_facts=ImpactFacts(**line.get("impact_facts", {})),
+        impact_facts=_impact_facts(**line.get("impact_facts", {})),
         error=line.get("error"),
     )
 
@@ -99,6 +102,10 @@ def _manager(time: str | None = None, api_version: str | None = None, **rest: An
     return Manager(time=time, api_version=api_version, **rest)
 
 
+def _impact_facts(contents: Iterable[Any] | None = None, unlisted: Iterable[str] = (), **rest: Any) -> ImpactFacts:
+    return ImpactFacts(contents=None if contents is None else _pairs(contents), unlisted=tuple(unlisted), **rest)
+
+
 def _refusal(outcome: str, message: str, triggers: Iterable[Any] = ()) -> Refusal:
     return Refusal(Outcome(outcome), message, _pairs(triggers))
 
@@ -114,6 +121,11 @@ def check(record: Record) -> None:
         _check_tree(manager.fields)
     for owner in metadata.owners:
         texts += owner
+    texts += (*(record.confirmed_defaults or ()), *record.impact_facts.unlisted)
+    for kind, count in record.impact_facts.contents or ():
+        texts.append(kind)
+        of_type(int, count)
+    _check_all(dict | None, [dig(record.live, "metadata", section) for section in ("labels", "annotations")])
     if record.refusal:
         texts += (record.refusal.message, *chain.from_iterable(record.refusal.triggers))
     _check_all(str, texts)

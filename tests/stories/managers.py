@@ -1,17 +1,72 @@
 """Whether a difference is drift depends on the field manager that wrote it."""
 
+import json
+
 import kdrift_nb as kd
 from tests.harness import (
     APPLY,
     CLIENT_SIDE,
     CONTAINER,
     MAIN,
+    POD,
     config_map,
+    obj,
     workload,
 )
 from tests.stories.story import Story, patch
 
+
+def added_by(manager, **expected):
+    return Story(
+        config_map(a="1"), patch("cm/it", {"data": {"b": "1"}}, f"--field-manager={manager}"), action="none", **expected
+    )
+
+
+def by_person(manager, **more):
+    return added_by(manager, drift={"data.b": ("extra", manager, "cluster")}, why={"data.b": "a person"}, **more)
+
+
+def by_controller(manager, **more):
+    return added_by(manager, ignored={"data.b": "controller"}, **more)
+
+
+PRIVILEGES = {
+    "volumes": [{"name": "root", "hostPath": {"path": "/"}}],
+    "containers": [{"name": "main", "securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}],
+}
 STORIES = {
+    "a key added by a versioned kubectl": by_person("kubectl1.34.3"),
+    "a key added by a script": by_person("python-requests"),
+    "a key added in the console of Argo CD": by_person("argocd-server"),
+    "a key added by a well-known operator": by_controller("cert-manager-cainjector"),
+    "a key added by an unknown manager": by_controller("tidy", warnings=("unknown-manager",)),
+    "a key added by a manager that the rules call both": by_controller(
+        "curl", rules=kd.Rules(people=["*"], controllers=["c*"])
+    ),
+    "a key added by an operator in the strict mode": by_person("cainjector", rules=kd.Rules(people=["*"])),
+    "a key added by the control plane in the strict mode": by_controller("k3s", rules=kd.Rules(people=["*"])),
+    "a label with no value added by hand": Story(
+        config_map(a="1"),
+        "kubectl label cm/it x=",
+        {"metadata.labels.x": ("extra", "kubectl-label", "cluster")},
+        "none",
+    ),
+    "the keys of Argo CD in its own Secret": Story(
+        obj("Secret", "argocd-secret", type="Opaque"),
+        patch("secret/argocd-secret", {"stringData": {"k": "v"}}, "--field-manager=argocd-server"),
+        action="none",
+        ignored={"data.k": "controller"},
+    ),
+    "privileges raised by a controller that the rules name": Story(
+        workload(),
+        f"kubectl patch deploy/it --field-manager=bot -p '{json.dumps({'spec': {'template': {'spec': PRIVILEGES}}})}'",
+        {
+            f'{POD}.volumes[name="root"].hostPath.path': ("extra", "bot", "cluster"),
+            f"{MAIN}.securityContext.capabilities.add[0]": ("extra", "bot", "cluster"),
+        },
+        "none",
+        rules=kd.Rules(controllers=["bot"]),
+    ),
     "a label added by hand": Story(
         workload(), "kubectl label deploy/it x=y", {"metadata.labels.x": ("extra", "kubectl-label", "cluster")}, "none"
     ),
@@ -63,6 +118,7 @@ STORIES = {
         action="none",
         how="kubectl create -f",
         ignored={"data.b": "controller"},
+        warnings=("unknown-manager",),
     ),
     "a label added by a script that the rules call a person": Story(
         workload(),

@@ -4,12 +4,14 @@ import pathlib
 import re
 
 import kdrift_nb as kd
+from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.next_request import body_to_send
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.model.markers import UNKNOWN
 from tests.harness import config_map, merged
-from tests.unit.handmade import node_of
+from tests.unit.handmade import node_of, record_of
 
 PACKAGE = pathlib.Path(kd.__file__).parent
 
@@ -17,7 +19,9 @@ PACKAGE = pathlib.Path(kd.__file__).parent
 def test_helm_sends_its_marks():
     marks = {"meta.helm.sh/release-name": "shop"}
     live = merged(config_map(), {"metadata": {"annotations": marks | {"other": "x"}}})
-    metadata = Helm().body_to_send(config_map(), live, node_of(live))["metadata"]
+    node = node_of(live)
+    management = management_of(record_of(config_map(), live, deploy=Helm.settings_of({})), node)
+    metadata = body_to_send(config_map(), live, node, management)["metadata"]
     assert (metadata["annotations"], metadata["labels"]) == (marks, {"app.kubernetes.io/managed-by": "Helm"})
 
 

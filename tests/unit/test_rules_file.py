@@ -59,7 +59,7 @@ def test_equal_rules_hash_alike():
 
 def test_the_repr_shows_the_arguments():
     assert repr(kd.Rules(ignore=[{"paths": ["a"]}])) == (
-        "Rules(computed_fields=(), ignore=({'paths': ['a']},), people=(), subresources='controllers')"
+        "Rules(computed_fields=(), ignore=({'paths': ['a']},), people=(), subresources='controllers', controllers=())"
     )
 
 
@@ -104,3 +104,8 @@ def test_a_broken_rules_file(tmp_path, text, words):
     (tmp_path / "rules.yaml").write_text(text)
     with pytest.raises(kd.KdriftError, match=f"rules.yaml, .*{words}"):
         kd.Rules.from_file(tmp_path / "rules.yaml")
+
+
+def test_controllers_add_up_and_survive_a_file(tmp_path):
+    (kd.Rules(controllers="a-*") + kd.Rules(controllers=["b", "a-*"])).to_file(tmp_path / "rules.yaml")
+    assert kd.Rules.from_file(tmp_path / "rules.yaml").controllers == ("a-*", "b")

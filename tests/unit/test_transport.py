@@ -12,7 +12,16 @@ from kdrift_nb.cluster.transport import Transport
 
 def test_the_transport_has_no_way_to_write():
     public = {name for name in vars(Transport) if not name.startswith("_")}
-    assert public == {"get", "version", "may", "close", "dry_run_apply", "dry_run_patch", "dry_run_create"}
+    assert public == {
+        "get",
+        "version",
+        "may",
+        "close",
+        "dry_run_apply",
+        "dry_run_patch",
+        "dry_run_merge",
+        "dry_run_create",
+    }
 
 
 @pytest.mark.parametrize("waits_for", ["reply", "handshake", "tunnel"])

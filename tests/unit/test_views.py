@@ -53,11 +53,6 @@ def test_a_diff_of_an_unknown_resource_is_refused(demo):
         demo.diff("web")
 
 
-def test_data_loss_comes_first_among_replacements(demo):
-    first = demo.to_markdown().partition("#### Applying would replace\n\n")[2]
-    assert first.startswith("- **data-loss** `persistentvolumeclaim/")
-
-
 @pytest.fixture
 def accepted(demo):
     return demo.snapshot.audit(kd.Rules(ignore=[{"name": "web", "paths": [IMAGE], "reason": "a <b>hotfix</b>"}]))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kdrift_nb.actions.export.syntax import is_glob, is_positional
-from kdrift_nb.analysis.lookup import along
+from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.paths import Element, Mark, Path, Trail, parse_path, print_path
+from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Trail, parse_path, print_path
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.render.safe import comment
@@ -53,6 +53,9 @@ class Exporter:
         if rules.people:
             people = to_json(rules.people)
             self.note(f"Not exported: people {people}. {self._tool} does not tell people from controllers.")
+        if rules.controllers:
+            controllers = to_json(rules.controllers)
+            self.note(f"Not exported: controllers {controllers}. {self._tool} does not tell people from controllers.")
         if rules.subresources == "all":
             self.note(f'Not exported: subresources "all". {self._tool} cannot ignore writes by their subresource.')
         entries = list(entries_of(rules))
@@ -80,6 +83,9 @@ class Exporter:
         for path in map(parse_path, entry.paths or ["."]):
             if Mark.ORDER in path:
                 self.note(f"Not exported: {print_path(path)}. {self._tool} cannot ignore a list's order alone.")
+            elif any(isinstance(step, Shifted) for step in path):
+                why = f"{self._tool} goes by position, and would ignore the source's element there too"
+                self.note(f"Not exported: {print_path(path)}. {why}.")
             else:
                 paths.append(path)
         return paths
@@ -147,8 +153,8 @@ def _position_in_manifest(record: Record, schema: Node, trail: Trail, pattern: P
     if not trail.under(pattern):
         return None
     steps = trail.path[: len(pattern)]
-    for step, (value, _) in zip(steps, along(record.declared, schema, steps), strict=True):
-        if isinstance(step, Element) and value is None:
+    for step, (value, _) in zip(steps, Lookup().along(record.declared, schema, steps, Side.DECLARED), strict=True):
+        if isinstance(step, Element | Shifted) and value is None:
             return None
     return tuple(step if position is None else position for step, position in zip(steps, trail.positions, strict=False))
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from kdrift_nb.actions.export.exporter import Exporter
-from kdrift_nb.analysis.lookup import along
+from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.values import to_json
@@ -55,7 +55,7 @@ def _field(path: Path, schema: Node) -> str:
     """A path in the provider's syntax, which writes a map's key in brackets even where it is a plain word."""
     parent_path, last = path[:-1], path[-1]
     if parent_path and isinstance(last, str):
-        _, parent = list(along(None, schema, parent_path))[-1]
+        *_, parent = nodes_along(schema, parent_path)
         if last not in parent.fields:
             return f"{print_path(parent_path)}[{to_json(last)}]"
     return print_path(path)

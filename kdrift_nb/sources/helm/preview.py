@@ -19,6 +19,12 @@ def render(
 ) -> Json:
     """The release record that the upgrade would make."""
 
+    if deployed["namespace"] not in ("", revision.namespace):
+        raise KdriftError(
+            f"The {revision} is stored in another namespace than {deployed['namespace']!r}, where it is installed. "
+            "The helm program cannot preview such a release. Leave out chart and values to audit it as it is deployed."
+        )
+
     def upgrade(reference: str, given: Json) -> Json:
         flags = ["--namespace", revision.namespace, "--dry-run=server", "--reset-values", "--output=json", "--values=-"]
         output = programs.run(

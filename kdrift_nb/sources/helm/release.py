@@ -14,7 +14,7 @@ from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.finder import Finder, scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm import preview
-from kdrift_nb.sources.helm.revisions import History, Revision, objects_of
+from kdrift_nb.sources.helm.revisions import History, objects_of
 from kdrift_nb.sources.helm.values import Values, gathered, merged, values_at
 from kdrift_nb.sources.objects import ref_of
 
@@ -50,7 +50,9 @@ def load_release(
         after = objects_of(rendered, location)
 
     hidden = _sensitive_values(releases, sensitive)
-    found = _desired(before, after, revision, location, Helm.settings_of(deployed))
+    # Flux may store a release in another namespace than the one that it is installed in.
+    namespace = deployed["namespace"] or revision.namespace
+    found = _desired(before, after, namespace, revision.location, location, Helm.settings_of(deployed))
     return LoadedRelease(Loaded.joined([Loaded(found, secrets=list(hidden.values())), _state(history)]), set(hidden))
 
 
@@ -75,19 +77,21 @@ def _scrubber(marked: list[Any], deployed: list[Json]) -> Callable[[str], str]:
 
 
 def _desired(
-    before: list[Json], after: list[Json], revision: Revision, location: Location, deploy: DeploySettings
+    before: list[Json],
+    after: list[Json],
+    namespace: str,
+    deployed_at: Location,
+    location: Location,
+    deploy: DeploySettings,
 ) -> list[Desired]:
     def key(body: Json) -> str:
-        return str(ref_of(body, revision.namespace))
+        return str(ref_of(body, namespace))
 
     deployed, kept = {key(body): body for body in before}, set(map(key, after))
-    found = [
-        Desired.of(body, location, revision.namespace, deploy=deploy, previous=deployed.get(key(body)))
-        for body in after
-    ]
+    found = [Desired.of(body, location, namespace, deploy=deploy, previous=deployed.get(key(body))) for body in after]
     for body in deployed.values():
         if key(body) not in kept:
-            found.append(Desired.of(body, revision.location, revision.namespace, intent=Intent.DROPPED, deploy=deploy))
+            found.append(Desired.of(body, deployed_at, namespace, intent=Intent.DROPPED, deploy=deploy))
     return found
 
 

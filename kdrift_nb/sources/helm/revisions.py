@@ -70,6 +70,7 @@ def decode_release(data: bytes) -> Json:
     of_type(str, release.get("name"))
     return release | {
         "manifest": of_type(str, release.get("manifest", "")),
+        "namespace": of_type(str, release.get("namespace", "")),
         "config": of_type(dict, release.get("config") or {}),
         "chart": of_type(dict, release.get("chart") or {}),
     }

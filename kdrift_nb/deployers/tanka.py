@@ -1,0 +1,9 @@
+"""Tanka, which runs kubectl apply."""
+
+from kdrift_nb.deployers.base import Deployer
+
+
+class Tanka(Deployer):
+    tool = "tanka"
+    manager_pattern = "tanka"
+    mark_labels = ("tanka.dev/environment",)
