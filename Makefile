@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export CHECKPOINT_DISABLE := 1
 
-.PHONY: lab test test-fast lint browser report bench fuzz demo stories builtin
+.PHONY: lab test test-fast lint browser report bench histories fuzz demo stories builtin
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
@@ -46,8 +46,12 @@ report: $(VENV)/.installed
 	$(BIN)/python -m scripts.sandbox_report report.html
 
 bench: browser
-	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.audit 1000 10000 --deployed server-side
+	$(BIN)/python -m benchmarks.audit 1000 --deployed client-side
 	$(BIN)/python -m benchmarks.explorer
+
+histories: $(VENV)/.tested
+	$(BIN)/python -m scripts.score_histories
 
 fuzz: $(VENV)/.tested
 	for target in paths documents snapshots; do $(BIN)/python -m scripts.fuzz $$target 600 || exit; done

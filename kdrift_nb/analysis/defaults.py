@@ -52,7 +52,7 @@ def is_default_on_create(subject: Subject, leaf: Leaf) -> bool:
 def outlived_its_manager(subject: Subject, leaf: Leaf) -> bool:
     """The server copies a template's service account back from its old alias, so no apply removes it.
 
-    https://github.com/kubernetes/kubernetes/issues/72519
+    See DeprecatedServiceAccount in https://github.com/kubernetes/kubernetes/blob/master/pkg/apis/core/v1/conversion.go
     """
     path = leaf.trail.path
     return not subject.node.custom and path[-1] in _ACCOUNT_FIELDS and path[-3:-1] == ("template", "spec")

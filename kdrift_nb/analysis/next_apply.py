@@ -88,9 +88,7 @@ def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
             subject.record.dry_run_is_patch and patch.sent.type is PatchType.STRATEGIC and leaf.dry_run != leaf.live
         )
         path = leaf.trail.path
-        if (
-            leaf.live is None and leaf.declared is None
-        ):  # A default, which comes with what the source declares above it.
+        if leaf.live is None and leaf.declared is None:  # A default comes with what the source declares above it.
             path = _declared_part(subject, path)
         return None if is_proven or patch.writes(path) else deployer.reason_for_patch(patch.sent)
     if leaf.in_edited_list or not equal(leaf.previous, leaf.declared, leaf.node):

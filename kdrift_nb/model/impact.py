@@ -20,7 +20,5 @@ class ImpactFacts(NamedTuple):
 
     reclaim_policy: str | None = None  # Of a claim's volume.
     object_count: int | None = None  # Of a CRD's kind.
-    contents: tuple[tuple[str, int], ...] | None = (
-        None  # Of a Namespace: each kind that it has objects of, and how many.
-    )
+    contents: tuple[tuple[str, int], ...] | None = None  # Of a Namespace: the number of objects of each kind.
     unlisted: tuple[str, ...] = ()  # The kinds in it that could not be counted.

@@ -21,9 +21,7 @@ class Location(NamedTuple):
     name: str  # A path, a release's NAMESPACE/NAME, or a Terraform address.
     line: int | None = None
     revision: int | None = None
-    field_lines: tuple[
-        tuple[str, int], ...
-    ] = ()  # Field paths with their lines in the file, where a source gives them.
+    field_lines: tuple[tuple[str, int], ...] = ()  # Field paths with their lines, where a source gives them.
 
     def __str__(self) -> str:
         match self.kind:

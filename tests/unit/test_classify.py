@@ -74,6 +74,15 @@ def test_the_control_plane_may_write_a_declared_field():
     assert judged(record) == ("changed", "controller", "written by the control plane")
 
 
+def test_a_declared_label_that_helm_always_overwrites_is_bookkeeping():
+    def managed_by(tool):
+        return merged(PLAIN, {"metadata": {"labels": {"app.kubernetes.io/managed-by": tool}}})
+
+    audit = snapshot_of(record_of(managed_by("Tiller"), managed_by("Helm"), DEPLOYER)).audit()
+    assert row(audit, 'metadata.labels["app.kubernetes.io/managed-by"]')["ignored_as"] == "bookkeeping"
+    assert audit.resources["action"].tolist() == ["none"]
+
+
 @pytest.mark.parametrize(
     ("rules", "ignored_as", "why"),
     [
