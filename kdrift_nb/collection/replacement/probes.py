@@ -18,7 +18,7 @@ from kdrift_nb.model.records import Outcome, Refusal
 from kdrift_nb.model.values import Json, scalars
 from kdrift_nb.schema.model import Node
 
-_LEFT_BEHIND = "(A server-side apply keeps an old field that is in the way. An update that removes it passes.)"
+_LEFT_BEHIND = "(The apply keeps an old field that is in the way. An update that removes it passes.)"
 
 
 def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) -> Refusal:
