@@ -25,10 +25,13 @@ test: lint test-fast browser
 	$(BIN)/pytest --nbval --nbval-current-env notebooks/reports/report.ipynb
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb notebooks/reports/gate.ipynb
 
-# No server and no browser. .coveragerc lists the files in which every branch must be reached.
+# No server and no browser. .coveragerc lists the files in which every branch must be reached. Measuring that doubles
+# a test's time, so it is done only for the tests of those files.
+MEASURED := $(addprefix tests/unit/test_,classify.py stories.py redactor.py)
 test-fast: $(VENV)/.tested
-	$(BIN)/coverage run -m pytest tests/unit
+	$(BIN)/coverage run -m pytest $(MEASURED)
 	$(BIN)/coverage report
+	$(BIN)/pytest tests/unit $(addprefix --ignore=,$(MEASURED))
 
 lint: $(VENV)/.tested
 	$(BIN)/ruff check .

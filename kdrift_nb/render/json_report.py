@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 
-from kdrift_nb.render.overview import rows_as_dicts
+from kdrift_nb.render.overview import Overview, rows_as_dicts
 from kdrift_nb.results.result import Result
 
 
@@ -16,6 +16,7 @@ def report(result: Result) -> str:
         "drift": rows_as_dicts(result.drift),
         "replacements": rows_as_dicts(result.replacements),
         "warnings": rows_as_dicts(result.warnings),
+        "ignored_managers": Overview(result).ignored_manager_names(),
     }
     return json.dumps(document, indent=2, default=_iso_time)
 

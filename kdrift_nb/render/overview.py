@@ -146,13 +146,17 @@ class Overview:
             notes.append(f"Compared locally, with no dry-run: {counted(local, 'resource')}.")
         return tuple(notes)
 
-    def ignored_managers(self, quote: Callable[[str], str] = str) -> list[str]:
-        """A sentence that names the managers whose writes were taken for a controller's, if there are any."""
+    def ignored_manager_names(self) -> list[str]:
+        """The managers whose writes were taken for a controller's. The one with the most fields is first."""
         by_controllers = self.differences["ignored_as"].isin([Ignored.CONTROLLER, Ignored.SUBRESOURCE])
         counts = _counts(self.differences.loc[by_controllers, "manager"])
-        if not counts:
+        return sorted(counts, key=lambda name: -counts[name])
+
+    def ignored_managers(self, quote: Callable[[str], str] = str) -> list[str]:
+        """A sentence that names them, if there are any."""
+        names = self.ignored_manager_names()
+        if not names:
             return []
-        names = sorted(counts, key=lambda name: -counts[name])
         listed = ", ".join(map(quote, names[:_MOST_MANAGERS]))
         more = f" and {len(names) - _MOST_MANAGERS:,} more" if len(names) > _MOST_MANAGERS else ""
         return [f"Ignored managers: {listed}{more}."]

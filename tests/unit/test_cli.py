@@ -41,6 +41,10 @@ def test_the_demo_has_drift(capsys):
     assert "data-loss" in out
 
 
+def test_json_names_the_ignored_managers(capsys):
+    assert "dns-controller" in json.loads(run(capsys, "--demo", "-o", "json")[1])["ignored_managers"]
+
+
 def test_json_has_the_status_and_the_frames(capsys, demo):
     document = json.loads(run(capsys, "--demo", "-o", "json")[1])
     assert list(document) == ["context", "taken_at", "status", "resources", "drift", "replacements", "warnings"]
