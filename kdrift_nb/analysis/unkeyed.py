@@ -1,11 +1,13 @@
-"""Pairs the elements of a list that has no keys, across the four sides of a comparison."""
+"""Pairs the elements of a list that has no keys, or repeats one, across the four sides of a comparison."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from kdrift_nb.model.paths import Shifted
 from kdrift_nb.schema.alignment import Pair, align, counterparts
+from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
 
 
@@ -15,9 +17,13 @@ class Row(NamedTuple):
     values: Sequence[Any]  # Declared, dry-run, live and previous.
 
 
-def unkeyed_rows(sides: Sequence[Sequence[Any]], item: Node) -> list[Row]:
+def unkeyed_rows(sides: Sequence[Sequence[Any]], node: Node) -> list[Row]:
     """By content where that gives fewer differences between the source and live, and otherwise by position."""
     declared, dry_run, live, previous = sides
+    item = node.item()
+    if node.keys and dry_run:
+        dry_run = _in_order_of(declared, dry_run, node) or _in_order_of(live, dry_run, node) or dry_run
+        sides = (declared, dry_run, live, previous)
     if pairs := align(declared, live, item):
         dry_run_at, previous_at = _placed(dry_run, pairs, sides, item), _placed(previous, pairs, sides, item)
         if len(set(dry_run_at) - {None}) == len(dry_run):  # Else admission added an element, which has no row here.
@@ -29,6 +35,16 @@ def unkeyed_rows(sides: Sequence[Sequence[Any]], item: Node) -> list[Row]:
                 rows.append(Row(step, position, values))
             return rows
     return [Row(position, position, values) for position, values in enumerate(zip_longest(*sides))]
+
+
+def _in_order_of(model: Sequence[Any], items: Sequence[Any], node: Node) -> list[Any] | None:
+    """A patch moves the elements that repeat a key next to each other. None unless both lists have the same keys."""
+    if Counter(element_of(item, node) for item in model) != Counter(element_of(item, node) for item in items):
+        return None
+    by_key = defaultdict(list)
+    for item in items:
+        by_key[element_of(item, node)].append(item)
+    return [by_key[element_of(item, node)].pop(0) for item in model]
 
 
 def _at(items: Sequence[Any], position: int | None) -> Any:

@@ -129,7 +129,7 @@ class _Walk:
             self.order(trail, node, keyed, sides, above)
         rows: Iterable[tuple[Step, int | None, Sequence[Any]]]
         if keyed is None:
-            rows = unkeyed_rows(sides, item)
+            rows = unkeyed_rows(sides, node)
         else:
             rows = ((key, position, values) for position, (key, values) in enumerate(keyed.items()))
         for step, position, (declared, dry_run, live, previous) in rows:

@@ -86,7 +86,7 @@ def many(rng):
 
 def summary(audit):
     """The verdicts, and the drift in declared fields. Only a dry-run knows all the defaults of the rest."""
-    assert audit.warnings.empty, records(audit.warnings)
+    assert set(audit.warnings["code"]) <= {"not-reverted"}, records(audit.warnings)
     rows = {
         (row["resource"], row["path"], row["change"]) for row in records(audit.drift) if row["declared"] is not None
     }

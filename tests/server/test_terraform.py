@@ -135,7 +135,9 @@ def test_a_resource_is_declared_at_its_address(audit):
 
 def test_the_conflict_of_the_next_apply_is_foreseen(audit, edited):
     assert "conflict" in edited.next_apply.stderr
-    assert "data.mode" in [warning["path"] for warning in warned(audit, "apply-conflict")]
+    [warning] = warned(audit, "apply-conflict")
+    assert warning["path"] == "data.key"
+    assert "data.mode" in warning["message"]
 
 
 def test_a_sensitive_field_is_hidden_on_both_sides(audit, tmp_path):

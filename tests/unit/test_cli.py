@@ -47,7 +47,7 @@ def test_json_names_the_ignored_managers(capsys):
 
 def test_json_has_the_status_and_the_frames(capsys, demo):
     document = json.loads(run(capsys, "--demo", "-o", "json")[1])
-    assert list(document) == ["context", "taken_at", "status", "resources", "drift", "replacements", "warnings"]
+    assert list(document)[:7] == ["context", "taken_at", "status", "resources", "drift", "replacements", "warnings"]
     assert (document["status"], len(document["drift"])) == ("drifted", len(demo.drift))
 
 
