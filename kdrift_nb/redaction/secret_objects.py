@@ -12,6 +12,8 @@ from kdrift_nb.model.values import Json, scalars, text_of
 _PUBLIC = ("apiVersion", "kind", "metadata", "type", "immutable")
 # Other deployers keep a copy of the object in an annotation, as kubectl does: as JSON, or gzipped or zipped.
 _COPY = re.compile(r'H4sI|UEsDB|\s*\{.*"(data|stringData)"', re.DOTALL)
+# A patch tells an empty `data` from none. A folded Secret notes it under these keys, which no Secret can have.
+_EMPTY_DATA: Json = {"data: null": None, "data: {}": {}}
 
 
 def is_value(path: Path, value: Any) -> bool:
@@ -39,7 +41,8 @@ def folded(secret: Json) -> Json:
     if not isinstance(given, dict) or not isinstance(data, dict):
         return secret
     encoded = {key: _encoded(value) for key, value in given.items()}
-    return secret | {"data": data | encoded, "stringData": dict.fromkeys(given)}
+    notes = [note for note, empty in _EMPTY_DATA.items() if "data" in secret and secret["data"] == empty]
+    return secret | {"data": data | encoded, "stringData": dict.fromkeys([*given, *notes])}
 
 
 def unfolded(secret: Json) -> Json:
@@ -50,7 +53,9 @@ def unfolded(secret: Json) -> Json:
     found = {key: value for key, value in secret.items() if key != "data"}
     if rest := {key: value for key, value in data.items() if key not in given}:
         found["data"] = rest
-    return found | {"stringData": {key: data.get(key) for key in given}}
+    for note in given.keys() & _EMPTY_DATA:
+        found["data"] = _EMPTY_DATA[note]
+    return found | {"stringData": {key: data.get(key) for key in given if key not in _EMPTY_DATA}}
 
 
 def as_stored(secret: Json) -> Json:

@@ -50,6 +50,13 @@ STORIES = {
         how=CLIENT_SIDE,
         why={"data.k": "next apply removes"},
     ),
+    "an empty data line that the source drops, which erases the keys of stringData": Story(
+        obj("Secret", data=None, stringData={"a": "1"}),
+        drift={"data.a": ("extra", "kubectl-client-side-apply", "source")},
+        source=obj("Secret"),
+        how=CLIENT_SIDE,
+        why={"data.a": "next apply removes"},
+    ),
     "a key that came as stringData, which a patch does not remove": Story(
         obj("Secret", stringData={"a": "1", "b": "2"}),
         source=obj("Secret", stringData={"a": "1"}),
