@@ -101,11 +101,18 @@ def _declared_part(subject: Subject, path: Path) -> Path:
     return path[: sum(value is not None for value in values)]
 
 
-def conflicting_managers(subject: Subject, leaf: Leaf) -> list[str]:
-    """The managers that make the next apply fail, since they own a field that it would write without force."""
+def applies_without_force(subject: Subject) -> bool:
     management = subject.management
-    if not management.server_side or management.deployer.forces(subject.record.deploy, management.name) is not False:
-        return []
+    return management.server_side and management.deployer.forces(subject.record.deploy, management.name) is False
+
+
+def conflicting_managers(leaf: Leaf) -> list[str]:
+    """The managers that make an apply without force fail, if it writes this field."""
     if leaf.declared is None and not leaf.in_declared_list and not leaf.in_declared_map:
         return []
     return sorted({manager.name for manager, _ in leaf.claims if not manager.is_deployer})
+
+
+def is_sent_differently(leaf: Leaf) -> bool:
+    """The server looks for conflicts before it fills in defaults or respells a value. So 0.5 conflicts with 500m."""
+    return leaf.declared != leaf.live and (leaf.live is not None or leaf.is_owned_whole)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from kdrift_nb.analysis.classify import UNKNOWN_MANAGER
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.next_apply import conflicting_managers
+from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_managers, is_sent_differently
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.records import Notice, Outcome, Record
 from kdrift_nb.model.values import json_type
-from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.model.vocabulary import Change, Code
 
 _MOST_PATHS = 10  # In one message.
 
@@ -36,18 +36,33 @@ def of_unknown_fields(record: Record, paths: list[Path]) -> Iterator[Notice]:
         yield Notice(str(record.ref), print_path(path), Code.UNKNOWN_FIELD, message)
 
 
-def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Notice]:
-    """What may go wrong in the next apply, and whom the audit does not know. There is one warning for each cause."""
-    skipped: dict[str, list[str]] = defaultdict(list)
+def of_conflicts(subject: Subject, findings: list[Finding]) -> Iterator[Notice]:
+    """One warning for each set of managers that the next apply would conflict with."""
+    if not applies_without_force(subject):
+        return
+    if subject.management.deployer.skips_unchanged and not any(finding.is_written for finding in findings):
+        return
     conflicts: dict[str, list[str]] = defaultdict(list)
+    for finding in findings:
+        is_sent = finding.is_written or (finding.change is Change.SAME and is_sent_differently(finding.leaf))
+        if is_sent and (others := conflicting_managers(finding.leaf)):
+            conflicts[" and ".join(others)].append(finding.leaf.trail.text)
+    written = {finding.leaf.trail.text for finding in findings if finding.is_written}
+    for names, paths in conflicts.items():
+        paths.sort(key=lambda path: (path not in written, sort_key(path)))
+        message = f"{names} holds this field and {subject.management.name} does not force its apply, which will fail."
+        yield Notice(str(subject.record.ref), paths[0], Code.APPLY_CONFLICT, message + _also(paths))
+
+
+def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Notice]:
+    """What the next apply leaves or may break, and whom the audit does not know. Each cause gets one warning."""
+    skipped: dict[str, list[str]] = defaultdict(list)
     unknown: dict[str, list[str]] = defaultdict(list)
     key = str(subject.record.ref)
     for finding in sorted(differences, key=lambda finding: sort_key(finding.leaf.trail.text)):
         leaf, path = finding.leaf, finding.leaf.trail.text
         if finding.skipped_because:
             skipped[finding.skipped_because].append(path)
-        elif finding.is_written and (others := conflicting_managers(subject, leaf)):
-            conflicts[" and ".join(others)].append(path)
         elif finding.why == UNKNOWN_MANAGER.why and finding.manager and leaf.trail.path[0] != "metadata":
             unknown[finding.manager.name].append(path)
         if (finding.is_written or finding.skipped_because) and (message := _type_change(leaf)):
@@ -57,9 +72,6 @@ def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Not
         yield Notice(
             key, paths[0], Code.NOT_REVERTED, f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
         )
-    for names, paths in conflicts.items():
-        message = f"{names} holds this field and {subject.management.name} does not force its apply, which will fail."
-        yield Notice(key, paths[0], Code.APPLY_CONFLICT, message + _also(paths))
     if unknown:
         added = "; ".join(f"{name} added {_listed(paths)}" for name, paths in sorted(unknown.items()))
         advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."

@@ -139,6 +139,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
         triggers=forcing,
         notices=[
             *notices.of_unknown_fields(record, subject.unknown_fields),
+            *notices.of_conflicts(subject, comparison.findings),
             *notices.of_differences(subject, differences),
         ],
         comparison=comparison,

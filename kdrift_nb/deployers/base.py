@@ -19,6 +19,7 @@ class Deployer:
     tool: ClassVar[str | None] = None  # Its name in a snapshot.
     manager_pattern: ClassVar[str | None] = None  # A regular expression for the field managers that it writes as.
     is_gitops: ClassVar[bool] = False  # It keeps deploying by itself, whoever applies by hand in between.
+    skips_unchanged: ClassVar[bool] = False  # It sends no request for an object in which it has nothing to change.
     # Its marks: the labels, annotations and finalizers that it puts on objects.
     mark_labels: ClassVar[tuple[str, ...]] = ()
     mark_annotations: ClassVar[tuple[str, ...]] = ()

@@ -18,6 +18,7 @@ _DEFAULT_COMPUTED = Patterns(["metadata.annotations", "metadata.labels"])
 class Terraform(Deployer):
     tool = "terraform"
     manager_pattern = f"{_MANIFEST_MANAGER}|{_TYPED_MANAGER}"
+    skips_unchanged = True
     copy_annotation = None
 
     @classmethod

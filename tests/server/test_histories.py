@@ -9,3 +9,10 @@ from tests.histories import trial
 def test_the_deployer_does_what_the_audit_said(space, deployer):
     trial.prepare(space)
     assert trial.run_batch(space, deployer, range(40)).with_dry_runs == {}
+
+
+@pytest.mark.parametrize(("deployer", "seed"), [("helm3", 342), ("helm4", 153), ("helm4", 435)])
+def test_rare_histories(space, deployer, seed):
+    """A dropped empty `data`, and conflicts over a default in an atomic list and over the spelling of an amount."""
+    trial.prepare(space)
+    assert trial.run_batch(space, deployer, [seed]).with_dry_runs == {}
