@@ -39,6 +39,7 @@ class Ignored(StrEnum):
     SUBRESOURCE = "subresource"
     CONTROLLER = "controller"
     BOOKKEEPING = "bookkeeping"
+    ENCRYPTED = "encrypted"
 
 
 class Origin(StrEnum):
@@ -70,6 +71,9 @@ class Code(StrEnum):
     DRY_RUN_FORBIDDEN = "dry-run-forbidden"
     DRY_RUN_REJECTED = "dry-run-rejected"
     DUPLICATE_RESOURCE = "duplicate-resource"
+    EMPTY_SOURCE = "empty-source"
+    EXPIRED_RULE = "expired-rule"
+    NOT_COMPARED = "not-compared"
     NOT_REVERTED = "not-reverted"
     RELEASE_STATE = "release-state"
     SKIPPED_FILE = "skipped-file"
