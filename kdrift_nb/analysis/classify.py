@@ -22,6 +22,7 @@ from kdrift_nb.analysis.zero_values import would_store_live_value
 from kdrift_nb.deployers.people import writes_back_at_once
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.placeholders import ENCRYPTED
 from kdrift_nb.model.vocabulary import Change, Ignored, Origin
 from kdrift_nb.schema.model import OPAQUE
 from kdrift_nb.schema.spelling import equal
@@ -49,6 +50,15 @@ def known_after_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> 
     if leaf.declared == UNKNOWN:
         return Ruling("known only after apply", Ignored.COMPUTED, is_written=True)
     return None
+
+
+def encrypted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """It can be told only whether the field is there."""
+    if leaf.declared != ENCRYPTED:
+        return None
+    if leaf.live is None:
+        return declared_field_differs(subject, leaf, manager)
+    return Ruling("its declared value is encrypted", Ignored.ENCRYPTED)
 
 
 def stored_as_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -143,7 +153,7 @@ def by_role_of_its_manager(subject: Subject, leaf: Leaf, manager: Manager | None
     return _BY_ROLE[subject.role_of(manager)]
 
 
-DECLARED_RULES: tuple[Rule, ...] = (known_after_apply, stored_as_declared, declared_field_differs)
+DECLARED_RULES: tuple[Rule, ...] = (known_after_apply, encrypted, stored_as_declared, declared_field_differs)
 UNDECLARED_RULES: tuple[Rule, ...] = (
     only_in_dry_run,
     changed_by_dry_run,

@@ -7,6 +7,7 @@ from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.patches.patch import PatchType
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Path
+from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
 
@@ -82,6 +83,8 @@ def _was_stored(leaf: Leaf) -> bool:
 def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
     """Why the next apply leaves a difference as it is."""
     deployer, patch = subject.management.deployer, subject.patch
+    if leaf.declared in PLACEHOLDERS:  # The patch that is known here lacks it, and the real one does not.
+        return None
     if patch:
         # The server makes some changes that follow from the patch, and are not in it.
         is_proven = (
@@ -115,4 +118,4 @@ def conflicting_managers(leaf: Leaf) -> list[str]:
 
 def is_sent_differently(leaf: Leaf) -> bool:
     """The server looks for conflicts before it fills in defaults or respells a value. So 0.5 conflicts with 500m."""
-    return leaf.declared != leaf.live and (leaf.live is not None or leaf.is_owned_whole)
+    return leaf.declared not in (leaf.live, ENCRYPTED) and (leaf.live is not None or leaf.is_owned_whole)

@@ -1,13 +1,18 @@
 """The request that an object's deployer would send next. Collection dry-runs it, and the local comparison models it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import orjson
 
 from kdrift_nb.analysis.bookkeeping import with_live_marks
 from kdrift_nb.analysis.managers import Management
 from kdrift_nb.deployers.kubectl import with_last_applied
 from kdrift_nb.deployers.patches.patch import Patch
 from kdrift_nb.model.keys import LAST_APPLIED
+from kdrift_nb.model.markers import PREFIX
+from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.schema.elements import pair
 from kdrift_nb.schema.model import Node
 
 
@@ -17,8 +22,22 @@ class Patches(NamedTuple):
 
 
 def body_to_send(declared: Json, live: Json | None, node: Node, management: Management) -> Json:
+    if PREFIX.encode() in orjson.dumps(declared):
+        declared = _with_live_for_placeholders(declared, live, node)
     marked = with_live_marks(declared, live, management) if live else declared
     return management.deployer.body_to_send(marked, live, node)
+
+
+def _with_live_for_placeholders(value: Any, live: Any, node: Node) -> Any:
+    """A value that is encrypted, or known only after apply, is sent as it is live, or not at all."""
+    if isinstance(value, dict):
+        filled = {key: _with_live_for_placeholders(item, dig(live, key), node.at(key)) for key, item in value.items()}
+        return {key: item for key, item in filled.items() if item is not None or value[key] is None}
+    if isinstance(value, list):
+        pairs = pair(node, [value, live if isinstance(live, list) else []])[: len(value)]
+        items = (_with_live_for_placeholders(declared, found, node.item()) for _, (declared, found) in pairs)
+        return [item for item in items if item is not None]
+    return live if value in PLACEHOLDERS else value
 
 
 def sends_a_patch(management: Management, node: Node) -> bool:

@@ -8,11 +8,11 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_managers, is_sent_differently
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path, print_path, sort_key
+from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.records import Notice, Outcome, Record
 from kdrift_nb.model.values import json_type
-from kdrift_nb.model.vocabulary import Change, Code
+from kdrift_nb.model.vocabulary import Change, Code, Ignored
 
 _MOST_PATHS = 10  # In one message.
 
@@ -72,6 +72,9 @@ def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Not
         yield Notice(
             key, paths[0], Code.NOT_REVERTED, f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
         )
+    if encrypted := [finding.leaf.trail.text for finding in differences if finding.ignored is Ignored.ENCRYPTED]:
+        message = f"Its keys and clear values are compared, and not what is encrypted: {_listed(encrypted)}."
+        yield Notice(key, None, Code.NOT_COMPARED, message)
     if unknown:
         added = "; ".join(f"{name} added {_listed(paths)}" for name, paths in sorted(unknown.items()))
         advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."
@@ -88,7 +91,7 @@ def _listed(paths: list[str]) -> str:
 
 
 def _type_change(leaf: Leaf) -> str | None:
-    if not leaf.node.free_form or leaf.declared in (None, UNKNOWN) or leaf.live is None:
+    if not leaf.node.free_form or leaf.declared in (None, *PLACEHOLDERS) or leaf.live is None:
         return None
     before, after = json_type(leaf.live), json_type(leaf.declared)
     if before == after:

@@ -27,6 +27,7 @@ from kdrift_nb.model.records import Intent
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Loaded, Reader, Source, optional_text
+from kdrift_nb.sources.sops import without_cipher_text
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def collect(
     timeout : seconds to wait for each answer.
     concurrency : requests in flight.
     sensitive_fields : paths whose values are secret, wherever else they appear.
-    digest_key : makes the secrets of two snapshots comparable. Keep it as you keep the secrets.
+    digest_key : makes secrets comparable between processes. Keep it as you keep the secrets.
 
     >>> import kdrift_nb as kd
     >>> kd.collect(kd.manifests("deploy/"), kd.helm("shop"), kubeconfig="absent")  # doctest: +ELLIPSIS
@@ -88,7 +89,9 @@ def collect(
 def _load(sources: Iterable[Source], reader: Reader) -> Loaded:
     parts = []
     for source in sources:
-        loaded = source.load(reader)
+        loaded = without_cipher_text(source.load(reader))
+        if not loaded.objects and not loaded.unchecked:
+            loaded = Loaded.joined([loaded, source.when_empty(reader)])
         if not source.enable_resources:
             loaded = loaded._replace(objects=[desired._replace(intent=Intent.LISTED) for desired in loaded.objects])
         parts.append(loaded)

@@ -57,6 +57,8 @@ def _uncompared(body: Json, gvk: Gvk) -> Json:
     kept: Json = {
         "metadata": {"annotations": {key: annotations[key] for key in annotations.keys() & _RETENTION_ANNOTATIONS}}
     }
+    if gvk.is_secret:
+        kept["data"] = body.get("data")  # Other objects may repeat these values.
     if keys := SPEC_FIELDS.get(gvk.group_kind):
         kept["spec"] = {key: dig(body, "spec", key) for key in keys}
     return kept

@@ -18,7 +18,9 @@ from kdrift_nb.collection.targets import Target
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io import limits
 from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.placeholders import ENCRYPTED
 from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
+from kdrift_nb.model.values import Json, scalars
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 
@@ -43,33 +45,38 @@ class Observer:
         if served is None:
             return record
         listed, faults = self._listed.pop(record.ref, None), self._faults_in_a_row[served]
-        if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
-            return record._replace(error=self._schema_errors[served.gvk])
         if listed and listed.error:
             return record._replace(error=listed.error)
-        if len(faults) >= _GIVE_UP_AFTER:
-            return record._replace(error=f"Not tried, as requests for this kind keep failing. {faults[-1]}")
+        has_given_up = len(faults) >= _GIVE_UP_AFTER
         try:
-            record = self._steps(target, served, listed)
+            if listed or not has_given_up:
+                live = self._read(served, record.ref, listed)
+                record = with_live(record, live)  # An error keeps this until its secrets are gathered.
+            if has_given_up:
+                return record._replace(error=f"Not tried, as requests for this kind keep failing. {faults[-1]}")
+            if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
+                return record._replace(error=self._schema_errors[served.gvk])
+            record = self._steps(record, target.body, served, live)
         except objects.Refused as error:
             return record._replace(error=str(error))
         except Unreadable as error:
             faults.append(str(error))
             return record._replace(error=str(error))
         except (orjson.JSONEncodeError, RecursionError):
-            return record._replace(error=TOO_DEEP)
+            return target.record._replace(error=TOO_DEEP)
         self._faults_in_a_row[served] = []
         return record
 
-    def _steps(self, target: Target, served: Served, listed: Listed | None) -> Record:
-        transport, node = self._cluster.transport, self._schemas.root(served.gvk)
+    def _read(self, served: Served, ref: Ref, listed: Listed | None) -> Live:
         if listed:
-            live = Live(orjson.loads(listed.text or b"null"), listed.warnings)
-        else:
-            live = Live.read(transport, served, target.record.ref)
-        record = with_live(target.record, live)
-        if record.intent is Intent.DECLARED and self._compare != "local":
-            sent = send_dry_run(transport, served, node, target.body, record, live)
+            return Live(orjson.loads(listed.text or b"null"), listed.warnings)
+        return Live.read(self._cluster.transport, served, ref)
+
+    def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Record:
+        transport, node = self._cluster.transport, self._schemas.root(served.gvk)
+        lacks_values = live.body is None and ENCRYPTED in scalars(body)  # The server may refuse what is left.
+        if record.intent is Intent.DECLARED and self._compare != "local" and not lacks_values:
+            sent = send_dry_run(transport, served, node, body, record, live)
             record, live = self._with_answer(sent, served, node), sent.live
         if live.body and not record.error:
             record = record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body))

@@ -15,6 +15,13 @@ class ClusterReader:
         self._transport = cluster.transport
         self._discovery = cluster.discovery
 
+    def lacks_namespace(self, name: str) -> bool:
+        try:
+            served = self._discovery.find(Gvk("", "v1", "Namespace"))
+            return served is not None and objects.get(self._transport, served, "", name)[0] is None
+        except Unreadable:
+            return False
+
     def groups(self) -> list[str]:
         return list(self._discovery.versions)
 

@@ -4,16 +4,18 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
+from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.collection.observe import TOO_DEEP
 from kdrift_nb.collection.targets import Plan, Target
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.records import Notice, Record
-from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.model.vocabulary import Change, Code
 from kdrift_nb.redaction import gather, secret_objects
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.redactor import Redactor
+from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.snapshot.codec import decode, encode
 from kdrift_nb.snapshot.contents import Contents
@@ -26,7 +28,8 @@ class Unredacted(NamedTuple):
     line: bytes
     patterns: tuple[Path, ...]
     matched: set[Path]  # The patterns that named a field.
-    secrets: list[Any]  # To look for in every record.
+    marked: list[Any]  # The values that the user marked, to look for in every record.
+    found: set[str]  # The other secrets to look for there.
     as_written: list[Any]  # To take out of this record's messages.
     needs_redaction: bool  # Whether or not a secret of another record is in it.
 
@@ -35,29 +38,38 @@ class Unredacted(NamedTuple):
         gvk, patterns = record.ref.gvk, sensitive_fields + target.sensitive
         try:
             line = encode(record)
-            secrets = [*gather.distinctive_values(record), *gather.marked_values(record, schemas.root(gvk), patterns)]
+            marked = gather.marked_values(record, schemas.root(gvk), patterns)
+            recognized = gather.recognized_values(record, schemas.root(gvk), line)
+            found = gather.of_secret(gather.sides_of(record)) if gvk.is_secret else gather.long_texts(recognized)
         except (orjson.JSONEncodeError, RecursionError):
-            record, secrets = record.failed(TOO_DEEP), []
+            record, marked, recognized, found = record.failed(TOO_DEEP), [], set(), set()
         matched = gather.matching_patterns(record, patterns)
         if record.error:
             line = encode(record.failed(record.error))
         has_message = bool(record.error or record.refusal)
-        as_written = list(secrets) if has_message else []
+        as_written = [*marked, *recognized] if has_message else []
         if has_message and gvk.is_secret:
-            as_written += secret_objects.values_of(target.body)
-        return cls(gvk, line, patterns, matched, secrets, as_written, bool(gvk.is_secret or secrets or has_message))
+            as_written += (
+                value for side in (target.body, record.live or {}) for value in secret_objects.values_of(side)
+            )
+        needs_redaction = bool(gvk.is_secret or marked or recognized or has_message)
+        return cls(gvk, line, patterns, matched, marked, found, as_written, needs_redaction)
 
 
 def redacted_contents(
     observed: list[Unredacted], plan: Plan, schemas: Schemas, sensitive_fields: tuple[Path, ...], digester: Digester
 ) -> Contents:
-    finder = Finder([*plan.secrets, *(item.secrets for item in observed)])
-    redactor = Redactor(digester, finder)
+    marked = Finder([*plan.marked_secrets, *(item.marked for item in observed)])
+    found = Finder(plan.found_secrets.union(*(item.found for item in observed)))
+    redactor = Redactor(digester, marked, found)
 
     def redacted(item: Unredacted) -> bytes:
-        if not item.needs_redaction and not finder.may_be_in(item.line):
+        if not (item.needs_redaction or marked.may_be_in(item.line) or found.may_be_in(item.line)):
             return item.line
-        return encode(redactor.redact(decode(item.line), schemas.root(item.gvk), item.patterns, item.as_written))
+        node = schemas.root(item.gvk)
+        return encode(
+            redactor.redact(_with_defaults_noted(decode(item.line), node), node, item.patterns, item.as_written)
+        )
 
     notices = list(plan.notices)
     for pattern in sorted(set(sensitive_fields).difference(*(item.matched for item in observed)), key=print_path):
@@ -66,6 +78,15 @@ def redacted_contents(
     return Contents(
         lines=tuple(map(redacted, observed)),
         schemas=redactor.redact_schemas(schemas),
-        notices=tuple(notice._replace(message=finder.scrub(notice.message)) for notice in notices),
+        notices=tuple(notice._replace(message=redactor.scrub(notice.message)) for notice in notices),
         digest_key_id=digester.key_id,
     )
+
+
+def _with_defaults_noted(record: Record, node: Node) -> Record:
+    """Some defaults follow from other values, as a pull policy does from the image, which may be hidden next."""
+    owns_defaults = any(not manager.is_apply and not manager.subresource for manager in record.metadata.managers)
+    if not (record.declared and record.live and owns_defaults) or record.ref.gvk.is_secret:
+        return record
+    same = (finding.leaf for finding in preview_apply(record, node).findings if finding.change is Change.SAME)
+    return record._replace(confirmed_defaults=tuple(leaf.trail.text for leaf in same if leaf.declared is None))

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import CRD, Ref
+from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import Intent, Notice, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.redaction import gather
 from kdrift_nb.sources.base import Desired, Loaded
 
-_PRECEDENCE = list(Intent)
+_FALLBACK = "fallback"
+_PRECEDENCE = [Intent.LISTED, Intent.PLANNED, Intent.GONE, Intent.EXISTS, _FALLBACK, Intent.DROPPED, Intent.DECLARED]
 _Scopes = dict[tuple[str, str], bool]  # By group and kind: whether a CRD in the sources makes the kind namespaced.
 
 
@@ -23,12 +25,14 @@ class Target(NamedTuple):
     served: Served | None = None  # None where there is nothing to read.
     body: Json = {}  # noqa: RUF012 (never changed). As written, which a Secret's `record.declared` is not.
     sensitive: tuple[Path, ...] = ()
+    is_fallback: bool = False
 
 
 class Plan(NamedTuple):
     targets: list[Target]  # In order of key.
     notices: list[Notice]
-    secrets: Sequence[Any]
+    marked_secrets: Sequence[Any]
+    found_secrets: set[str]  # Of every object that a source has, whether it is compared or not.
 
     @property
     def refs_by_kind(self) -> dict[Served, list[Ref]]:
@@ -48,21 +52,45 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
     candidates = [_target(desired, resolver) for desired in loaded.objects]
     for ref, location, error in loaded.unchecked:
-        candidates.append(Target(Record(resolver.resolve(ref).ref, location, error=error)))
+        names_a_kind = ref.gvk != SOURCE and ref.gvk.kind != "*"
+        candidates.append(Target(Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)))
 
     targets: dict[str, Target] = {}
     notices = list(loaded.notices)
     for target in candidates:
         key = str(target.record.ref)
         if earlier := targets.get(key):
-            old, new = earlier.record, target.record
-            if old.intent is new.intent is Intent.DECLARED:
-                message = f"It is defined in {old.location} and again in {new.location}. The last counts."
-                notices.append(Notice(key, None, Code.DUPLICATE_RESOURCE, message))
-            winner = earlier if _PRECEDENCE.index(old.intent) > _PRECEDENCE.index(new.intent) else target
+            if _are_duplicates(earlier, target):
+                places = f"in {earlier.record.location} and again in {target.record.location}"
+                notices.append(Notice(key, None, Code.DUPLICATE_RESOURCE, f"It is defined {places}. The last counts."))
+            winner = earlier if _rank(earlier) > _rank(target) else target
             target = winner._replace(sensitive=earlier.sensitive + target.sensitive)
         targets[key] = target
-    return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets)
+    notices += _unseen(sorted({str(ref) for ref in loaded.unseen} - targets.keys()))
+    bodies = [*loaded.unaudited, *(body for one in loaded.objects for body in (one.body, one.previous) if body)]
+    found_secrets = {value for body in bodies for value in gather.of_declared(body)}
+    return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets, found_secrets)
+
+
+def _rank(target: Target) -> int:
+    """Of two sources that name one object, the higher counts. Of equal ones, the later."""
+    is_fallback = target.is_fallback and target.record.intent is Intent.DECLARED
+    return _PRECEDENCE.index(_FALLBACK if is_fallback else target.record.intent)
+
+
+def _are_duplicates(one: Target, other: Target) -> bool:
+    return all(
+        target.record.intent is Intent.DECLARED and target.body and not target.is_fallback for target in (one, other)
+    )
+
+
+def _unseen(keys: list[str]) -> list[Notice]:
+    if not keys:
+        return []
+    count = "1 object was" if len(keys) == 1 else f"{len(keys):,} objects were"
+    examples = ", ".join(keys[:3]) + (" and others" if len(keys) > 3 else "")
+    message = f"{count} applied on the server, which leaves no last-applied-configuration to compare with: {examples}."
+    return [Notice(None, None, Code.NOT_COMPARED, message)]
 
 
 def _declared_scopes(objects: Iterable[Desired]) -> _Scopes:
@@ -108,14 +136,14 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
     record = Record(ref, desired.location, intent, desired.deploy)
     body = as_declared(desired.body, ref) if desired.body else {}
     if intent is not Intent.LISTED and (error := error or _kind_problem(ref, served) or _name_problem(desired, ref)):
-        return Target(record.failed(error), None, body, desired.sensitive)
+        return Target(record.failed(error), None, body, desired.sensitive, desired.is_fallback)
 
     if intent is Intent.DECLARED:
         record = record._replace(declared=comparable(body, ref))
     if desired.previous and intent in (Intent.DECLARED, Intent.EXISTS):
         record = record._replace(previous=comparable(desired.previous, ref))
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
-    return Target(record, served if is_read else None, body, desired.sensitive)
+    return Target(record, served if is_read else None, body, desired.sensitive, desired.is_fallback)
 
 
 def _kind_problem(ref: Ref, served: Served | None) -> str | None:

@@ -21,7 +21,7 @@ class Notice(NamedTuple):
 
 
 class Intent(StrEnum):
-    """What the source asks of an object. Where two sources name one object, the later member here wins."""
+    """What the source asks of an object."""
 
     LISTED = "listed"  # enable_resources=False: it is not read.
     DROPPED = "dropped"  # The next deploy deletes it.
@@ -85,7 +85,7 @@ class Record(NamedTuple):
     metadata: LiveMetadata = LiveMetadata()
     dry_run: Json | None = None
     dry_run_is_patch: bool = False  # The dry-run was of the three-way patch, and no server-side apply.
-    # The paths of the doubtful defaults that a dry-run create gave too. None where the server was not asked.
+    # The paths that collection knows to be defaults, as from a dry-run create. None where it did not find out.
     confirmed_defaults: tuple[str, ...] | None = None
     refusal: Refusal | None = None
     deprecations: tuple[str, ...] = ()

@@ -10,11 +10,13 @@ from kdrift_nb.model.values import json_type
 from kdrift_nb.schema.model import OPAQUE, Node
 from kdrift_nb.schema.spelling import canonical
 
+_PROCESS_KEY = secrets.token_bytes(32)  # So that two looks from one notebook compare.
+
 
 class Digester:
     def __init__(self, digest_key: str | bytes | None) -> None:
         if digest_key is None:
-            self._key = secrets.token_bytes(32)
+            self._key = _PROCESS_KEY
         else:  # The key is stretched, since whoever guesses it can test guesses at the secrets.
             given = digest_key.encode() if isinstance(digest_key, str) else digest_key
             self._key = hashlib.pbkdf2_hmac("sha256", given, b"kdrift-nb digest key", 200_000)

@@ -11,22 +11,12 @@ from kdrift_nb.model.markers import SECRET, UNKNOWN
 from kdrift_nb.model.values import go_escaped, scalars, text_of, to_json
 
 SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
+LONG = 16  # A Secret also holds user names and ports. What nobody marked is looked for elsewhere from this length on.
 _WORD = 8
 _INDEXED = 2 * _WORD - 1  # Wherever a needle this long lies, it spans one aligned word.
-_REPEATS = [
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        r"(literal sources? )\[.*\]",  # kustomize, on a generator.
-        r"(invalid literal source ).*?(?=, expected key=value|$)",
-        r"(invalid utf8 bytes: ).*",
-        r"(unknown anchor )'.*?'",  # YAML in Go.
-        r"(cannot unmarshal !!\w+ )`.*?`",
-        r"(invalid map key: ).*",
-        r"(\s)map\[.*\]",  # A whole object, as Go prints it, or as JSON.
-        r'(\s)\{.*"(?:data|stringData)".*\}',
-        r"(\n *(?:data|stringData):).*",
-    )
-]
+# A chart indents the lines of a value, and folds a long line at its spaces.
+_LINE_BREAK = re.compile(r"\n\s*")
+_LINE_BREAK_IN_JSON = re.compile(rb"\\n(?:\\[nrt]| )*")
 
 
 def _escaped(text: str) -> str:
@@ -37,20 +27,30 @@ def _base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
+def inside_base64(data: bytes) -> Iterator[str]:
+    """At each of the three offsets, the characters of the base64 that hold nothing but these bytes' bits."""
+    for shift in range(3):
+        encoded = base64.b64encode(bytes(shift) + data).decode()
+        yield encoded[(shift * 8 + 5) // 6 : (shift + len(data)) * 8 // 6]
+
+
 def _spellings(text: str) -> set[str]:
-    found = {text, _escaped(text), go_escaped(_escaped(text)), json.dumps(text)[1:-1]}
+    found = {text, _escaped(text), go_escaped(_escaped(text)), json.dumps(text)[1:-1], *inside_base64(text.encode())}
     if len(text) < 1000:
         found |= {quote(text, safe=""), quote_plus(text), text.replace("'", "''")}
-    if len(text.strip()) >= SHORT:
-        found.add(text.strip())
-    data = text.encode()
-    for shift in range(3):  # Inside other base64, only the characters that hold nothing but its bits are known.
-        encoded = base64.b64encode(bytes(shift) + data).decode()
-        found.add(encoded[(shift * 8 + 5) // 6 : (shift + len(data)) * 8 // 6])
+    found |= {form for form in (text.strip(), _LINE_BREAK.sub(" ", text.strip())) if len(form) >= SHORT}
+    for line in _long_lines(text):
+        found |= {line, *inside_base64(line.encode())}
     return found | set(map(_escaped, found))
 
 
-def _texts(values: Iterable[Any]) -> Iterator[str]:
+def _long_lines(text: str) -> set[str]:
+    """But for the first and last line of PEM, which every certificate has."""
+    lines = map(str.strip, text.splitlines())
+    return {line for line in lines if len(line) >= LONG and not line.startswith(("-----BEGIN ", "-----END "))}
+
+
+def texts_of(values: Iterable[Any]) -> Iterator[str]:
     for value in scalars(list(values)):
         if not isinstance(value, bool) and value not in ("", UNKNOWN):
             yield text_of(value)
@@ -65,23 +65,30 @@ class Finder:
         self._seen: set[str] = set()
         self._whole: set[str] = set()
         self._few: set[bytes] = set()
-        self._by_word: dict[int, list[bytes]] = {}
+        self._by_word: dict[int, tuple[bytes, ...]] = {}
+        self._has_spaces = False
         self.add(values)
 
     def add(self, values: Iterable[Any]) -> None:
         """Every leaf of each value, but for booleans and empty text."""
-        for text in set(_texts(values)) - self._seen:
+        for text in set(texts_of(values)) - self._seen:
             self._seen.add(text)
             if len(text) < SHORT:
                 self._whole |= {text, _base64(text)}
                 continue
+            self._has_spaces |= len(text.split(maxsplit=1)) > 1
             for needle in map(str.encode, _spellings(text)):
                 if len(needle) < _INDEXED:
                     self._few.add(needle)
-                    continue
-                tail = needle[-_INDEXED:]
-                for start in range(_WORD):
-                    self._by_word.setdefault(memoryview(tail[start : start + _WORD]).cast("Q")[0], []).append(needle)
+                else:
+                    self._index(needle)
+
+    def _index(self, needle: bytes) -> None:
+        """By its middle, since many values start or end alike."""
+        middle, entry = memoryview(needle)[(len(needle) - _INDEXED) // 2 :], (needle,)
+        for start in range(_WORD):
+            word = middle[start : start + _WORD].cast("Q")[0]
+            self._by_word[word] = self._by_word.get(word, ()) + entry
 
     def _inside(self, data: bytes) -> Iterator[bytes]:
         yield from (needle for needle in self._few if needle in data)
@@ -90,32 +97,24 @@ class Finder:
                 yield from (needle for needle in self._by_word[word] if needle in data)
 
     def may_be_in(self, json_text: bytes) -> bool:
-        return any(self._inside(json_text)) or any(_escaped(text).encode() in json_text for text in self._whole)
+        if any(self._inside(json_text)) or any(_escaped(text).encode() in json_text for text in self._whole):
+            return True
+        return self._has_spaces and b"\\n" in json_text and any(self._inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
 
     def is_in(self, scalar: Any) -> bool:
+        if isinstance(scalar, bool):
+            return False
         text = text_of(scalar)
-        return not isinstance(scalar, bool) and (text in self._whole or any(self._inside(text.encode())))
+        if text in self._whole or any(self._inside(text.encode())):
+            return True
+        return self._has_spaces and "\n" in text and any(self._inside(_LINE_BREAK.sub(" ", text).encode()))
+
+    def short_forms(self) -> set[str]:
+        """The spellings of the values that are found only whole."""
+        return self._whole | set(map(_escaped, self._whole))
 
     def scrub(self, text: str) -> str:
         """Takes out the values that are long enough to be found inside other text."""
         for needle in sorted(set(self._inside(text.encode())), key=len, reverse=True):
             text = text.replace(needle.decode(), SECRET)
         return text
-
-
-def scrub_message(message: str, values: Iterable[Any]) -> str:
-    """For a message about these very values: each line of them goes too, and a short one where it is a word."""
-    texts = set(_texts(values))
-    lines = {line.strip() for text in texts if "\n" in text for line in text.splitlines()}
-    message = Finder(texts | lines).scrub(message)
-    if short := [form for text in texts if len(text) < SHORT for form in (text, _escaped(text), _base64(text))]:
-        words = "|".join(map(re.escape, sorted(short, key=len, reverse=True)))
-        message = re.sub(rf"(?<![A-Za-z0-9])({words})(?![A-Za-z0-9])", SECRET, message)
-    return message
-
-
-def scrub_quoted(message: str) -> str:
-    """For a tool's message about input that we have not seen: takes out the places where it repeats that input."""
-    for pattern in _REPEATS:
-        message = pattern.sub(rf"\1{SECRET}", message)
-    return message

@@ -1,17 +1,20 @@
 """Gathers the secrets of one record, to be looked for in every record."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path
+from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import Json, scalars, text_of
-from kdrift_nb.redaction.fields import fields_of, slots_named_by
-from kdrift_nb.redaction.secret_objects import values_of
+from kdrift_nb.model.values import Json, dig, members, scalars, text_of
+from kdrift_nb.redaction import recognize, secret_objects
+from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
+from kdrift_nb.redaction.finder import LONG, Finder
 from kdrift_nb.schema.model import Node
 
-# A Secret also holds user names and ports. From this length on, its values are looked for in other objects too.
-_DISTINCTIVE = 16
+_LONG_WORD = re.compile(rf"""[^\s"',;:=&<>()\[\]{{}}]{{{LONG},}}""")
 
 
 def sides_of(record: Record) -> list[Json]:
@@ -20,15 +23,57 @@ def sides_of(record: Record) -> list[Json]:
     return list({id(side): side for side in sides if side}.values())
 
 
-def distinctive_values(record: Record) -> set[Any]:
-    """The long values of a Secret."""
-    if not record.ref.gvk.is_secret:
+def long_texts(values: Iterable[Any]) -> set[str]:
+    return {text for text in map(text_of, values) if len(text) >= LONG and text not in PLACEHOLDERS}
+
+
+def of_declared(body: Json) -> set[str]:
+    """What to look for, of an object that may be of any kind."""
+    is_secret = Gvk.of(str(body.get("apiVersion")), str(body.get("kind"))).is_secret
+    return of_secret([body]) if is_secret else set()
+
+
+def of_secret(sides: list[Json]) -> set[str]:
+    """A Secret's long values, the passwords inside them, and the parts of them that its annotations repeat."""
+    values = long_texts(value for side in sides for value in secret_objects.values_of(secret_objects.folded(side)))
+    passwords = long_texts(part for value in values for part in recognize.secrets_in_text(value))
+    annotations = {
+        text
+        for side in sides
+        for key, text in members(dig(side, "metadata", "annotations"))
+        if isinstance(text, str) and not secret_objects.is_copy(text)
+    }
+    return values | passwords | set(_repeated_parts(annotations, values))
+
+
+def _repeated_parts(annotations: set[str], values: set[str]) -> Iterator[str]:
+    parts = {word for text in annotations for word in _LONG_WORD.findall(text)} | long_texts(annotations)
+    if not parts or not any(map(Finder(parts).is_in, values)):
+        parts = set()  # Most annotations repeat nothing, which one search shows.
+    yield from (part for part in parts if any(map(Finder([part]).is_in, values)))
+    for text in long_texts(annotations):
+        yield from (word for value in values for word in _LONG_WORD.findall(value) if word in text)
+
+
+def recognized_in(found: Field) -> Iterator[Any]:
+    """The secrets in one field that nobody marked: see recognize.py. An encrypted field's values are all secret."""
+    values = list(scalars(found.values))
+    if ENCRYPTED in values:
+        yield from values
+    for container, key in found.slots:
+        name = recognize.variable_name(container, key)
+        for value in scalars(container[key]):
+            if name and value not in PLACEHOLDERS and recognize.is_secret_variable(name, value):
+                yield value
+            if isinstance(value, str):
+                yield from recognize.secrets_in_text(value)
+
+
+def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
+    """`line` is the record as JSON."""
+    if not recognize.may_be_in(line) and ENCRYPTED.encode() not in line:
         return set()
-    sides = sides_of(record)
-    values = {value for side in sides for value in values_of(side)}
-    # The base64 of a short value is long, and stands for a short value all the same.
-    encoded = {text for side in sides for text in scalars(side.get("data"))}
-    return {value for value in values - encoded if len(text_of(value)) >= _DISTINCTIVE}
+    return {value for found in fields_of(sides_of(record), node, ()) for value in recognized_in(found)}
 
 
 def marked_values(record: Record, node: Node, patterns: Sequence[Path]) -> list[Any]:

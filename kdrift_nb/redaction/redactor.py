@@ -7,14 +7,16 @@ import orjson
 
 from kdrift_nb.deployers.registry import COPY_ANNOTATIONS
 from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.paths import Element, Path, is_list_key, parse_path, print_path
 from kdrift_nb.model.records import Record, Refusal
-from kdrift_nb.model.values import Json, clone, dig, scalars, text_of, to_json
-from kdrift_nb.redaction import secret_objects
+from kdrift_nb.model.values import Json, clone, dig, members, scalars, text_of, to_json
+from kdrift_nb.redaction import recognize, secret_objects
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
-from kdrift_nb.redaction.finder import SHORT, Finder, scrub_message
-from kdrift_nb.redaction.gather import sides_of
+from kdrift_nb.redaction.finder import SHORT, Finder
+from kdrift_nb.redaction.gather import recognized_in, sides_of
+from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 
@@ -22,38 +24,46 @@ _MESSAGE_LENGTH = 600
 
 
 class Redactor:
-    """Its finder must hold the secrets of every record, since a secret of one may be inside another."""
+    """Its finders must hold the secrets of every record, since a secret of one may be inside another."""
 
-    def __init__(self, digester: Digester, finder: Finder) -> None:
+    def __init__(self, digester: Digester, marked: Finder, found: Finder) -> None:
+        """`marked` has the values that the user marked, and `found` those of Secrets and the recognized ones."""
         self.digester = digester
-        self.finder = finder
+        self.marked = marked
+        self.found = found
 
     def redact(self, record: Record, node: Node, patterns: Sequence[Path], as_written: Iterable[Any] = ()) -> Record:
         """`as_written` are secrets of this object as its source spells them, which a message may repeat."""
         record = _with_copied_objects(record)
         sides = sides_of(record)
-        own = list(as_written)
+        fields = [
+            (field, list(recognized_in(field))) for field in fields_of(sides, node, slots_named_by(patterns, sides))
+        ]
+        own = [*as_written, *(value for _, recognized in fields for value in recognized)]
         if record.ref.gvk.is_secret:
             own += (value for side in sides for value in secret_objects.values_of(side))
         own_texts = [text for text in map(text_of, own) if len(text) >= SHORT and text != record.ref.name]
 
         hidden: dict[Any, str] = {}  # Each scalar that was hidden, with its marker.
-        for found in fields_of(sides, node, slots_named_by(patterns, sides)):
-            if self._is_secret(found, record.ref, own_texts):
-                for container, key in found.slots:
-                    digested = self.digester.digested(container[key], found.node)
+        for field, recognized in fields:
+            if recognized or self._is_secret(field, record.ref, own_texts):
+                for container, key in field.slots:
+                    digested = self.digester.digested(container[key], field.node)
                     pairs = zip(scalars(container[key]), scalars(digested), strict=True)
                     hidden |= {value: marker for value, marker in pairs if value != marker}
                     container[key] = digested
         if hidden or record.ref.gvk.is_secret:
-            self._hide_last_applied(sides)
+            self._hide_copies(sides)
             record = self._with_hidden_claims(record, hidden)
         return self._with_scrubbed_messages(record, [*own, *hidden])
 
-    def _is_secret(self, found: Field, ref: Ref, own_texts: list[str]) -> bool:
+    def scrub(self, message: str) -> str:
+        return recognize.scrub(self.found.scrub(self.marked.scrub(message)), SECRET)
+
+    def _is_secret(self, field: Field, ref: Ref, own_texts: list[str]) -> bool:
         """A field that holds a secret on one side is hidden on all."""
-        path, values = found.path, set(scalars(found.values))
-        if found.is_marked:
+        path, values = field.path, set(scalars(field.values))
+        if field.is_marked:
             return True
         if ref.gvk.is_secret and any(secret_objects.is_value(path, value) for value in values):
             return True
@@ -63,15 +73,24 @@ class Redactor:
         return is_annotation and any(text in text_of(value) for text in own_texts for value in values)
 
     def _holds_known_secret(self, value: Any, ref: Ref, *, is_key: bool) -> bool:
-        if is_key and (len(text_of(value)) < SHORT or value == ref.name):
-            return False
-        return self.finder.is_in(value)
+        """A list key is part of a path, which rules name. So it is hidden only if the user marked it."""
+        if is_key:
+            return len(text_of(value)) >= SHORT and value != ref.name and self.marked.is_in(value)
+        return self._is_known(value)
 
-    def _hide_last_applied(self, sides: list[Json]) -> None:
+    def _is_known(self, value: Any) -> bool:
+        return self.marked.is_in(value) or self.found.is_in(value)
+
+    def _is_hidden_in_paths(self, value: Any, ref: Ref, *, is_key: bool) -> bool:
+        return self._holds_known_secret(value, ref, is_key=is_key) or any(recognize.secrets_in_text(text_of(value)))
+
+    def _hide_copies(self, sides: list[Json]) -> None:
+        """Deployers keep a copy of the object in an annotation, and some compress it."""
         for side in sides:
-            for key in COPY_ANNOTATIONS:
-                if text := dig(side, "metadata", "annotations", key):
-                    side["metadata"]["annotations"][key] = self.digester.digested(text)
+            annotations = dig(side, "metadata", "annotations")
+            for key, text in list(members(annotations)):
+                if key in COPY_ANNOTATIONS or secret_objects.is_copy(text):
+                    annotations[key] = self.digester.digested(text)
 
     def _with_hidden_claims(self, record: Record, hidden: dict[Any, str]) -> Record:
         """managedFields spells out list keys and set elements."""
@@ -81,7 +100,7 @@ class Redactor:
                 return {key: hide(item, is_key) for key, item in value.items()}
             if isinstance(value, list):
                 return [hide(item, is_key) for item in value]
-            if self._holds_known_secret(value, record.ref, is_key=is_key):
+            if self._is_hidden_in_paths(value, record.ref, is_key=is_key):
                 return hidden.get(value) or self.digester.digested(value)
             return value
 
@@ -98,20 +117,20 @@ class Redactor:
 
     def _with_scrubbed_messages(self, record: Record, values: list[Any]) -> Record:
         def scrub(message: str) -> str:
-            return _shortened(self.finder.scrub(scrub_message(message, values)))
+            return _shortened(self.scrub(scrub_message(message, values)))
 
         refusal, facts = record.refusal, record.impact_facts
         if refusal:
             triggers = {self._visible_part(path, record.ref): scrub(message) for path, message in refusal.triggers}
             refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
-        if self.finder.is_in(facts.reclaim_policy):
+        if self._is_known(facts.reclaim_policy):
             facts = facts._replace(reclaim_policy=None)
         confirmed = record.confirmed_defaults
         return record._replace(
             confirmed_defaults=confirmed and tuple(self._visible_part(path, record.ref) for path in confirmed),
             error=record.error and scrub(record.error),
             refusal=refusal,
-            deprecations=tuple(map(self.finder.scrub, record.deprecations)),
+            deprecations=tuple(map(self.scrub, record.deprecations)),
             impact_facts=facts,
         )
 
@@ -122,7 +141,7 @@ class Redactor:
             if not isinstance(step, Element):
                 continue
             for key, text in step.pairs:
-                if any(self._holds_known_secret(v, ref, is_key=bool(key)) for v in scalars(orjson.loads(text))):
+                if any(self._is_hidden_in_paths(v, ref, is_key=bool(key)) for v in scalars(orjson.loads(text))):
                     return print_path(steps[:length])
         return path
 
@@ -134,7 +153,8 @@ class Redactor:
                 return {k: redacted(v, is_value or k in ("default", "enum", "example")) for k, v in value.items()}
             if isinstance(value, list):
                 return [redacted(item, is_value) for item in value]
-            return self.digester.digested(value) if is_value and self.finder.is_in(value) else value
+            is_secret = is_value and (self._is_known(value) or any(recognize.secrets_in_text(text_of(value))))
+            return self.digester.digested(value) if is_secret else value
 
         custom = {name: raw for name, raw in schemas.definitions.items() if not name.startswith("io.k8s.api")}
         return Schemas(schemas.kinds, schemas.definitions | redacted(custom, is_value=False))

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path
+from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.values import Json, scalars, text_of
 
 _PUBLIC = ("apiVersion", "kind", "metadata", "type", "immutable")
@@ -20,7 +20,11 @@ def is_value(path: Path, value: Any) -> bool:
     """Anything outside the known public fields counts, so that a misspelled `stringdata` is hidden too."""
     if path[0] not in _PUBLIC or (path[0] == "metadata" and path[1:2] in (("data",), ("stringData",))):
         return True
-    return path[:2] == ("metadata", "annotations") and isinstance(value, str) and _COPY.match(value) is not None
+    return path[:2] == ("metadata", "annotations") and is_copy(value)
+
+
+def is_copy(annotation: Any) -> bool:
+    return isinstance(annotation, str) and _COPY.match(annotation) is not None
 
 
 def values_of(secret: Json) -> Iterator[Any]:
@@ -28,7 +32,7 @@ def values_of(secret: Json) -> Iterator[Any]:
     for key in secret.keys() - _PUBLIC:
         for value in scalars(secret[key]):
             yield value
-            if key == "data" and isinstance(value, str):
+            if key == "data" and isinstance(value, str) and value not in PLACEHOLDERS:
                 try:
                     yield base64.b64decode(value).decode()
                 except ValueError:
@@ -68,6 +72,6 @@ def as_stored(secret: Json) -> Json:
 
 
 def _encoded(value: Any) -> str:
-    if value == UNKNOWN:
-        return UNKNOWN
+    if value in PLACEHOLDERS:
+        return str(value)
     return "" if value is None else base64.b64encode(text_of(value).encode()).decode()

@@ -121,12 +121,14 @@ class Overview:
 
     @property
     def headline(self) -> str:
+        untracked = self.counts.get(Status.UNTRACKED)
+        return f"{self._verdict()}; {untracked:,} untracked and not compared" if untracked else self._verdict()
+
+    def _verdict(self) -> str:
         total = counted(len(self.result.resources), "resource")
         drifting, errors = len(self.drifting), len(self.errors)
         if self.result.status is Status.IN_SYNC:
-            clean = f"No drift in {counted(self.counts[Status.IN_SYNC], 'resource')}"
-            untracked = self.counts.get(Status.UNTRACKED)
-            return f"{clean}; {untracked:,} untracked and not compared" if untracked else clean
+            return f"No drift in {counted(self.counts[Status.IN_SYNC], 'resource')}"
         if self.result.status is Status.DRIFTED:
             return f"Drift in {drifting:,} of {total}"
         if drifting:

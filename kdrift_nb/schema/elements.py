@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Element
+from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.values import to_json
 from kdrift_nb.schema.model import Node
 
@@ -14,14 +14,14 @@ from kdrift_nb.schema.model import Node
 @lru_cache(maxsize=4096)
 def _named(key: str, name: str) -> Element | None:
     """Most lists have one key that is text, and few distinct values of it."""
-    return None if name == UNKNOWN else Element(((key, to_json(name)),))
+    return None if name in PLACEHOLDERS else Element(((key, to_json(name)),))
 
 
 def element_of(item: Any, node: Node) -> Element | None:
     """The key of an element of the list `node`, defaults filled in. None where it has none."""
     if len(node.keys) == 1 and type(item) is dict and type(name := item.get(node.keys[0])) is str and name:
         return _named(node.keys[0], name)
-    if node.list_type == "set":
+    if node.list_type == "set" and item != ENCRYPTED:
         pairs = [("", to_json(item))]
     elif node.keys and isinstance(item, dict):
         pairs = []
@@ -30,7 +30,7 @@ def element_of(item: Any, node: Node) -> Element | None:
             is_unset = value is None or (not value and not node.custom)  # Go takes a zero value for "not set".
             if is_unset and (field := node.item().fields.get(key)) and field.default is not None:
                 value = field.default
-            if value is None or value == UNKNOWN:
+            if value is None or value in PLACEHOLDERS:
                 return None
             pairs.append((key, to_json(value)))
     else:

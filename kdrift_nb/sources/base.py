@@ -7,8 +7,8 @@ from pathlib import Path as File
 from typing import Any, NamedTuple, Protocol, Self
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location
+from kdrift_nb.model.keys import SOURCE, Gvk, Ref
+from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import DeploySettings, Intent, Notice
 from kdrift_nb.model.values import Json
@@ -26,6 +26,7 @@ class Desired(NamedTuple):
     deploy: DeploySettings = DeploySettings()
     previous: Json | None = None
     sensitive: tuple[Path, ...] = ()
+    is_fallback: bool = False  # What any other source says of the object counts for more.
 
     @classmethod
     def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:
@@ -45,7 +46,9 @@ class Loaded(NamedTuple):
     objects: Sequence[Desired] = ()
     unchecked: Sequence[Unchecked] = ()
     notices: Sequence[Notice] = ()
-    secrets: Sequence[Any] = ()  # Values to hide wherever they turn up.
+    secrets: Sequence[Any] = ()  # Values that the user marked, to hide wherever they turn up.
+    unaudited: Sequence[Json] = ()  # Objects that are not compared, and whose secrets must be hidden all the same.
+    unseen: Sequence[Ref] = ()  # Live objects that it cannot compare. Another source may declare them.
 
     @classmethod
     def joined(cls, parts: Iterable["Loaded"]) -> Self:
@@ -55,6 +58,8 @@ class Loaded(NamedTuple):
             unchecked=[unchecked for part in parts for unchecked in part.unchecked],
             notices=[notice for part in parts for notice in part.notices],
             secrets=[secret for part in parts for secret in part.secrets],
+            unaudited=[body for part in parts for body in part.unaudited],
+            unseen=[ref for part in parts for ref in part.unseen],
         )
 
     @classmethod
@@ -64,6 +69,11 @@ class Loaded(NamedTuple):
     @classmethod
     def error(cls, ref: Ref, location: Location, error: str) -> Self:
         return cls(unchecked=[Unchecked(ref, location, error)])
+
+    @classmethod
+    def source_error(cls, name: str, error: str) -> Self:
+        """An `error` row under the key `source/NAME`, for what names no object."""
+        return cls.error(Ref(SOURCE, "", name), Location(SourceKind.OTHER, name), error)
 
 
 class Reader(Protocol):
@@ -80,6 +90,9 @@ class Reader(Protocol):
     def kubeconfig_files(self) -> Sequence[File]:
         """There are none in a Pod that uses its service account."""
 
+    def lacks_namespace(self, name: str) -> bool:
+        """True only if the server says that there is none of this name. It never raises."""
+
     def groups(self) -> list[str]: ...
 
     def kinds(self, group: str, *, namespaced_only: bool = False) -> list[Gvk]:
@@ -93,8 +106,31 @@ class Reader(Protocol):
 class Source(ABC):
     enable_resources: bool = True
 
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """What messages call it."""
+
     @abstractmethod
     def load(self, reader: Reader) -> Loaded: ...
+
+    def when_empty(self, reader: Reader) -> Loaded:
+        """What it means that `load` gave no object and no error."""
+        return no_object_in(self.label)
+
+
+def no_object_in(name: str) -> Loaded:
+    return Loaded.source_error(name, "It yields no Kubernetes object. Check the step that writes or renders it.")
+
+
+def nothing_found(what: str, namespace: str, reader: Reader) -> Loaded:
+    """For a search of the cluster. The server lists no objects in a namespace that does not exist, and no error."""
+    if namespace and reader.lacks_namespace(namespace):
+        return Loaded.source_error(
+            f"{what} in {namespace}", f"There is no namespace {namespace!r}. Check its spelling."
+        )
+    where = f"namespace {namespace!r}" if namespace else "any namespace"
+    return Loaded.warning(Code.EMPTY_SOURCE, f"There are no {what} in {where}.")
 
 
 def optional_text(value: Any, what: str) -> str | None:

@@ -10,7 +10,7 @@ from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.records import DeploySettings
-from kdrift_nb.redaction.finder import scrub_quoted
+from kdrift_nb.redaction.messages import scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
 from kdrift_nb.sources.objects import objects_in
 
@@ -36,6 +36,10 @@ class _Kustomize(Source):
     path: Path
     namespace: str | None
     field_manager: str | None
+
+    @property
+    def label(self) -> str:
+        return str(self.path)
 
     def load(self, reader: Reader) -> Loaded:
         folder = self.path.parent if self.path.is_file() and self.path.stem.lower() == "kustomization" else self.path

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, nothing_found, optional_text
 from kdrift_nb.sources.objects import header_problem
 
 _LOCATION = Location(SourceKind.LAST_APPLIED, "last-applied-configuration")
@@ -31,9 +33,18 @@ class _LastApplied(Source):
     namespace: str | None
     all_namespaces: bool
 
+    @property
+    def label(self) -> str:
+        return "objects with a last-applied-configuration"
+
     def load(self, reader: Reader) -> Loaded:
-        namespace = "" if self.all_namespaces else self.namespace or reader.namespace
-        return Loaded.joined(_of_group(reader, group, namespace) for group in reader.groups())
+        return Loaded.joined(_of_group(reader, group, self._scope(reader)) for group in reader.groups())
+
+    def when_empty(self, reader: Reader) -> Loaded:
+        return nothing_found(self.label, self._scope(reader), reader)
+
+    def _scope(self, reader: Reader) -> str:
+        return "" if self.all_namespaces else self.namespace or reader.namespace
 
 
 def _of_group(reader: Reader, group: str, namespace: str) -> Loaded:
@@ -53,10 +64,10 @@ def _of_kind(reader: Reader, gvk: Gvk, namespace: str) -> Loaded:
 
 
 def _of_object(gvk: Gvk, metadata: Json) -> Loaded:
+    ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
     text = dig(metadata, "annotations", LAST_APPLIED)
     if not text:
-        return Loaded()
-    ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
+        return Loaded(unseen=[ref] if _was_applied_on_server(metadata) else [])
     body = parse_last_applied(text)
     if body is None or header_problem(body):
         return Loaded.error(ref, _LOCATION, f"Its {_LOCATION} is not a Kubernetes object.")
@@ -64,7 +75,12 @@ def _of_object(gvk: Gvk, metadata: Json) -> Loaded:
     is_from_elsewhere = ref.namespace and body["metadata"].get("namespace") not in (None, "", ref.namespace)
     if body["kind"] != gvk.kind or body["metadata"].get("name") != ref.name or is_from_elsewhere:
         return Loaded()
-    return Loaded([Desired.of(body, _LOCATION, ref.namespace)])
+    return Loaded([Desired.of(body, _LOCATION, ref.namespace, is_fallback=True)])
+
+
+def _was_applied_on_server(metadata: Json) -> bool:
+    managers = map(Manager.of, metadata.get("managedFields") or ())
+    return any(one.is_apply and not one.subresource and not is_control_plane(one.name) for one in managers)
 
 
 def parse_last_applied(text: str) -> Json | None:

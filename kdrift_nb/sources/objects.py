@@ -18,7 +18,8 @@ def ref_of(body: Json, namespace: str | None = None) -> Ref:
 
 def looks_like_object(value: Any) -> bool:
     """Also true with a mistake in its header, which must be an error and not a skipped file."""
-    return isinstance(value, dict) and len(value.keys() & {"apiVersion", "kind", "metadata", "items"}) >= 2
+    header = {"apiversion", "kind", "metadata", "items"}
+    return isinstance(value, dict) and len(set(map(str.lower, value)) & header) >= 2
 
 
 def objects_in(documents: Iterable[Document], name: str) -> Iterator[Document]:
@@ -37,7 +38,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _unpacked(value: Any) -> Iterator[Any]:
-    if not _is_list(value) or not isinstance(value.get("items") or [], list):
+    if not _is_list(value) or "items" not in value or not isinstance(value["items"], list | None):
         yield value
         return
     header = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
@@ -51,6 +52,8 @@ def header_problem(body: Any) -> str | None:
     for key in ("apiVersion", "kind"):
         if not isinstance(body.get(key), str) or not body[key]:
             return f"this object has no {key}. Check its spelling and indentation"
+    if _is_list(body):
+        return f"this {body['kind']} has no list under items. Check its spelling and indentation"
     for key in ("name", "generateName", "namespace"):
         if not isinstance(dig(body, "metadata", key), str | None):
             return f"this object's metadata.{key} is not text. Put it in quotes"

@@ -214,10 +214,10 @@ def test_a_failed_upgrade_warns(space, version):
     assert "revision 2 is failed" in warned(audit_of("app"), "release-state")[0]["message"]
 
 
-def test_a_failed_install_warns(space, version):
+def test_a_failed_install_is_an_error(space, version):
     space.chart("bad", [service(ports=[{"port": 70000}])])
     space.sh("! helm install broken ./bad")
-    assert "no deployed revision" in warned(audit_of("broken"), "release-state")[0]["message"]
+    assert "no deployed revision" in audit_of("broken").resources["error"].dropna().item()
 
 
 def test_a_release_in_configmaps_is_found_and_previewed(space):

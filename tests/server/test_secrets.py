@@ -3,6 +3,8 @@
 import base64
 import json
 import random
+import subprocess
+import sys
 import urllib.parse
 import zipfile
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ import pytest
 
 import kdrift_nb as kd
 from tests.harness import MAIN, config_map, drift, everything_shown, job, obj, row, warned, workload
+from tests.proxy import status
 
 VARIABLE = 'spec.template.spec.containers[*].env[name="PASS"].value'
 
@@ -145,9 +148,42 @@ def test_digests_agree_under_one_key(space):
     assert saved_resources(space, "my key") == saved_resources(space, "my key")
 
 
-def test_digests_differ_under_random_keys(space):
+def test_two_looks_of_one_process_compare(space):
     space.deploy(obj("Secret", stringData={"k": "v"}))
-    assert saved_resources(space, None) != saved_resources(space, None)
+    space.patch("secret/it", {"stringData": {"k": "edited"}})
+    assert kd.changes(space.audit(), space.audit())["state"].tolist() == ["persists"]
+
+
+def test_another_process_has_another_key(space):
+    space.deploy(obj("Secret", stringData={"k": "v"}))
+    subprocess.run([sys.executable, "-m", "kdrift_nb", "audit", "-f", "app.json", "--save", "other.kdrift"], check=True)
+    with zipfile.ZipFile("other.kdrift") as archive:
+        assert archive.read("resources.jsonl") != saved_resources(space, None)
+
+
+@pytest.mark.parametrize("compare", ["auto", "local"])
+def test_hiding_an_image_does_not_make_its_pull_policy_drift(space, compare):
+    secret = obj("Secret", stringData={"server": "registry.shop.example"})
+    space.deploy(secret, workload(container={"image": "registry.shop.example/app"}), how="kubectl apply -f")
+    audit = space.audit(compare=compare)
+    assert (row(audit, f"{MAIN}.image")["live"], audit.status) == ("(secret)", "in-sync")
+
+
+def test_the_live_value_of_a_secret_in_error_is_hidden_elsewhere(space, proxy):
+    space.deploy(obj("Secret", stringData={"k": "v"}), config_map(copy="a-rotated-value-0123"))
+    space.patch("secret/it", {"stringData": {"k": "a-rotated-value-0123"}})
+    proxy.inject("PATCH .*/secrets/", status(503))
+    audit = space.audit()
+    assert audit.status == "error"
+    assert_hidden(space, audit, "a-rotated-value-0123")
+
+
+def test_a_server_does_not_repeat_a_variable_that_is_named_as_a_secret(space):
+    space.deploy(job({"env": [{"name": "DB_PASSWORD", "value": "hunter22"}]}))
+    space.declare(job({"env": [{"name": "DB_PASSWORD", "value": "hunter33"}]}))
+    audit = space.audit()
+    assert len(audit.replacements) == 1
+    assert_hidden(space, audit, "hunter22", "hunter33") != saved_resources(space, None)
 
 
 def test_the_digest_key_is_in_no_output(space):

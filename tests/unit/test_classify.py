@@ -4,6 +4,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.placeholders import ENCRYPTED
 from tests.harness import config_map, merged, row, service
 from tests.unit.handmade import owning, record_of, snapshot_of
 
@@ -72,6 +73,16 @@ def test_what_a_former_client_side_apply_never_declared_is_no_addition_by_hand()
 def test_the_control_plane_may_write_a_declared_field():
     record = record_of(with_key("1"), with_key("2"), DEPLOYER, owning("kube-controller-manager", ("data", "b")))
     assert judged(record) == ("changed", "controller", "written by the control plane")
+
+
+@pytest.mark.parametrize(
+    ("live", "expected"),
+    [({"a": "x"}, ("changed", "encrypted", False)), ({"b": "x"}, ("missing", None, True))],
+    ids=["there", "absent"],
+)
+def test_of_an_encrypted_value_only_the_key_is_compared(live, expected):
+    found = row(snapshot_of(record_of(config_map(a=ENCRYPTED), config_map(**live))).audit(), "data.a")
+    assert (found["change"], found["ignored_as"], found["is_drift"]) == expected
 
 
 def test_a_declared_label_that_helm_always_overwrites_is_bookkeeping():

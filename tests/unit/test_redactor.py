@@ -16,8 +16,8 @@ from tests.unit.handmade import node_of, owning, record_of
 HUSH = "hush-hush-value"
 
 
-def redacted(record, *known, paths=()):
-    redactor = Redactor(Digester("key"), Finder(known))
+def redacted(record, *marked, paths=(), found=()):
+    redactor = Redactor(Digester("key"), Finder(marked), Finder(found))
     return redactor.redact(record, node_of(record.declared), [parse_path(path) for path in paths])
 
 
@@ -77,6 +77,25 @@ def test_a_secret_list_key_is_hidden_in_managed_fields_too():
     assert HUSH not in stored(redacted(record_of(body, body, manager), HUSH))
 
 
+def test_a_list_key_that_nobody_marked_stays_readable():
+    body = workload(container={"name": HUSH, "image": f"{HUSH}:1"})
+    manager = owning("ci", ("spec", "template", "spec", "containers", f'k:{{"name":"{HUSH}"}}'))
+    found = redacted(record_of(body, body, manager), found=[HUSH])
+    [container] = found.live["spec"]["template"]["spec"]["containers"]
+    assert (container["name"], is_digest(container["image"]), found.metadata.managers) == (HUSH, True, (manager,))
+
+
+def test_a_set_element_with_a_password_is_hidden_in_managed_fields_too():
+    url = "db://me:hunter22@host"
+    body = merged(config_map(), {"metadata": {"finalizers": [url]}})
+    assert "hunter22" not in stored(redacted(record_of(body, body, owning("ci", ("metadata", f'v:"{url}"')))))
+
+
+def test_a_compressed_copy_is_hidden_with_any_field_of_its_object():
+    live = merged(config_map(DB_PASSWORD="hunter22"), {"metadata": {"annotations": {"applied": "H4sIAAAApacked"}}})
+    assert "packed" not in stored(redacted(record_of(config_map(), live)))
+
+
 def test_a_short_list_key_stays_readable():
     body = workload(container={"image": "main"})
     manager = owning("ci", ("spec", "template", "spec", "containers", 'k:{"name":"main"}'))
@@ -105,6 +124,6 @@ def test_a_fact_that_is_a_secret_is_left_out():
 
 def test_a_secret_in_a_crds_default_is_hidden():
     schemas = Schemas({}, {"crd.x": {"properties": {"a": {"type": "string", "enum": [HUSH, "other"]}}}})
-    found = Redactor(Digester(None), Finder([HUSH])).redact_schemas(schemas)
+    found = Redactor(Digester(None), Finder([HUSH]), Finder()).redact_schemas(schemas)
     hidden, other = found.definitions["crd.x"]["properties"]["a"]["enum"]
     assert (is_digest(hidden), other) == (True, "other")

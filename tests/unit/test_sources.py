@@ -89,6 +89,8 @@ def test_lists_are_unpacked(tree):
         ("\n\nkind: Pod\nmetadata: {name: a}", "line 3: this object has no apiVersion"),
         ("apiVersion: v1\nkind: Pod", "line 1: this object has no metadata.name"),
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: 12}", "name is not text"),
+        ("apiVersion: v1\nkind: List\nItems: []", "line 1: this List has no list under items"),
+        ("apiversion: v1\nKind: Pod", "line 1: this object has no apiVersion"),
         (json.dumps(config_map()) + "\n---\n- a", "line 3: this document is not"),
     ],
 )

@@ -11,10 +11,12 @@ from kdrift_nb.model.records import DeploySettings, Intent
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import secret_objects
-from kdrift_nb.redaction.finder import Finder, scrub_message, scrub_quoted
+from kdrift_nb.redaction.finder import Finder
+from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm import preview
-from kdrift_nb.sources.helm.revisions import History, objects_of
+from kdrift_nb.sources.helm.hooks import hooks_and_crds
+from kdrift_nb.sources.helm.revisions import History, objects_of, release_key
 from kdrift_nb.sources.helm.values import Values, gathered, merged, values_at
 from kdrift_nb.sources.objects import ref_of
 
@@ -37,27 +39,28 @@ def load_release(
     deployed = revision.open()
     before = objects_of(deployed, revision.location)
     releases = [deployed, *_other_releases(history)] if sensitive else [deployed]
-    after, location = before, revision.location
+    audited, after, location = deployed, before, revision.location
     if upgrade:
         values = gathered(upgrade.values)
         if upgrade.reuse_values:
             values = merged(deployed["config"], values)
         releases.append({"config": values})
         scrub = _scrubber(list(_sensitive_values(releases, sensitive).values()), before)
-        rendered = preview.render(reader, revision, deployed, upgrade.chart, values, scrub)
-        releases.append(rendered)
+        audited = preview.render(reader, revision, deployed, upgrade.chart, values, scrub)
+        releases.append(audited)
         location = revision.location._replace(kind=SourceKind.UPGRADE)
-        after = objects_of(rendered, location)
+        after = objects_of(audited, location)
 
     hidden = _sensitive_values(releases, sensitive)
     # Flux may store a release in another namespace than the one that it is installed in.
     namespace = deployed["namespace"] or revision.namespace
     found = _desired(before, after, namespace, revision.location, location, Helm.settings_of(deployed))
-    return LoadedRelease(Loaded.joined([Loaded(found, secrets=list(hidden.values())), _state(history)]), set(hidden))
+    parts = [Loaded(found, secrets=list(hidden.values())), _state(history), hooks_and_crds(audited, location)]
+    return LoadedRelease(Loaded.joined(parts), set(hidden))
 
 
 def _other_releases(history: History) -> Iterator[Json]:
-    """What a failed upgrade wrote is live too."""
+    """What a failed upgrade wrote is live too, and so may be any older value."""
     for revision in history.revisions:
         if revision is not history.current:
             with contextlib.suppress(KdriftError):
@@ -110,4 +113,8 @@ def _state(history: History) -> Loaded:
         return Loaded()
     if newest.status.startswith("pending"):
         message += " Helm refuses to upgrade until it is rolled back."
-    return Loaded.warning(Code.RELEASE_STATE, message)
+    warning = Loaded.warning(Code.RELEASE_STATE, message)
+    if current.status == "deployed":
+        return warning
+    key = release_key(current.namespace, current.name, current.driver)
+    return Loaded.joined([warning, Loaded.error(key, current.location, message)])

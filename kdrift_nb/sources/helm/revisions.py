@@ -82,7 +82,7 @@ def objects_of(release: Json, location: Location) -> list[Json]:
 
 
 class History(NamedTuple):
-    """The revisions of one release that are not superseded, oldest first."""
+    """The stored revisions of one release, oldest first."""
 
     revisions: list[Revision]
 
@@ -96,7 +96,7 @@ class History(NamedTuple):
 
     @property
     def current(self) -> Revision:
-        """The newest deployed revision, or else what a failed install left."""
+        """The newest deployed revision. Without one, the newest says best what is in the cluster."""
         deployed = [revision for revision in self.revisions if revision.status == "deployed"]
         return deployed[-1] if deployed else self.newest
 
@@ -114,21 +114,39 @@ class Releases(NamedTuple):
         return " ".join(map(str, self.failures.values()))
 
 
-def find_releases(reader: Reader, namespace: str, name: str | None) -> Releases:
+def find_releases(reader: Reader, namespace: str, name: str | None, *, opens_all: bool = False) -> Releases:
+    """A search for many releases leaves superseded revisions out, since they are large, unless `opens_all` is set."""
     found: dict[tuple[str, str], list[Revision]] = defaultdict(list)
     failures = {}
-    selector = "owner=helm,status!=superseded" + (f",name={name}" if name else "")
     for driver in (SECRETS, CONFIGMAPS):
         if name and namespace and found:
             break
         try:
-            stored = reader.objects(driver, namespace, selector=selector)
+            if name or opens_all:
+                stored = _stored(reader, driver, namespace, f",name={name}" if name else "")
+            else:
+                stored = _without_superseded(reader, driver, namespace)
         except Unreadable as error:
             failures[driver] = error
             continue
-        for revision in filter(None, (_revision(driver, item) for item in stored)):
+        for revision in stored:
             found[revision.namespace, revision.name].append(revision)
     return Releases([History(sorted(found[key])) for key in sorted(found)], failures)
+
+
+def _stored(reader: Reader, driver: Gvk, namespace: str, selector: str, metadata_only: bool = False) -> list[Revision]:
+    items = reader.objects(driver, namespace, selector=f"owner=helm{selector}", metadata_only=metadata_only)
+    return list(filter(None, (_revision(driver, item) for item in items)))
+
+
+def _without_superseded(reader: Reader, driver: Gvk, namespace: str) -> list[Revision]:
+    """But for the releases that have no other revision, as after somebody deleted the newest record."""
+    stored = _stored(reader, driver, namespace, ",status!=superseded")
+    superseded = _stored(reader, driver, namespace, ",status=superseded", metadata_only=True)
+    overlooked = {(one.namespace, one.name) for one in superseded} - {(one.namespace, one.name) for one in stored}
+    for release_namespace, name in overlooked:
+        stored += _stored(reader, driver, release_namespace, f",name={name}")
+    return stored
 
 
 def _revision(driver: Gvk, stored: Json) -> Revision | None:

@@ -11,7 +11,7 @@ from kdrift_nb.io.files import FilePath
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Loaded, Reader, Source, optional_text
+from kdrift_nb.sources.base import Loaded, Reader, Source, no_object_in, nothing_found, optional_text
 from kdrift_nb.sources.helm.release import LoadedRelease, Upgrade, load_release
 from kdrift_nb.sources.helm.revisions import History, Releases, find_releases, release_key
 from kdrift_nb.sources.helm.values import Values
@@ -74,40 +74,47 @@ class _Helm(Source):
     upgrade: Upgrade | None = field(repr=False)  # Its values may be secret.
 
     @property
-    def wanted(self) -> str:
+    def label(self) -> str:
         return f"the Helm release {self.name!r}" if self.name else "Helm releases"
 
+    def _scope(self, reader: Reader) -> str:
+        return "" if self.all_namespaces else self.namespace or reader.namespace
+
+    def when_empty(self, reader: Reader) -> Loaded:
+        if self.name:
+            return no_object_in(f"release {self.name}")
+        return nothing_found("objects of Helm releases", self._scope(reader), reader)
+
     def load(self, reader: Reader) -> Loaded:
-        namespace = "" if self.all_namespaces else self.namespace or reader.namespace
-        releases = find_releases(reader, namespace, self.name)
+        namespace = self._scope(reader)
+        releases = find_releases(reader, namespace, self.name, opens_all=bool(self.sensitive))
         if not releases.installed:
-            parts = [self._nothing_found(releases, namespace)]
-            found = []
-        elif self.name and namespace:
+            self._check_absence(releases, namespace)
+            return self._unmatched([])
+        if self.name and namespace:
             parts = []
             found = [load_release(reader, releases.installed[0], self.sensitive, self.upgrade)]
         else:
             parts = [self._unlisted(driver, namespace, error) for driver, error in releases.failures.items()]
             found = [self._one_of_many(reader, history) for history in releases.installed]
-        parts += (release.loaded for release in found)
-        matched = {path for release in found for path in release.matched}
-        for path in sorted(set(self.sensitive) - matched):
-            message = f"sensitive: {path} names no value of {self.wanted}, so it hides nothing."
-            parts.append(Loaded.warning(Code.UNUSED_RULE, message))
-        return Loaded.joined(parts)
+        return Loaded.joined([*parts, *(release.loaded for release in found), self._unmatched(found)])
 
-    def _nothing_found(self, releases: Releases, namespace: str) -> Loaded:
+    def _unmatched(self, found: list[LoadedRelease]) -> Loaded:
+        paths = set(self.sensitive).difference(*(release.matched for release in found))
+        messages = (f"sensitive: {path} names no value of {self.label}, so it hides nothing." for path in sorted(paths))
+        return Loaded.joined(Loaded.warning(Code.UNUSED_RULE, message) for message in messages)
+
+    def _check_absence(self, releases: Releases, namespace: str) -> None:
         where = f"namespace {namespace!r}" if namespace else "any namespace"
         if releases.failures:
-            raise KdriftError(f"Cannot look for {self.wanted} in {where}. {releases.failure_text}")
+            raise KdriftError(f"Cannot look for {self.label} in {where}. {releases.failure_text}")
         if self.name:
             state = "was uninstalled from" if releases.histories else "was not found in"
             raise KdriftError(f"The Helm release {self.name!r} {state} {where}. `helm list -A` shows what there is.")
-        return Loaded.warning(Code.RELEASE_STATE, f"There is no Helm release in {where}.")
 
     def _unlisted(self, driver: Gvk, namespace: str, error: Unreadable) -> Loaded:
         return Loaded.error(
-            release_key(namespace or "*", "*", driver), Location(SourceKind.OTHER, self.wanted), str(error)
+            release_key(namespace or "*", "*", driver), Location(SourceKind.OTHER, self.label), str(error)
         )
 
     def _one_of_many(self, reader: Reader, history: History) -> LoadedRelease:

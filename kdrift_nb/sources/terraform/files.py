@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import read_bytes
-from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path
@@ -44,11 +43,6 @@ class Instance:
     @property
     def location(self) -> Location:
         return Location(SourceKind.TERRAFORM, self.address)
-
-    @property
-    def ref_without_object(self) -> Ref:
-        """The key of its row where the file does not say which object it is."""
-        return Ref(Gvk("", "v1", "Unknown"), "", self.address)
 
     @property
     def secrets(self) -> list[Any]:

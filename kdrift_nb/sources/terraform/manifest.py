@@ -6,7 +6,7 @@ from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import DeploySettings, Intent
 from kdrift_nb.model.values import Json, dig, of_type
-from kdrift_nb.sources.base import Desired, Loaded, Unchecked
+from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.objects import header_problem
 from kdrift_nb.sources.terraform.files import Instance, decoding
 
@@ -22,7 +22,7 @@ def load_manifest(instance: Instance) -> Loaded:
         return Loaded(dropped)
     if header_problem(after) or UNKNOWN in (after["apiVersion"], *_identity(after)):
         error = "The file does not say which object this is: it is known only after apply, or was only imported."
-        return Loaded(dropped, [Unchecked(instance.ref_without_object, instance.location, error)])
+        return Loaded.source_error(instance.address, error)._replace(objects=dropped)
     sensitive = tuple(path[1:] for path in instance.sensitive if path[:1] == ("manifest",))
     previous = None if dropped or header_problem(before) else before
     return Loaded(

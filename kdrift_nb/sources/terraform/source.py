@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source
 from kdrift_nb.sources.terraform import files
 from kdrift_nb.sources.terraform.files import Instance
@@ -26,13 +25,13 @@ def terraform(path: FilePath, *, enable_resources: bool = True) -> Source:
 class _Terraform(Source):
     path: Path
 
+    @property
+    def label(self) -> str:
+        return str(self.path)
+
     def load(self, reader: Reader) -> Loaded:
-        file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
-        content = files.read(file)
-        parts = [Loaded(secrets=content.secrets), *(_load(instance, reader) for instance in content.instances)]
-        if not any(part.objects or part.unchecked for part in parts):
-            parts.append(Loaded.warning(Code.SKIPPED_FILE, f"{file} holds no Kubernetes object and no Helm release."))
-        return Loaded.joined(parts)
+        content = files.read(self.path / "terraform.tfstate" if self.path.is_dir() else self.path)
+        return Loaded.joined([Loaded(secrets=content.secrets), *(_load(one, reader) for one in content.instances)])
 
 
 def _load(instance: Instance, reader: Reader) -> Loaded:
@@ -40,6 +39,6 @@ def _load(instance: Instance, reader: Reader) -> Loaded:
         return load_manifest(instance)
     if instance.type == "helm_release":
         return load_helm_release(instance, reader)
-    if instance.type.startswith(("kubernetes_", "kubectl_")):
+    if instance.type.startswith(("kubernetes_", "kubectl_", "kustomization_")):
         return load_typed(instance, reader)
     return Loaded()

@@ -10,7 +10,6 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.markers import UNKNOWN, shown
 from kdrift_nb.model.records import Intent
 from kdrift_nb.model.values import Json, of_type
-from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.terraform.files import Instance, decoding
 
@@ -29,8 +28,7 @@ def load_typed(instance: Instance, reader: Reader) -> Loaded:
     if gvk is None and typed:
         gvk = _kind_named(typed["kind"], reader)
     if gvk is None or typed is None or not isinstance(instance.attributes.get("metadata"), list):
-        message = f"{instance.address} is not audited: {instance.type} names no object to look for."
-        return Loaded.warning(Code.SKIPPED_FILE, message)
+        return Loaded.source_error(instance.address, f"kdrift-nb cannot tell which object this {instance.type} is.")
     with decoding(instance.file):
         before, after = _name(instance.before), _name(instance.after)
 
