@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Step, is_list_key
-from kdrift_nb.model.values import Json, members, to_json
+from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.model.values import Json, members, scalars, to_json
 from kdrift_nb.schema.alignment import counterparts
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
@@ -18,6 +19,7 @@ class Field(NamedTuple):
     node: Node
     slots: list[Slot]
     is_marked: bool  # A sensitive path covers it on some side.
+    in_encrypted_list: bool  # In a list with encrypted values and no keys to tell which live elements those are.
 
     @property
     def values(self) -> list[Any]:
@@ -58,20 +60,26 @@ def _element_steps(items: list[Any], first_side: list[Any], node: Node) -> list[
     return [key or aligned.get(position, Shifted(None, position)) for position, key in enumerate(keys)]
 
 
+def _is_encrypted_list(value: Any, node: Node) -> bool:
+    return isinstance(value, list) and not all(element_of(item, node) for item in value) and ENCRYPTED in scalars(value)
+
+
 def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Field]:
     """Every leaf, but for those that name the object."""
     marked_ids = {(id(container), key) for container, key in marked}
     found = []
 
-    def visit(path: Path, node: Node, slots: list[Slot], is_below_marked: bool) -> None:
+    def visit(path: Path, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool) -> None:
         values = [container[key] for container, key in slots]
         is_marked = bool(marked_ids) and any((id(container), key) in marked_ids for container, key in slots)
         kinds = set(map(type, values))
         if kinds != {dict} and kinds != {list}:
             # A list's keys are addresses, like a map's: a path above them leaves them readable.
             if path not in _IDENTITY:
-                found.append(Field(path, node, slots, is_marked or (is_below_marked and not is_list_key(path))))
+                is_covered = is_marked or (is_below_marked and not is_list_key(path))
+                found.append(Field(path, node, slots, is_covered, in_encrypted_list))
             return
+        in_encrypted_list = in_encrypted_list or _is_encrypted_list(values[0], node)
         below: dict[Step, list[Slot]] = {}
         for value in values:
             steps = _element_steps(value, values[0], node) if isinstance(value, list) else value
@@ -79,7 +87,7 @@ def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Fie
                 if item is not None:
                     below.setdefault(step, []).append((value, key))
         for step, places in below.items():
-            visit((*path, step), node.at(step), places, is_marked or is_below_marked)
+            visit((*path, step), node.at(step), places, is_marked or is_below_marked, in_encrypted_list)
 
-    visit((), node, _roots(sides), is_below_marked=False)
+    visit((), node, _roots(sides), is_below_marked=False, in_encrypted_list=False)
     return found

@@ -58,7 +58,7 @@ def _repeated_parts(annotations: set[str], values: set[str]) -> Iterator[str]:
 def recognized_in(found: Field) -> Iterator[Any]:
     """The secrets in one field that nobody marked: see recognize.py. An encrypted field's values are all secret."""
     values = list(scalars(found.values))
-    if ENCRYPTED in values:
+    if ENCRYPTED in values or found.in_encrypted_list:
         yield from values
     for container, key in found.slots:
         name = recognize.variable_name(container, key)

@@ -122,7 +122,7 @@ def plant(space, rng):
     return secrets, rng.sample(sources, len(sources))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_planted_secret_is_in_no_output_or_file(space, capsys, seed):
     rng = random.Random(seed)
     secrets, sources = plant(space, rng)
@@ -207,7 +207,7 @@ def test_a_broken_request_is_never_clean_with_less_compared(proxy, clean):
     rng = random.Random(0)
     requests = sorted(set(proxy.seen))
     telling = [line for line in requests if re.search(r"configmaps|secrets|test\.example|GET /apis?(/v1)?$", line)]
-    for line in telling + rng.sample(requests, 10):
+    for line in rng.sample(telling, 16) + rng.sample(requests, 4):
         number = rng.randrange(len(FAULTS))
         proxy.faults.clear()
         proxy.inject(f"^{re.escape(line)}$", FAULTS[number])

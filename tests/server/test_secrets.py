@@ -183,7 +183,7 @@ def test_a_server_does_not_repeat_a_variable_that_is_named_as_a_secret(space):
     space.declare(job({"env": [{"name": "DB_PASSWORD", "value": "hunter33"}]}))
     audit = space.audit()
     assert len(audit.replacements) == 1
-    assert_hidden(space, audit, "hunter22", "hunter33") != saved_resources(space, None)
+    assert_hidden(space, audit, "hunter22", "hunter33")
 
 
 def test_the_digest_key_is_in_no_output(space):
