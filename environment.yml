@@ -16,9 +16,7 @@ dependencies:
   - psutil >=5.9
   - py-rattler >=0.22
   - pyarrow >=16
-  - python-kubernetes >=35
   - pyyaml >=6
-  - requests >=2.31
   - urllib3 >=2,<3
   - nbval
   - pytest

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import urllib3
 
@@ -55,6 +56,18 @@ def after(action, fault=forward):
     return handle
 
 
+def tunnel(near, port):
+    """Copies bytes both ways between a connection and a loopback port."""
+    with socket.create_connection(("127.0.0.1", port)) as far, contextlib.suppress(OSError):
+        other = {far: near, near: far}
+        while True:
+            ready, _, _ = select.select(list(other), [], [], 20)
+            data = ready[0].recv(65536) if ready else b""
+            if not data:
+                break
+            other[ready[0]].sendall(data)
+
+
 @dataclass
 class Injection:
     pattern: str
@@ -76,15 +89,8 @@ class Request(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         """Tunnels to the sandbox, whatever is asked for."""
         self.server.seen.append(f"CONNECT {self.path}")
-        with socket.create_connection(("127.0.0.1", self.server.upstream.port)) as far, contextlib.suppress(OSError):
-            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {far: self.connection, self.connection: far}
-            while True:
-                ready, _, _ = select.select(list(other), [], [], 20)
-                data = ready[0].recv(65536) if ready else b""
-                if not data:
-                    break
-                other[ready[0]].sendall(data)
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        tunnel(self.connection, self.server.upstream.port)
         drop(self)
 
     def forward(self, keep=1, with_length=True):
@@ -108,10 +114,12 @@ class Request(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, tls=None):
         super().__init__(("127.0.0.1", 0), Request)
         self.upstream = urllib3.connection_from_url(sandbox.url, ca_certs=str(sandbox.home / "server.crt"), maxsize=20)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.prefix = ""  # A path that is taken off each request before it is forwarded.
         self.faults = []
         self.seen = []
@@ -136,6 +144,37 @@ class Proxy(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients hang up in these tests."""
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class SocksRequest(StreamRequestHandler):
+    def handle(self):
+        """Asks for a password, and tunnels to the sandbox whatever IPv4 address is asked for."""
+        self.rfile.read(1)
+        self.counted()
+        self.wfile.write(b"\x05\x02")
+        self.rfile.read(1)
+        self.server.logins.add((self.counted(), self.counted()))
+        self.wfile.write(b"\x01\x00")
+        self.rfile.read(10)
+        self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+        tunnel(self.connection, self.server.upstream_port)
+
+    def counted(self):
+        return self.rfile.read(self.rfile.read(1)[0])
+
+
+class SocksProxy(ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, sandbox):
+        super().__init__(("127.0.0.1", 0), SocksRequest)
+        self.upstream_port = urllib3.util.parse_url(sandbox.url).port
+        self.logins = set()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
         self.shutdown()

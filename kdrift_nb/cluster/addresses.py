@@ -1,10 +1,10 @@
 """The URL of the API server, and of the proxy through which it is reached."""
 
-import ipaddress
-from urllib.request import getproxies_environment
+import os
 
 from urllib3.util import Url, parse_url
 
+from kdrift_nb.cluster.no_proxy import address_of, is_exempt
 from kdrift_nb.cluster.settings import Cluster, Context
 from kdrift_nb.errors import KdriftError
 
@@ -21,26 +21,48 @@ def proxy_for(cluster: Cluster, server: Url) -> Url | None:
     return _parse(proxy, default_scheme="http", what="proxy")
 
 
+def may_send_credentials(context: Context) -> bool:
+    """Whether a request is encrypted wherever it leaves a machine."""
+    server = server_of(context)
+    if server.scheme == "https":
+        return True
+    proxy = proxy_for(context.cluster, server)
+    return _is_private(server) and (proxy is None or _is_private(proxy))
+
+
+def is_private_url(url: str) -> bool:
+    """Whether the URL is https, or on loopback."""
+    try:
+        return _is_private(parse_url(url))
+    except ValueError:
+        return False
+
+
+def _is_private(url: Url) -> bool:
+    return url.scheme == "https" or _is_loopback(url.host or "")
+
+
 def _proxy_from_environment(server: Url) -> str | None:
     """As in Go, the environment's proxy is never used for loopback."""
-    if _is_loopback(server.host or ""):
+    host = server.host or ""
+    is_https = server.scheme == "https"
+    port = server.port or (443 if is_https else 80)
+    if _is_loopback(host) or is_exempt(host, port, _variable("NO_PROXY")):
         return None
-    proxy = getproxies_environment().get(server.scheme or "")
-    if not proxy:
+    if is_https:
+        return _variable("HTTPS_PROXY")
+    if os.environ.get("REQUEST_METHOD"):  # Under CGI, a request's Proxy header sets HTTP_PROXY.
         return None
+    return _variable("HTTP_PROXY")
 
-    from requests.utils import should_bypass_proxies  # Unlike urllib, it understands CIDR ranges in NO_PROXY.
 
-    if should_bypass_proxies(server.url, no_proxy=None):
-        return None
-    return proxy
+def _variable(name: str) -> str:
+    return os.environ.get(name) or os.environ.get(name.lower(), "")
 
 
 def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
+    address = address_of(host)
+    return host == "localhost" if address is None else address.is_loopback
 
 
 def _parse(url: str, *, default_scheme: str, what: str) -> Url:

@@ -14,6 +14,7 @@ import urllib3
 from urllib3.util import Url, create_urllib3_context
 
 from kdrift_nb.cluster.addresses import proxy_for, server_of
+from kdrift_nb.cluster.deadline import ResponseWithDeadline
 from kdrift_nb.cluster.settings import Cluster, Context
 from kdrift_nb.errors import KdriftError
 
@@ -51,6 +52,10 @@ class Connections:
                 options["cert_reqs"] = ssl.CERT_NONE
             if self._cluster.tls_server_name:
                 options["server_hostname"] = self._cluster.tls_server_name
+        if self._proxy and self._proxy.scheme == "https":
+            # Go checks a proxy against the kubeconfig's authority. One with a public certificate is trusted here too.
+            options["proxy_ssl_context"] = _tls_context(self._cluster, certificate)
+            options["proxy_ssl_context"].load_default_certs()
         manager = _pool_manager(self._proxy, options)
         manager.pool_classes_by_scheme = {
             scheme: _with_our_connections(pool_class, self._sockets, self._cluster)
@@ -67,7 +72,9 @@ def _pool_manager(proxy: Url | None, options: dict[str, Any]) -> urllib3.PoolMan
             from urllib3.contrib.socks import SOCKSProxyManager
         except ImportError:
             raise KdriftError("A SOCKS proxy needs PySocks: pip install PySocks.") from None
-        return SOCKSProxyManager(proxy._replace(scheme="socks5h").url, **options)  # The proxy resolves host names.
+        username, _, password = (proxy.auth or "").partition(":")
+        url = proxy._replace(scheme="socks5h", auth=None).url  # The proxy resolves host names.
+        return SOCKSProxyManager(url, unquote(username) or None, unquote(password) or None, **options)
     if proxy.scheme not in ("http", "https"):
         raise KdriftError("The proxy's URL must start with http, https or socks5.")
     headers = urllib3.make_headers(proxy_basic_auth=unquote(proxy.auth)) if proxy.auth else {}
@@ -77,6 +84,7 @@ def _pool_manager(proxy: Url | None, options: dict[str, Any]) -> urllib3.PoolMan
 def _tls_context(cluster: Cluster, certificate: bytes) -> ssl.SSLContext:
     tls = create_urllib3_context(cert_reqs=ssl.CERT_NONE if cluster.insecure_skip_tls_verify else ssl.CERT_REQUIRED)
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' certificates have no Authority Key Identifier.
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As in Go, the authority may be an intermediate one.
     authority = cluster.certificate_authority.read()
     try:
         if authority:
@@ -123,6 +131,8 @@ def _with_our_connections(pool_class: Any, sockets: _OpenSockets, cluster: Clust
     """A subclass of one of urllib3's pools. The base class varies with the scheme and the kind of proxy."""
 
     class Connection(pool_class.ConnectionCls):  # type: ignore[misc]
+        response_class = ResponseWithDeadline
+
         @property
         def sock(self) -> Any:
             return self._tracked_socket

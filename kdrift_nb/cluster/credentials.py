@@ -1,6 +1,7 @@
 """The user's credentials: fetched once, shared between threads, and renewed on expiry or a 401."""
 
 import logging
+import math
 import threading
 import time
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from urllib.parse import quote
 
 import urllib3
 
-from kdrift_nb.cluster.auth_provider import token_from_provider
+from kdrift_nb.cluster.addresses import may_send_credentials
+from kdrift_nb.cluster.auth_provider import log_in_with_provider
 from kdrift_nb.cluster.exec_plugin import Login, run_exec_plugin
 from kdrift_nb.cluster.settings import Context, Impersonation
 from kdrift_nb.errors import KdriftError
@@ -34,6 +36,7 @@ class Credentials:
         self._lock = threading.Lock()
         self._failure: KdriftError | None = None
         self._current = _fetch(context)
+        self.are_withheld = context.user.has_credentials and not may_send_credentials(context)
 
     def current(self, rejected: Credential | None = None) -> Credential:
         """The credential to send. Pass one that got a 401 as `rejected`: it is renewed once for all threads."""
@@ -52,8 +55,10 @@ class Credentials:
 
 def _fetch(context: Context) -> Credential:
     user = context.user
-    login = _log_in(context)
     headers = _impersonation_headers(user.impersonation)
+    if not may_send_credentials(context):  # The request goes without, as kubectl's does. `kubectl proxy` needs none.
+        return Credential(headers, certificate=b"", expires=math.inf)
+    login = _log_in(context)
     token = login.token.strip()
     if token:
         if not (token.isascii() and token.isprintable()):
@@ -74,7 +79,7 @@ def _log_in(context: Context) -> Login:
     if user.token:
         return Login(user.token, certificate)
     if user.auth_provider:
-        return Login(token_from_provider(user.auth_provider, context), certificate)
+        return log_in_with_provider(user.auth_provider, context, certificate)
     if user.exec_plugin and not certificate:
         return run_exec_plugin(user.exec_plugin, context)
     return Login(token="", certificate=certificate)

@@ -1,11 +1,15 @@
 """Which kinds the server serves, and at which URLs."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.values import Json
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")  # No group or version can have any other.
 
 
 class Served(NamedTuple):
@@ -28,23 +32,26 @@ class Served(NamedTuple):
 
 
 class Discovery:
-    """Asks for each group version once, and only when it is needed."""
+    """Asks for each group version once, and only when it is needed.
+
+    /apis may be out of date: behind a load balancer, it can come from a server that has just started. So a group or
+    version that it does not list is asked for directly, and only a 404 shows that it is absent.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._kinds: dict[str, dict[str, Served] | Unreadable] = {}
+        self._groups: dict[str, list[str] | Unreadable] = {}
         answer = transport.get("/apis")
         if not answer.ok or "groups" not in answer.body:
             raise KdriftError(f"Cannot list the server's API groups at /apis: {answer}. Check the user and the URL.")
         self.versions = {"": ["v1"]}  # The versions of each group, with the preferred one first.
         for group in answer.body["groups"]:
-            preferred = group.get("preferredVersion") or group["versions"][0]
-            others = [entry["version"] for entry in group["versions"] if entry["version"] != preferred["version"]]
-            self.versions[group["name"]] = [preferred["version"], *others]
+            self.versions[group["name"]] = _versions_of(group)
 
     def kinds_in(self, group: str, version: str) -> dict[str, Served]:
         """The kinds of a group version by name. A failure is remembered, and raised again with no new request."""
-        if version not in self.versions.get(group, ()):
+        if not self._is_listed(group, version) and not (_NAME.fullmatch(group) and _NAME.fullmatch(version)):
             return {}
         url = Gvk(group, version, "").url
         if url not in self._kinds:
@@ -57,8 +64,13 @@ class Discovery:
             raise Unreadable(str(found))
         return found
 
+    def _is_listed(self, group: str, version: str) -> bool:
+        return version in self.versions.get(group, ())
+
     def _fetch(self, group: str, version: str, url: str) -> dict[str, Served]:
         answer = self._transport.get(url)
+        if answer.status == 404 and not self._is_listed(group, version):
+            return {}
         if not answer.ok or "resources" not in answer.body:
             raise Unreadable(f"Cannot discover the kinds at {url}: {answer}.")
         kinds = {}
@@ -85,8 +97,41 @@ class Discovery:
 
     def find_in_any_version(self, gvk: Gvk) -> Served | None:
         """Finds the kind in any version of its group, and in any capitalisation."""
-        for version in self.versions.get(gvk.group, ()):
+        listed = self.versions.get(gvk.group, [])
+        return self._find_in(listed, gvk) or self._find_in(self._current_versions(gvk.group), gvk)
+
+    def _find_in(self, versions: list[str], gvk: Gvk) -> Served | None:
+        for version in versions:
             for served in self.kinds_in(gvk.group, version).values():
                 if served.gvk.group_kind == gvk.group_kind:
                     return served
         return None
+
+    def _current_versions(self, group: str) -> list[str]:
+        """The versions that the group itself lists. A failure is remembered, as in `kinds_in`."""
+        if not _NAME.fullmatch(group):
+            return []
+        if group not in self._groups:
+            try:
+                self._groups[group] = self._fetch_versions(group)
+            except Unreadable as error:
+                self._groups[group] = error
+        found = self._groups[group]
+        if isinstance(found, Unreadable):
+            raise Unreadable(str(found))
+        return found
+
+    def _fetch_versions(self, group: str) -> list[str]:
+        answer = self._transport.get(f"/apis/{group}")
+        if answer.status == 404:
+            return []
+        if not answer.ok or not answer.body.get("versions"):
+            raise Unreadable(f"Cannot discover the versions at /apis/{group}: {answer}.")
+        return _versions_of(answer.body)
+
+
+def _versions_of(group: Json) -> list[str]:
+    """The versions of an APIGroup, with the preferred one first."""
+    preferred = group.get("preferredVersion") or group["versions"][0]
+    others = [entry["version"] for entry in group["versions"] if entry["version"] != preferred["version"]]
+    return [preferred["version"], *others]

@@ -1,19 +1,17 @@
 """Runs a kubeconfig's exec plugin, and reads the ExecCredential that it prints."""
 
 import base64
+import contextlib
 import json
 import math
-import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from kdrift_nb.cluster.plugin_secrets import PluginSecrets, Prompt
 from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.values import Json
-
-_TOKEN_LIKE = re.compile(r"[A-Za-z0-9_+=.-]{48,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,13 +29,16 @@ def run_exec_plugin(plugin: ExecPlugin, context: Context) -> Login:
         raise KdriftError(f"{what} failed: its exec entry needs a command, and env needs names and values.")
     env = {variable.name: variable.value for variable in plugin.env}
     env["KUBERNETES_EXEC_INFO"] = json.dumps(_exec_info(plugin, context.cluster))
-    output = programs.run(
-        [plugin.command, *plugin.args],
-        what=what,
-        install=plugin.install_hint or "Install it, or put it on PATH.",
-        env=env,
-        scrub=lambda stderr: _TOKEN_LIKE.sub(SECRET, stderr),
-    )
+    secrets = PluginSecrets.given_to(plugin.args, env)
+    with contextlib.closing(Prompt(secrets)) as prompt:
+        output = programs.run(
+            [plugin.command, *plugin.args],
+            what=what,
+            install=plugin.install_hint or "Install it, or put it on PATH.",
+            env=env,
+            scrub=secrets.hide,
+            watch=prompt.write,
+        )
     login = _parse_output(output)
     if login is None:
         raise KdriftError(
@@ -72,7 +73,7 @@ def _parse_output(output: bytes) -> Login | None:
     try:
         status = json.loads(output)["status"]
         token = str(status.get("token") or "")
-        certificate = f"{status.get('clientCertificateData', '')}\n{status.get('clientKeyData', '')}".strip()
+        certificate = f"{status.get('clientCertificateData') or ''}\n{status.get('clientKeyData') or ''}".strip()
         expiry = status.get("expirationTimestamp")
         expires = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
         if not token and not certificate:

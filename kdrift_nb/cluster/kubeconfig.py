@@ -1,8 +1,4 @@
-"""Reads kubeconfig files, and chooses a context as kubectl does.
-
-The `kubernetes` client chooses differently. Given several files, it takes the current context of the last one, where
-kubectl takes the first. That can be another cluster.
-"""
+"""Reads kubeconfig files, and chooses a context as kubectl does."""
 
 import logging
 import os
@@ -25,7 +21,7 @@ from kdrift_nb.io.documents import read_documents
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.model.values import Json, dig
 
-__all__ = ["Context", "choose_context"]
+__all__ = ["Context", "choose_context", "context_from_files"]
 
 logger = logging.getLogger(__name__)
 
@@ -42,14 +38,17 @@ class _Merged:
     clusters: dict[str, Json] = field(default_factory=dict)
     users: dict[str, Json] = field(default_factory=dict)
     contexts: dict[str, Json] = field(default_factory=dict)
+    user_files: dict[str, Path] = field(default_factory=dict)
 
-    def add(self, document: Json, folder: Path) -> None:
+    def add(self, document: Json, file: Path) -> None:
         """The first file that sets the current context, or defines a name, wins."""
         if not self.current_context:
             self.current_context = str(document.get("current-context") or "")
         for section, by_name in (("cluster", self.clusters), ("user", self.users), ("context", self.contexts)):
             for entry in document.get(f"{section}s") or ():
-                by_name.setdefault(str(entry["name"]), _with_absolute_paths(entry.get(section) or {}, folder))
+                by_name.setdefault(str(entry["name"]), _with_absolute_paths(entry.get(section) or {}, file.parent))
+        for name in self.users:
+            self.user_files.setdefault(name, file)
 
 
 def choose_context(kubeconfig: FilePath | None, name: str | None) -> Context:
@@ -59,9 +58,9 @@ def choose_context(kubeconfig: FilePath | None, name: str | None) -> Context:
         files = tuple(path for path in _split_paths(listed) if path.exists())
     else:
         listed = str(as_path(kubeconfig))
-        files = _split_paths(listed)
+        files = _explicit_paths(listed)
     if files:
-        context = _context_from_files(files, name, listed)
+        context = context_from_files(files, name, listed)
     elif name is None and _is_in_pod():
         context = _context_of_pod()
     else:
@@ -74,7 +73,15 @@ def _split_paths(listed: str) -> tuple[Path, ...]:
     return tuple(as_path(part).absolute() for part in listed.split(os.pathsep) if part)
 
 
-def _context_from_files(files: tuple[Path, ...], name: str | None, listed: str) -> Context:
+def _explicit_paths(listed: str) -> tuple[Path, ...]:
+    """One file, whose path may hold a colon. If there is no such file, it may be a list like KUBECONFIG."""
+    parts = _split_paths(listed)
+    if not os.access(listed, os.F_OK) and any(os.access(part, os.F_OK) for part in parts):
+        return parts
+    return (Path(listed).absolute(),)
+
+
+def context_from_files(files: tuple[Path, ...], name: str | None, listed: str) -> Context:
     """`listed` is how errors name the files."""
     merged = _merge(files)
     name = name or merged.current_context
@@ -89,9 +96,10 @@ def _context_from_files(files: tuple[Path, ...], name: str | None, listed: str) 
     if context.get("user") and str(context["user"]) not in merged.users:
         raise KdriftError(f"The context {name!r} names the user {context['user']!r}, which {listed} does not define.")
     user = merged.users.get(str(context.get("user")), {})
+    user_file = merged.user_files.get(str(context.get("user")))
     namespace = str(context.get("namespace") or "default")
     try:
-        return Context(name, namespace, files, _parse_cluster(cluster), _parse_user(user))
+        return Context(name, namespace, files, _parse_cluster(cluster), _parse_user(user, user_file))
     except (AttributeError, TypeError):
         raise KdriftError(
             f"The cluster or user of context {name!r} in {listed} has a value of the wrong type. Check the kubeconfig."
@@ -106,7 +114,7 @@ def _merge(files: tuple[Path, ...]) -> _Merged:
             continue
         first = documents[0]
         try:
-            merged.add(first.value, file.parent)
+            merged.add(first.value, file)
         except (AttributeError, KeyError, TypeError):
             raise KdriftError(
                 f"{file}, line {first.line}: this is not a kubeconfig. "
@@ -129,6 +137,11 @@ def _text(entry: Json, key: str) -> str | None:
     return str(entry[key]) if entry.get(key) else None
 
 
+def _or_empty(value: object) -> str:
+    """Go reads a null as an empty string."""
+    return "" if value is None else str(value)
+
+
 def _parse_pem(entry: Json, setting: str) -> Pem:
     return Pem(setting, file=_text(entry, setting), inline=entry.get(f"{setting}-data"))
 
@@ -148,17 +161,18 @@ def _parse_cluster(entry: Json) -> Cluster:
     )
 
 
-def _parse_user(entry: Json) -> User:
+def _parse_user(entry: Json, file: Path | None) -> User:
     return User(
         token=_text(entry, "token") or "",
         token_file=_text(entry, "tokenFile"),
         client_certificate=_parse_pem(entry, "client-certificate"),
         client_key=_parse_pem(entry, "client-key"),
         username=_text(entry, "username"),
-        password=str(entry.get("password", "")),
+        password=_or_empty(entry.get("password")),
         exec_plugin=_parse_exec_plugin(entry.get("exec")),
         auth_provider=_parse_auth_provider(entry.get("auth-provider")),
         impersonation=_parse_impersonation(entry),
+        file=file,
     )
 
 
@@ -168,8 +182,8 @@ def _parse_exec_plugin(entry: Json | None) -> ExecPlugin | None:
     try:
         return ExecPlugin(
             command=entry["command"],
-            args=tuple(str(arg) for arg in entry.get("args") or ()),
-            env=tuple(Variable(str(item["name"]), str(item["value"])) for item in entry.get("env") or ()),
+            args=tuple(_or_empty(arg) for arg in entry.get("args") or ()),
+            env=tuple(Variable(str(item["name"]), _or_empty(item["value"])) for item in entry.get("env") or ()),
             api_version=entry.get("apiVersion"),
             install_hint=_text(entry, "installHint"),
             provide_cluster_info=bool(entry.get("provideClusterInfo")),

@@ -10,6 +10,7 @@ from kdrift_nb.model.values import Json
 
 _LONGEST_RETRY_AFTER = 60
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_FAILED_CHECK = re.compile(rb"^\[-\]([\w/.-]+) failed", re.MULTILINE)
 _ESCAPE = re.compile(r"\\(.)")
 
 
@@ -20,6 +21,12 @@ def json_object(response: BaseHTTPResponse) -> Json | None:
     except ValueError:
         return None
     return decoded if isinstance(decoded, dict) else None
+
+
+def health(response: BaseHTTPResponse) -> Json:
+    """The plain text of /readyz as a Status, whose message names the checks that failed."""
+    failed = b", ".join(_FAILED_CHECK.findall(response.data)).decode()
+    return {"message": f"these checks failed: {failed}"} if failed else {}
 
 
 def content_type(response: BaseHTTPResponse) -> str:

@@ -96,6 +96,12 @@ class User:
     exec_plugin: ExecPlugin | None = None
     auth_provider: AuthProvider | None = None
     impersonation: Impersonation = Impersonation()
+    file: Path | None = None  # The kubeconfig file that defines it.
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether it has any that a request would carry in a header."""
+        return bool(self.token or self.token_file or self.username or self.exec_plugin or self.auth_provider)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ FIRST_PAUSE = 0.2
 _RENEWALS = 2
 _CONNECT_SECONDS = 5
 _RETRIED_STATUSES = (429, 500, 502, 503, 504)
+_READYZ = "/readyz"
+_GROUP_PATH = re.compile(r"(/openapi/v3)?/apis/[^/]")
+_WITHHELD = "No credentials were sent, since the connection is plain HTTP. Give the server an https URL"
 _JSON = "application/json"
 _HEADERS = {"Accept": _JSON, "Accept-Encoding": "gzip", "User-Agent": "kdrift-nb"}
 _MISFIT = re.compile(
@@ -151,6 +154,18 @@ class Transport:
                 "Check the context, the network and any VPN."
             ) from None
 
+    def require_ready(self) -> None:
+        """Ends the audit if the server is not ready. One that is starting lists its API groups without the CRDs.
+
+        A gateway may refuse the path or not know it. That says nothing about the server, and the audit goes on.
+        """
+        try:
+            self._request(_Request("GET", _READYZ, headers={"Accept": "*/*"}))
+        except Unreadable as error:
+            raise self._end_audit(
+                f"The API server of context {self._context_name!r} is not ready: {error} Audit again when it is."
+            ) from None
+
     def _dry_run(self, method: str, path: str, query: dict[str, str], body: bytes, content_type: str) -> Answer:
         return self._request(_Request(method, path, {"dryRun": "All", **query}, body, {"Content-Type": content_type}))
 
@@ -176,12 +191,11 @@ class Transport:
             credential = self._credentials.current(rejected)
             outcome = self._send(request, credential)
             if isinstance(outcome, Answer):
-                if outcome.status == 401:
-                    rejected = credential
+                if outcome.status == 401 and request.path != _READYZ:
                     rejections += 1
-                    self._end_audit_if_locked_out(rejections)
+                    rejected = self._after_rejection(request, credential, rejections)
                     continue
-                if outcome.status not in _RETRIED_STATUSES or outcome.is_misfit:
+                if not _is_worth_retrying(request, outcome):
                     self._answered_at = time.monotonic()
                     return outcome
             failures += 1
@@ -191,12 +205,30 @@ class Transport:
             logger.debug("%s: try %d of %d failed. Retrying in %.2f s.", request, failures, TRIES, pause)
             self._closed.wait(pause)
 
-    def _end_audit_if_locked_out(self, rejections: int) -> None:
-        if rejections > _RENEWALS:
+    def _after_rejection(self, request: _Request, credential: Credential, rejections: int) -> Credential | None:
+        """Returns the credential if it needs renewing. Raises if this 401 was the last try.
+
+        An aggregated API answers 401 when it does not trust the API server, whoever the user is.
+        """
+        is_last = rejections > _RENEWALS
+        if _GROUP_PATH.match(request.path) and self._server_accepts(credential):
+            if is_last:
+                raise Unreadable(
+                    f"{request} got 401 Unauthorized, although the API server accepts the credentials. "
+                    "Check the APIService of this group."
+                )
+            return None
+        if is_last:
+            advice = _WITHHELD if self._credentials.are_withheld else "Log in again, or check the kubeconfig"
             raise self._end_audit(
-                f"The cluster of context {self._context_name!r} rejected the credentials (401 Unauthorized). "
-                "Log in again, or check the kubeconfig."
+                f"The cluster of context {self._context_name!r} rejected the credentials (401 Unauthorized). {advice}."
             )
+        return credential
+
+    def _server_accepts(self, credential: Credential) -> bool:
+        """The API server answers /api itself, and never passes it on."""
+        outcome = self._send(_Request("GET", "/api"), credential)
+        return isinstance(outcome, Answer) and (outcome.ok or outcome.status == 403)
 
     def _send(self, request: _Request, credential: Credential) -> Answer | _NoAnswer:
         headers = credential.headers.copy()
@@ -222,9 +254,11 @@ class Transport:
     def _read(
         self, request: _Request, response: urllib3.BaseHTTPResponse, credential: Credential
     ) -> Answer | _NoAnswer:
-        body = replies.json_object(response)
+        body = replies.health(response) if request.path == _READYZ else replies.json_object(response)
         if response.status >= 300:
             body = replies.without_token(body or {}, credential.headers.get("Authorization", ""))
+            if response.status == 403 and self._credentials.are_withheld:
+                body["message"] = f"{body.get('message') or 'Forbidden'}. {_WITHHELD}"
         if body is not None:
             return Answer(response.status, body, replies.warnings(response), replies.retry_after(response))
         if replies.is_cut_off(response):
@@ -238,12 +272,13 @@ class Transport:
         """Says why there was no answer. An untrusted certificate ends the audit, since no retry can fix it."""
         cause = replies.root_cause(error)
         if isinstance(cause, ssl.SSLCertVerificationError | urllib3.util.ssl_match_hostname.CertificateError):
+            peer = "the proxy" if isinstance(error, urllib3.exceptions.ProxyError) else self._connections.url
             raise self._end_audit(
-                f"The certificate of {self._connections.url} is not trusted: {cause}. "
+                f"The certificate of {peer} is not trusted: {cause}. "
                 f"Check certificate-authority and tls-server-name in context {self._context_name!r}."
             ) from None
         if isinstance(error, urllib3.exceptions.ReadTimeoutError):
-            return _NoAnswer(f"timed out, with no answer in {self._timeout.read_timeout:g} s")
+            return _NoAnswer(f"timed out, with no complete answer in {self._timeout.read_timeout:g} s")
         detail = getattr(cause, "strerror", None) or cause
         if isinstance(error, urllib3.exceptions.ProxyError):
             return _NoAnswer(f"the proxy failed ({detail})")
@@ -255,6 +290,12 @@ class Transport:
             self._why_closed = message
             self.close()
         return KdriftError(self._why_closed)
+
+
+def _is_worth_retrying(request: _Request, answer: Answer) -> bool:
+    if request.path == _READYZ and answer.status >= 500:
+        return True
+    return answer.status in _RETRIED_STATUSES and not answer.is_misfit
 
 
 def _after_last_try(request: _Request, outcome: Answer | _NoAnswer) -> Answer:

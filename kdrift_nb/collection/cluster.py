@@ -17,6 +17,7 @@ class Cluster:
         self.context = context
         self.transport = transport
         self.version = str(transport.version().body.get("gitVersion", "unknown"))
+        transport.require_ready()
         self.discovery = Discovery(transport)
         self.permissions = Permissions(transport)
 

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.stderr_pipe import StderrPipe
 
 logger = logging.getLogger(__name__)
 
@@ -22,22 +23,32 @@ def run(
     stdin: bytes = b"",
     env: Mapping[str, str] = {},
     scrub: Callable[[str], str] = str,
+    watch: Callable[[str], None] | None = None,
 ) -> bytes:
     """Returns the program's output. If it fails, the error quotes the end of its stderr, passed through `scrub`.
 
     `what` names the task in errors, and `install` says how to get the program. `env` is added to our environment.
+    `watch` gets each piece of stderr as it is written, not scrubbed.
     """
-    if not shutil.which(command[0]):
+    path = shutil.which(command[0])  # Windows finds a .cmd file only by its full name.
+    if not path:
         raise KdriftError(f"{what} needs the program {command[0]}, which was not found. {install}")
     try:
-        done = subprocess.run(command, input=stdin, env=os.environ | env, capture_output=True, timeout=_SECONDS)
+        with StderrPipe(watch) as stderr:
+            done = subprocess.run(
+                [path, *command[1:]],
+                input=stdin,
+                env=os.environ | env,
+                stdout=subprocess.PIPE,
+                stderr=stderr.descriptor,
+                timeout=_SECONDS,
+            )
     except subprocess.TimeoutExpired:
         raise KdriftError(f"{what} failed: {command[0]} gave no answer in {_SECONDS} s.") from None
     except OSError as error:
         raise KdriftError(f"{what} failed: cannot run {command[0]}: {error.strerror}.") from None
     logger.debug("%s exited with %d.", command[0], done.returncode)  # Its arguments and output may hold secrets.
     if done.returncode:
-        stderr = scrub(done.stderr.decode(errors="replace")).strip()
-        ending = stderr[-_STDERR_CHARACTERS:]
+        ending = scrub(stderr.text).strip()[-_STDERR_CHARACTERS:]
         raise KdriftError(f"{what} failed: {command[0]} exited with {done.returncode}.\n{ending}".rstrip())
     return done.stdout

@@ -162,6 +162,22 @@ def test_a_cluster_that_is_lost_ends_the_audit(shop, proxy, fault, words, midway
         shop.audit()
 
 
+@pytest.mark.parametrize(
+    "pattern", [" /apis/{group}", " /openapi/v3/apis/{group}", "^GET .*/gizmos", "^PATCH .*/gizmos"]
+)
+def test_one_groups_401_makes_only_its_resources_errors(space, proxy, pattern):
+    space.deploy(space.install({})("gizmo"), config_map())
+    proxy.inject(pattern.format(group=space.group), status(401))
+    assert verdicts(space.audit()) == {"gizmo": ("error", "unknown"), "it": ("in-sync", "none")}
+
+
+def test_credentials_that_lapse_at_a_groups_request_end_the_audit(space, proxy):
+    space.deploy(space.install({})())
+    proxy.inject("/gizmos", after(lambda: proxy.inject(".", status(401)), status(401)), times=1)
+    with pytest.raises(kd.KdriftError, match="rejected the credentials"):
+        space.audit()
+
+
 def test_a_redirect_is_not_followed(space, proxy):
     space.deploy(config_map())
     proxy.inject("/configmaps/it", status(307, headers={"Location": f"{proxy.url}/elsewhere"}))

@@ -1,6 +1,7 @@
 """Kubeconfig, as kubectl reads it."""
 
 import base64
+import contextlib
 import shutil
 import sys
 import warnings
@@ -10,8 +11,9 @@ import urllib3
 
 import kdrift_nb as kd
 from kdrift_nb.cluster import kubeconfig
+from tests.certificates import issue, serving
 from tests.harness import config_map, everything_shown, verdicts
-from tests.proxy import status
+from tests.proxy import Proxy, SocksProxy, status
 
 CLEAN = {"it": ("in-sync", "none")}
 
@@ -127,21 +129,6 @@ def test_threads_that_all_get_401_renew_once(space, proxy):
     assert (space.folder / "runs").read_text() == "xx"
 
 
-def test_an_oidc_provider_goes_through_the_client_library(here, proxy):
-    claims = base64.urlsafe_b64encode(b'{"exp": 99999999999}').decode().rstrip("=")
-    token, seen = f"e30.{claims}.c2ln", set()
-
-    def exchange(request):
-        seen.add(request.headers["Authorization"])
-        request.headers.replace_header("Authorization", f"Bearer {here.sandbox.tokens['auditor']}")
-        request.forward()
-
-    proxy.inject(".", exchange)
-    user = {"auth-provider": {"name": "oidc", "config": {"id-token": token}}}
-    assert verdicts(here.audit(kubeconfig=here.kubeconfig("auditor", {"server": proxy.url}, user))) == CLEAN
-    assert seen == {f"Bearer {token}"}
-
-
 def test_an_impersonated_user_has_only_their_own_permissions(here):
     user = {"token": here.sandbox.tokens["auditor"], "as": "somebody"}
     assert 'User "somebody"' in audit_as(here, user=user).resources["error"].iloc[0]
@@ -161,6 +148,52 @@ def test_proxy_url(here, proxy):
     cluster = here.sandbox.config()["clusters"][0]["cluster"] | {"proxy-url": proxy.url}
     assert verdicts(audit_as(here, cluster)) == CLEAN
     assert proxy.count("^CONNECT") == len(proxy.seen) > 0
+
+
+def test_an_https_proxy_under_the_kubeconfigs_authority(here):
+    with contextlib.closing(Proxy(here.sandbox, tls=serving(here.sandbox.home / "server"))) as proxy:
+        cluster = here.sandbox.config()["clusters"][0]["cluster"] | {"proxy-url": proxy.url}
+        assert verdicts(audit_as(here, cluster)) == CLEAN
+        assert proxy.count("^CONNECT")
+
+
+def test_an_https_proxy_under_another_authority_ends_the_audit(here):
+    with contextlib.closing(Proxy(here.sandbox, tls=serving(here.sandbox.home / "etcd"))) as proxy:
+        cluster = here.sandbox.config()["clusters"][0]["cluster"] | {"proxy-url": proxy.url}
+        with pytest.raises(kd.KdriftError, match="certificate of the proxy is not trusted"):
+            audit_as(here, cluster)
+
+
+def test_an_escaped_socks_password(here):
+    pytest.importorskip("socks")
+    with contextlib.closing(SocksProxy(here.sandbox)) as proxy:
+        url = f"socks5://m%40e:p%3As%2Fs%25@127.0.0.1:{proxy.server_address[1]}"
+        audit_as(here, here.sandbox.config()["clusters"][0]["cluster"] | {"proxy-url": url}).check()
+    assert proxy.logins == {(b"m@e", b"p:s/s%")}
+
+
+def test_an_intermediate_authority(here):
+    issue(here.folder / "middle", by=here.sandbox.home / "etcd", is_authority=True)
+    issue(here.folder / "leaf", by=here.folder / "middle")
+    with contextlib.closing(Proxy(here.sandbox, tls=serving(here.folder / "leaf"))) as front:
+        assert verdicts(audit_as(here, {"server": front.url, "certificate-authority": "middle.crt"})) == CLEAN
+
+
+@pytest.mark.parametrize("code", [401, 403])
+def test_a_refusal_over_plain_http_says_that_no_token_was_sent(here, proxy, code):
+    """The loopback proxy answers every request itself, so the server's name is never looked up."""
+    sent = set()
+    proxy.inject(".", lambda request: (sent.add(request.headers["Authorization"]), status(code)(request)))
+    with pytest.raises(kd.KdriftError, match="No credentials were sent"):
+        audit_as(here, {"server": "http://api.corp.test", "proxy-url": proxy.url})
+    assert sent == {None}
+
+
+def test_an_aggregated_apis_401_does_not_run_the_plugin_again(here, proxy):
+    here.declare(here.install({})())
+    proxy.inject(f" /apis/{here.group}", status(401))
+    audit_as(here, {"server": proxy.url}, plugin(here, {"token": here.sandbox.tokens["auditor"]}))
+    assert (here.folder / "runs").read_text() == "x"
 
 
 def test_a_server_url_with_a_path(here, proxy):

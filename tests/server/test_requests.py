@@ -69,6 +69,13 @@ def test_objects_in_one_namespace_are_listed_there(cluster):
     assert cluster.requests() == {"dry-run": 50, "namespace list": 5, "get": 5}
 
 
+def test_only_the_group_versions_in_use_are_discovered(cluster):
+    cluster.space.declare(obj("Deployment", api="apps/v1"))
+    cluster.audit("app.json")
+    asked = [line for line in cluster.proxy.seen if re.fullmatch(r"GET /(version|readyz|apis?(/[^/]+){0,2})", line)]
+    assert asked == ["GET /version", "GET /readyz", "GET /apis", "GET /apis/apps/v1"]
+
+
 def test_a_few_objects_are_read_one_by_one(cluster):
     cluster.audit("all/bench-0003/ledger.yaml")
     assert cluster.requests() == {"dry-run": 5, "get": 5}

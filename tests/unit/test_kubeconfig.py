@@ -6,14 +6,11 @@ import traceback
 from pathlib import Path
 
 import pytest
-from urllib3.util import parse_url
 
 from kdrift_nb import KdriftError
-from kdrift_nb.cluster.addresses import proxy_for
 from kdrift_nb.cluster.connections import Connections
 from kdrift_nb.cluster.credentials import Credentials
 from kdrift_nb.cluster.kubeconfig import choose_context
-from kdrift_nb.cluster.settings import Cluster
 
 SERVER = "https://127.0.0.1"
 
@@ -121,14 +118,78 @@ def test_a_malformed_plugin_is_not_needed_beside_a_token():
     assert Credentials(context).current().headers["Authorization"] == "Bearer given"
 
 
+def test_an_explicit_path_may_hold_a_colon():
+    write("prod")
+    assert choose_context(write("prod:eu", name="whole"), None).name == "whole"
+
+
+def test_an_explicit_list_of_files(two_files):
+    assert choose_context(os.pathsep.join(["a", "b"]), "second").namespace == "elsewhere"
+
+
+def test_an_absent_path_with_a_colon_is_named_whole():
+    with pytest.raises(KdriftError, match=r"Cannot read .*prod:eu"):
+        choose_context("prod:eu", None)
+
+
+def test_a_null_password_is_empty():
+    assert context_with(user={"username": "me", "password": None}).user.password == ""
+
+
 @pytest.mark.parametrize(
-    ("host", "is_proxied"),
-    [("api.outside.test", True), ("api.inside.test", False), ("192.0.2.7", False), ("127.0.0.1", False)],
+    "user",
+    [
+        {"token": "hush"},
+        {"username": "me", "password": "hush"},
+        {"exec": {"command": "no-such-plugin"}},
+        {"auth-provider": {"name": "oidc"}},
+    ],
 )
-def test_which_hosts_use_the_proxy_of_the_environment(monkeypatch, host, is_proxied):
-    for name in ("https_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:3128")
-    monkeypatch.setenv("NO_PROXY", "192.0.2.0/24,.inside.test")
-    server = f"https://{host}"
-    assert (proxy_for(Cluster(server), parse_url(server)) is not None) == is_proxied
+def test_no_credential_is_fetched_for_plain_http(user):
+    context = context_with(cluster={"server": "http://api.corp.test"}, user=user)
+    assert "Authorization" not in Credentials(context).current().headers
+
+
+@pytest.mark.parametrize(
+    ("server", "proxy", "is_sent"),
+    [
+        ("http://127.0.0.1:8001", None, True),
+        ("http://LOCALHOST", None, True),
+        ("http://[::1]", None, True),
+        ("http://127.0.0.1", "http://127.0.0.1:3128", True),
+        ("https://api.corp.test", "http://proxy.corp.test", True),
+        ("HTTP://api.corp.test", None, False),
+        ("http://127.0.0.1.corp.test", None, False),
+        ("http://127.0.0.1", "http://proxy.corp.test", False),
+        ("http://127.0.0.1", "socks5://proxy.corp.test", False),
+        ("http://api.corp.test", "https://127.0.0.1:3128", False),
+    ],
+)
+def test_where_a_token_may_go(server, proxy, is_sent):
+    context = context_with(cluster={"server": server, "proxy-url": proxy}, user={"token": "hush"})
+    assert ("Authorization" in Credentials(context).current().headers) == is_sent
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "words"),
+    [
+        ("oidc", {"id-token": "hush"}, "no refresh-token"),
+        ("oidc", {"refresh-token": "hush", "idp-issuer-url": "http://login.corp.test"}, "not an https URL"),
+        ("oidc", {"refresh-token": "hush", "idp-issuer-url": SERVER}, "needs the program kubectl"),
+        ("gcp", {"access-token": "hush"}, "exec plugin"),
+    ],
+)
+def test_an_auth_provider_that_cannot_give_a_token(name, config, words, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(KdriftError, match=words) as failure:
+        Credentials(context_with(user={"auth-provider": {"name": name, "config": config}}))
+    assert "hush" not in str(failure.value)
+
+
+def test_a_refresh_token_is_not_spent_if_the_next_cannot_be_saved(monkeypatch):
+    config = {"refresh-token": "hush", "idp-issuer-url": SERVER}
+    context = context_with(user={"auth-provider": {"name": "oidc", "config": config}})
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # No file mode stops root.
+    with pytest.raises(KdriftError, match="config is read-only"):
+        Credentials(context)

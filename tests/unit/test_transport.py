@@ -1,6 +1,9 @@
 """The transport, with no API server behind it."""
 
+import contextlib
 import socket
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +18,7 @@ def test_the_transport_has_no_way_to_write():
     assert public == {
         "get",
         "version",
+        "require_ready",
         "may",
         "close",
         "dry_run_apply",
@@ -44,3 +48,32 @@ def test_closing_wakes_a_thread_that_waits(waits_for, monkeypatch):
             transport.close()
             with pytest.raises(KdriftError, match="The audit was stopped"):
                 waiting.result(timeout=30)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"HTTP/1.1 200 OK\r\nX-Slow: ",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{}",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n",
+    ],
+    ids=["headers", "body", "body with no length", "chunk"],
+)
+def test_a_reply_that_trickles_times_out(start, monkeypatch):
+    def trickle():
+        connection, _ = listener.accept()
+        with connection, contextlib.suppress(OSError):
+            connection.recv(65536)
+            connection.sendall(start)
+            for _ in range(500):
+                time.sleep(0.01)
+                connection.sendall(b" ")
+
+    monkeypatch.setattr("kdrift_nb.cluster.transport.TRIES", 1)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        cluster = Cluster(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        transport = Transport(Context("slow", "default", (), cluster, User()), timeout=0.2, concurrency=1)
+        with pytest.raises(KdriftError, match=r"no complete answer in 0\.2 s"):
+            transport.version()
