@@ -3,6 +3,7 @@
 The HTML views and the explorer are imported on first use, so that an audit loads neither jinja2 nor ipywidgets.
 """
 
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -226,15 +227,28 @@ class Audit:
         """
         return resources_map(self._result, side)
 
-    def suggest_rules(self, rows: Rows = None) -> Rules:
+    def suggest_rules(
+        self,
+        rows: Rows = None,
+        *,
+        pin: bool | None = None,
+        reason: str | None = None,
+        expires: date | str | None = None,
+    ) -> Rules:
         """The narrowest rules that accept these rows of `drift` (all of them, by default).
+
+        What a person wrote, and what has no manager, is pinned: only today's value, or the absence, is accepted. Any
+        value is accepted from another manager. `pin` decides for all rows. Each entry gets `reason` and `expires`.
 
         >>> import kdrift_nb as kd
         >>> audit = kd.demo().audit()
         >>> audit.snapshot.audit(audit.rules + audit.suggest_rules()).status
         'in-sync'
+        >>> [entry] = audit.suggest_rules(audit.drift.query("name == 'mailer'"), expires="2031-03-31").ignore
+        >>> entry["value"], entry["expires"]
+        ('2Gi', '2031-03-31')
         """
-        return suggest_rules(self._result, rows)
+        return suggest_rules(self._result, rows, pin=pin, reason=reason, expires=expires)
 
     def export_rules(self, tool: Literal["terraform", "argocd", "flux"]) -> str:
         """The audit's rules in that tool's own terms. Comments say what the tool cannot express.

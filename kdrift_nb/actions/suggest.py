@@ -2,30 +2,66 @@
 
 import re
 from collections import defaultdict
+from datetime import date
+from typing import NamedTuple
 
-from kdrift_nb.actions.rows import Rows, chosen_findings
+from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
 from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.pins import pin_of
+from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Mark
 from kdrift_nb.model.values import Json
+from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results.result import Result
+from kdrift_nb.rules.entry import parse_expiry
 from kdrift_nb.rules.ruleset import Rules
 
 
-def suggest_rules(result: Result, rows: Rows, reason: str | None = None) -> Rules:
-    """One entry for each resource and field manager, so that somebody else's next edit of the field is drift again."""
+class _Conditions(NamedTuple):
+    """What an entry asks of a finding beside its path, by the entry's keys. Findings that agree share an entry."""
+
+    managers: str | None
+    value: str | None = None
+    change: Change | None = None
+
+
+def suggest_rules(
+    result: Result, rows: Rows, *, pin: bool | None = None, reason: str | None = None, expires: date | str | None = None
+) -> Rules:
+    """One entry for each resource, field manager and pinned value, so that the next edit is drift again."""
+    if not isinstance(pin, bool | None):
+        raise KdriftError(f"pin is True, False or None, not {pin!r}.")
+    shared: Json = {"reason": reason}
+    if expires is not None:
+        shared["expires"] = parse_expiry(expires, "expires")
     entries = []
     for chosen in chosen_findings(result, rows):
-        paths_by_manager = defaultdict(list)
-        for finding in chosen.findings:
-            manager = finding.manager.name if finding.manager else ""
-            paths_by_manager[manager].append(_path(finding))
-        for manager, paths in sorted(paths_by_manager.items()):
-            entry = _selector(result, chosen.record.ref) | {"paths": sorted(paths), "reason": reason}
-            if manager:
-                entry["managers"] = [_escape_glob(manager)]
-            entries.append(entry)
+        selector = _selector(result, chosen.record.ref)
+        paths_by_conditions = defaultdict(list)
+        for finding in sorted(chosen.findings, key=_path):
+            is_pinned = _is_pinned_by_default(chosen, finding) if pin is None else pin
+            paths_by_conditions[_conditions(finding, is_pinned=is_pinned)].append(_path(finding))
+        for conditions, paths in paths_by_conditions.items():
+            given = {key: value for key, value in conditions._asdict().items() if value is not None}
+            entries.append(selector | {"paths": paths} | given | shared)
     return Rules(ignore=entries)
+
+
+def _is_pinned_by_default(chosen: Chosen, finding: Finding) -> bool:
+    """A program is expected to write its field again. A person's next edit is a new decision."""
+    comparison = chosen.verdict.comparison
+    return finding.manager is None or comparison is None or comparison.subject.is_person(finding.manager)
+
+
+def _conditions(finding: Finding, *, is_pinned: bool) -> _Conditions:
+    manager = _escape_glob(finding.manager.name) if finding.manager else None
+    if not is_pinned:
+        return _Conditions(manager)
+    value = pin_of(finding.leaf)
+    if value is None:  # An absent field, or the row of a whole object.
+        return _Conditions(manager, change=finding.change)
+    return _Conditions(manager, value=value)
 
 
 def _escape_glob(text: str) -> str:

@@ -1,6 +1,7 @@
 """The verdict on one resource."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from kdrift_nb.analysis import notices
@@ -40,9 +41,9 @@ class Verdict(NamedTuple):
 class Judge:
     """One pass over records under one set of rules."""
 
-    def __init__(self, schemas: Schemas, rules: Rules) -> None:
+    def __init__(self, schemas: Schemas, rules: Rules, taken_at: datetime) -> None:
         self._schemas = schemas
-        self._matcher = Matcher(rules)
+        self._matcher = Matcher(rules, taken_at)
         self._root = Trail()
 
     def verdict(self, record: Record) -> Verdict:
@@ -59,9 +60,9 @@ class Judge:
             notices=[*verdict.notices, *notices.of_record(record, is_replaced=bool(verdict.triggers))],
         )
 
-    def unused_rules(self) -> list[Notice]:
-        """A warning for each rule that has matched nothing in this pass."""
-        return list(self._matcher.unused())
+    def rule_notices(self) -> list[Notice]:
+        """A warning for each rule that has expired, or has matched nothing in this pass."""
+        return list(self._matcher.notices())
 
 
 def _not_compared(record: Record) -> Verdict | None:

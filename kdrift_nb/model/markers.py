@@ -45,3 +45,8 @@ def shown(text: str) -> str:
     if PREFIX not in text:
         return text
     return _DIGEST.sub(SECRET, text).replace(UNKNOWN, UNKNOWN_TEXT)
+
+
+def without_token(text: str) -> str:
+    """The text with its markers spelt alike in every process. They are then plain text, and no longer markers."""
+    return text.replace(PREFIX, "(")

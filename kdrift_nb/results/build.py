@@ -27,7 +27,7 @@ _NOT_FETCHED = KindSchema(SchemaSource.NONE, "No object of this kind was compare
 
 def build_result(snapshot: Snapshot, rules: Rules) -> Result:
     contents = snapshot.contents
-    judge = Judge(contents.schemas, rules)
+    judge = Judge(contents.schemas, rules, snapshot.taken_at)
     fields_builder = FieldsBuilder()
     notices = list(contents.notices)
     refs: dict[str, Ref] = {}
@@ -60,7 +60,7 @@ def build_result(snapshot: Snapshot, rules: Rules) -> Result:
         resources=resources,
         fields=fields,
         replacements=frames.table(replacement_rows, ["resource", "path"], frames.REPLACEMENTS),
-        warnings=_warnings([*notices, *judge.unused_rules()]),
+        warnings=_warnings([*notices, *judge.rule_notices()]),
         schemas=_schemas(contents, refs.values()),
         refs=refs,
         impacts=impacts,

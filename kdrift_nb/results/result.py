@@ -69,11 +69,11 @@ class Result:
 
     def verdict(self, resource: str) -> Verdict:
         """Judges one resource again. To save memory, a result keeps the frames and not the findings behind them."""
-        return Judge(self._contents.schemas, self.rules).verdict(self.record(resource))
+        return Judge(self._contents.schemas, self.rules, self.taken_at).verdict(self.record(resource))
 
     def judged(self, resources: Iterable[str]) -> Iterator[tuple[Record, Verdict]]:
         """The record and the verdict of each of these resources."""
-        judge = Judge(self._contents.schemas, self.rules)
+        judge = Judge(self._contents.schemas, self.rules, self.taken_at)
         for resource in resources:
             record = self.record(resource)
             yield record, judge.verdict(record)

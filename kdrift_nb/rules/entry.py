@@ -1,17 +1,24 @@
 """One entry of a rule set's `ignore` list."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import check_keys, texts
 from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.paths import parse_path
+from kdrift_nb.model.values import to_json
+from kdrift_nb.model.vocabulary import Change
+from kdrift_nb.rules import breadth
 
-_KEYS = ("kind", "namespace", "name", "paths", "managers", "reason")
+_KEYS = ("kind", "namespace", "name", "paths", "managers", "value", "change", "expires", "reason")
 _LIST_KEYS = ("paths", "managers")
+_CHANGES = (Change.CHANGED, Change.MISSING, Change.EXTRA)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,28 @@ class IgnoreEntry:
     paths: tuple[str, ...] = ()
     managers: tuple[str, ...] = ()
     reason: str | None = None
+    value: str | None = None  # As analysis/pins.py spells it. The empty text is a value.
+    change: Change | None = None
+    expires: date | None = None  # The last day on which the entry holds.
+
+    def has_expired(self, taken_at: datetime) -> bool:
+        return self.expires is not None and taken_at.astimezone(UTC).date() > self.expires
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether it accepts only one value, or one kind of change."""
+        return self.value is not None or self.change is not None
+
+    @property
+    def hides_everything(self) -> bool:
+        return (
+            not self.is_pinned
+            and (self.kind is None or breadth.is_any_kind(self.kind))
+            and (self.namespace is None or breadth.is_any_namespace(self.namespace))
+            and (self.name is None or breadth.is_any_name(self.name))
+            and (not self.paths or any(map(breadth.is_any_field, self.paths)))
+            and (not self.managers or breadth.is_any_manager(self.managers))
+        )
 
     def selects(self, ref: Ref) -> bool:
         """Whether the entry's kind, namespace and name match the resource."""
@@ -47,8 +76,12 @@ class IgnoreEntry:
                 if value:
                     given[key] = list(value)
             elif value is not None:
-                given[key] = value
+                given[key] = str(value)
         return given
+
+    def for_messages(self) -> dict[str, Any]:
+        """`as_dict` without the text of `value`, where a user may have typed a secret."""
+        return {key: "..." if key == "value" else given for key, given in self.as_dict().items()}
 
 
 def _matches(text: str, glob: str | None) -> bool:
@@ -62,14 +95,61 @@ def parse_entry(given: Any, number: int) -> IgnoreEntry:
         raise KdriftError(f"{what} must be a map with any of {', '.join(_KEYS)}.")
     check_keys(given, _KEYS, what)
     entry = IgnoreEntry(**{key: _parse_field(key, given[key], what) for key in _KEYS if key in given})
-    if entry == IgnoreEntry(reason=entry.reason):
-        raise KdriftError(f"{what} would hide everything. Give it a kind, namespace, name, paths or managers.")
     for path in entry.paths:
         parse_path(path)
+    if entry.hides_everything:
+        raise KdriftError(
+            f"{what} would hide everything. Give it a kind, namespace, name, paths or managers that leave some out."
+        )
+    if entry.value is not None and entry.change is Change.MISSING:
+        raise KdriftError(f"{what} can match nothing: what is missing has no live value. Leave out value or change.")
     return entry
 
 
+def parse_expiry(given: Any, what: str) -> date:
+    """A day. `what` names it in errors."""
+    if isinstance(given, date) and not isinstance(given, datetime):
+        return given
+    if isinstance(given, str):
+        with suppress(ValueError):
+            return date.fromisoformat(given)
+    found = "is empty" if given is None else f"is {str(given)!r}"
+    raise KdriftError(f"{what} {found}. Give a day as YYYY-MM-DD, with no time.")
+
+
+def _parse_value(given: Any, what: str) -> str:
+    """No error quotes the value, which may be a secret."""
+    if given is None:
+        raise KdriftError(f"{what} is empty. Write '' for the empty string, or change: missing for an absent field.")
+    if isinstance(given, str):
+        if given.strip() == SECRET:
+            raise KdriftError(f"{what} {SECRET} stands for any secret. audit.suggest_rules() gives the digest of one.")
+        return given
+    if isinstance(given, int):
+        return str(given).lower()  # A bool is an int.
+    if isinstance(given, list | dict):
+        if given:
+            raise KdriftError(
+                f"{what} takes the text of one field, not a list or a map. Write one entry for each, or quote it."
+            )
+        return to_json(given)
+    # YAML reads the version 1.10 as the number 1.1, which would accept another value than the one meant.
+    raise KdriftError(f"{what} is of type {type(given).__name__}. Put it in quotes, as the frame's live column has it.")
+
+
+def _parse_change(given: Any, what: str) -> Change:
+    if not isinstance(given, str) or given not in _CHANGES:
+        raise KdriftError(f"{what} takes one of {', '.join(_CHANGES)}, not {given!r}.")
+    return Change(given)
+
+
 def _parse_field(key: str, value: Any, what: str) -> Any:
+    if key == "value":
+        return _parse_value(value, f"{what}: value")
+    if key == "change":
+        return _parse_change(value, f"{what}: change")
+    if key == "expires":
+        return parse_expiry(value, f"{what}: expires")
     values = texts(value, f"{what}: {key}")
     if not values:
         if key == "reason":

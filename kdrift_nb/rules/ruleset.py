@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many, texts
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.paths import parse_path
+from kdrift_nb.rules.breadth import is_any_field
 from kdrift_nb.rules.entry import IgnoreEntry, parse_entry
 from kdrift_nb.rules.rules_file import read_rules_file, write_rules_file
 
@@ -37,7 +37,8 @@ class Rules:
     Parameters
     ----------
     computed_fields : paths that are never drift, in any resource.
-    ignore : entries with any of kind, namespace, name, paths, managers and reason. All keys of an entry must match.
+    ignore : entries with any of kind, namespace, name, paths, managers, value, change, expires and reason. All keys
+        of an entry must match.
     people : field managers (globs) whose additions are drift, as those of kubectl are. ["*"] is the strict mode.
     controllers : field managers (globs) whose additions are ignored with no warning. They outrank `people`.
     subresources : "all" also ignores what people write through a subresource, as with `kubectl scale`.
@@ -77,7 +78,8 @@ class Rules:
         object.__setattr__(self, "subresources", subresources)
         object.__setattr__(self, "controllers", texts(controllers, "controllers"))
         for path in self.computed_fields:
-            parse_path(path)
+            if is_any_field(path):
+                raise KdriftError(f"computed_fields: {path} would hide everything. Name a field.")
 
     def __hash__(self) -> int:
         return hash((self.computed_fields, self._entries, self.people, self.subresources, self.controllers))

@@ -86,7 +86,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def _ignore(self, key: tuple[str, str], reason: str) -> None:
         resource, path = key
         self._ignores.append(_Ignore(self.rules, f"Ignored {path} in {resource}."))
-        self._audit_under(self.rules + suggest_rules(self._view.result, [key], reason))
+        self._audit_under(self.rules + suggest_rules(self._view.result, [key], reason=reason))
 
     def _undo(self) -> None:
         if self._ignores:

@@ -103,3 +103,8 @@ def test_an_export_gets_a_static_summary(explorer):
 def test_an_unknown_tab_is_refused(demo):
     with pytest.raises(kd.KdriftError, match="tabs are"):
         demo.explore("other")
+
+
+def test_ignore_pins_as_suggest_rules_does(demo, explorer, tab):
+    ignore_memory(tab, "it ran out")
+    assert explorer.rules == demo.suggest_rules([MEMORY], pin=True, reason="it ran out")

@@ -85,3 +85,43 @@ def test_a_rule_that_comes_out_wider_says_so(demo, tool):
 def test_an_unknown_tool_is_refused(demo):
     with pytest.raises(kd.KdriftError, match="not for 'kapp'"):
         demo.export_rules("kapp")
+
+
+ONE_OBJECT = {"kind": "Deployment", "name": "web", "paths": [IMAGE[1]]}
+
+
+def settings(found):
+    return "".join(line for line in str(found).splitlines() if not line.startswith("#"))
+
+
+@pytest.mark.parametrize("tool", ["terraform", "argocd", "flux"])
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [({"value": ""}, "one value"), ({"change": "extra"}, 'change "extra"'), ({"expires": "2201-02-03"}, "2201-02-03")],
+)
+def test_a_condition_that_is_lost_is_marked_as_wider(demo, tool, keys, words):
+    found, comments = exported(demo, tool, ignore=[ONE_OBJECT | keys])
+    assert "image" in settings(found)
+    assert any(line.startswith("# Wider") and words in line for line in comments.splitlines())
+
+
+@pytest.mark.parametrize("tool", ["terraform", "argocd", "flux"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        ONE_OBJECT | {"expires": "2001-02-03"},
+        ONE_OBJECT | {"paths": ["."], "change": "missing"},
+        ONE_OBJECT | {"name": "*", "value": "a"},
+        {"managers": ["bot"], "value": "a"},
+    ],
+)
+def test_an_expired_entry_or_a_wide_pinned_one_is_left_out(demo, tool, entry):
+    found, comments = exported(demo, tool, ignore=[entry])
+    assert settings(found) == settings(exported(demo, tool)[0])
+    assert "Not exported" in comments
+
+
+@pytest.mark.parametrize("tool", ["terraform", "argocd", "flux"])
+def test_an_export_does_not_repeat_a_value(demo, tool):
+    entries = [ONE_OBJECT | {"value": "hunter2", "expires": "2201-02-03"}, {"value": "hunter2"}]
+    assert "hunter2" not in str(exported(demo, tool, ignore=entries))

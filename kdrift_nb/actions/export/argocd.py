@@ -36,7 +36,7 @@ def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path]) -
     if entry.managers and not entry.paths:
         ignored["managedFieldsManagers"] = _managers(exporter, entry.managers)
     elif () in paths:
-        exporter.note(f"Not exported: {to_json(entry.as_dict())}. ignoreDifferences cannot name a whole resource.")
+        exporter.leave_out(entry, "ignoreDifferences cannot name a whole resource")
     return {key: values for key, values in ignored.items() if values}
 
 

@@ -12,6 +12,7 @@ from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
+from kdrift_nb.rules.breadth import is_any_field
 from kdrift_nb.rules.entry import IgnoreEntry
 from kdrift_nb.rules.ruleset import entries_of
 from kdrift_nb.schema.model import Node
@@ -43,6 +44,9 @@ class Exporter:
     def note(self, text: str) -> None:
         self._notes.append(text)
 
+    def leave_out(self, entry: IgnoreEntry, why: str) -> None:
+        self.note(f"Not exported: {to_json(entry.for_messages())}. {why}.")
+
     def with_notes(self, body: str) -> str:
         """The finished export: each distinct note as a comment, and then the body."""
         return "".join(f"{comment(note)}\n" for note in dict.fromkeys(self._notes)) + body
@@ -62,21 +66,38 @@ class Exporter:
         if rules.computed_fields:
             entries.insert(0, IgnoreEntry(paths=rules.computed_fields))
         for entry in entries:
-            if self._can_export(entry, can_ignore_managers) and (paths := self._paths(entry)):
+            if entry.has_expired(self.result.taken_at):
+                self.leave_out(entry, "It has expired")
+                continue
+            limits = self._limits(entry, can_ignore_managers)
+            if limits and not _may_be_widened(entry):
+                self.leave_out(entry, f"{self._tool} cannot limit a path to {' or to '.join(limits)}")
+            elif paths := self._paths(entry):
+                self._note_widening(entry, limits)
                 yield entry, paths
 
-    def _can_export(self, entry: IgnoreEntry, can_ignore_managers: bool) -> bool:
-        """No tool can limit a path to some field managers, and only some can ignore all that a manager owns."""
-        if not entry.managers or (can_ignore_managers and not entry.paths):
-            return True
-        limit = f"{self._tool} cannot limit a path to the managers {to_json(entry.managers)}"
-        # An entry that names one object and its paths, as an accepted finding does, is still of use for any writer.
-        names_one_object = not is_glob(entry.kind or ANY) and not is_glob(entry.name or ANY)
-        if entry.paths and names_one_object:
-            self.note(f"Wider than the rule for {entry.kind} {entry.name}: {limit}, so any writer is ignored.")
-            return True
-        self.note(f"Not exported: {to_json(entry.as_dict())}. {limit}.")
-        return False
+    def _limits(self, entry: IgnoreEntry, can_ignore_managers: bool) -> list[str]:
+        """The entry's conditions that the tool has no words for. Only some tools can ignore all that a manager owns."""
+        limits = []
+        if entry.managers and (entry.paths or not can_ignore_managers):
+            limits.append(f"the managers {to_json(entry.managers)}")
+        if entry.value is not None:
+            limits.append("one value")
+        if entry.change is not None:
+            limits.append(f'the change "{entry.change}"')
+        return limits
+
+    def _note_widening(self, entry: IgnoreEntry, limits: list[str]) -> None:
+        if limits:
+            self.note(
+                f"Wider than the rule for {entry.kind} {entry.name}: {self._tool} cannot limit a path to "
+                f"{' or to '.join(limits)}, so any difference at {', '.join(entry.paths)} is ignored."
+            )
+        if entry.expires is not None:
+            self.note(
+                f"Wider than {to_json(entry.for_messages())}: nothing expires in {self._tool}. "
+                f"Remove it there after {entry.expires}."
+            )
 
     def _paths(self, entry: IgnoreEntry) -> list[Path]:
         paths = []
@@ -137,6 +158,16 @@ class Exporter:
         if any(_has_list_position(found) for found in (*by_object.values(), unplaced)):
             self.note(f"{self._tool} addresses list elements by position. Check these again when a list changes.")
         return Placement({ref: list(dict.fromkeys(found)) for ref, found in by_object.items()}, unplaced)
+
+
+def _may_be_widened(entry: IgnoreEntry) -> bool:
+    """An entry that names one object and its paths, as an accepted finding does, is of use without its conditions.
+
+    One that accepts only an object's absence is not: it would come to ignore all that is in the object.
+    """
+    if not entry.paths or is_glob(entry.kind or ANY) or is_glob(entry.name or ANY):
+        return False
+    return not (entry.is_pinned and any(map(is_any_field, entry.paths)))
 
 
 def names_of(entry: IgnoreEntry) -> dict[str, str]:

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 
-from kdrift_nb.actions.export.exporter import Exporter
+from kdrift_nb.actions.export.exporter import Exporter, names_of
 from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.values import to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
-from kdrift_nb.rules.entry import IgnoreEntry
 from kdrift_nb.schema.model import Node
 
 _UNKNOWN_KIND = Gvk("", "", "")  # Its schema has only the metadata that all objects share.
@@ -39,9 +38,9 @@ def _fields_by_heading(exporter: Exporter) -> dict[str, list[str]]:
     fields = defaultdict(list)
     for entry, paths in exporter.entries():
         if () in paths:
-            exporter.note(f"Not exported: {to_json(entry.as_dict())}. computed_fields cannot name a whole resource.")
+            exporter.leave_out(entry, "computed_fields cannot name a whole resource")
         field_paths = [path for path in paths if path]
-        is_for_every_object = entry == IgnoreEntry(paths=entry.paths)
+        is_for_every_object = entry.kind is None and not names_of(entry)
         placement = exporter.by_position(entry, field_paths, keep_unplaced=is_for_every_object)
         for ref, placed in placement.by_object.items():
             for path in placed:
