@@ -9,10 +9,10 @@ from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.fleets.task import Task, TaskReport
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import html
+from kdrift_nb.render.overview import counted
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results import frames
 from kdrift_nb.results.gate import overall_status
-from kdrift_nb.snapshot.archive import load
 
 _COUNT_COLUMNS = {
     "in_sync": Status.IN_SYNC,
@@ -64,7 +64,7 @@ class Fleet:
         return self._drift.copy()
 
     def audit(self, context: str) -> Audit:
-        """One cluster's whole audit, from its snapshot. A cluster that could not be collected has none.
+        """One cluster's whole audit, whatever has become of `out` since. A cluster whose task failed has none.
 
         >>> import kdrift_nb as kd
         >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
@@ -76,8 +76,7 @@ class Fleet:
             raise KdriftError(f"The fleet has no context {context!r}. It has {', '.join(self._tasks)}.")
         if error := self._reports[context].error:
             raise KdriftError(f"The context {context!r} has no audit: {error}")
-        task = self._tasks[context]
-        return load(task.snapshot).audit(task.rules)
+        return self._reports[context].snapshot().audit(self._tasks[context].rules)
 
     def check(self) -> None:
         """Raises `DriftError` unless every cluster was checked and is clean.
@@ -96,9 +95,15 @@ class Fleet:
             lines.extend(one_line(f"  {context}  {resource}  {path}") for context, resource, path in self._drift.index)
         raise DriftError("\n".join(lines))
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         clean = (self._clusters["status"] == Status.IN_SYNC).sum()
-        lines = [f"{clean} of {len(self._clusters)} clusters are clean."]
+        headline = f"{clean} of {len(self._clusters)} clusters are clean"
+        if untracked := int(self._clusters["untracked"].sum()):
+            headline += f"; {counted(untracked, 'resource')} untracked and not compared"
+        return headline
+
+    def __repr__(self) -> str:
+        lines = [f"{self._headline()}."]
         for context, row in self._clusters.iterrows():
             if pd.isna(row["error"]):
                 text = ", ".join(f"{row[column]} {status}" for column, status in _COUNT_COLUMNS.items() if row[column])
@@ -108,7 +113,8 @@ class Fleet:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return html.fleet(self._clusters, {context: report.counts for context, report in self._reports.items()})
+        counts_by_context = {context: report.counts for context, report in self._reports.items()}
+        return html.fleet(self._headline(), self._clusters, counts_by_context)
 
 
 def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:

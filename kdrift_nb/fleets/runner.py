@@ -12,7 +12,7 @@ from kdrift_nb.audit import check_rules
 from kdrift_nb.collection.collect import check_sources, collect
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.fleets.fleet import Fleet
-from kdrift_nb.fleets.task import Task, TaskReport, run
+from kdrift_nb.fleets.task import Task, TaskReport, failed, run
 from kdrift_nb.fleets.worker import run_in_own_process
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
@@ -94,5 +94,4 @@ def _wait_for(task: Task, future: Future[TaskReport]) -> TaskReport:
     try:
         return future.result()
     except (Exception, CancelledError) as error:  # A worker that dies is one cluster's error.
-        task.clear()
-        return TaskReport(error=f"The worker failed: {type(error).__name__}: {error}")
+        return failed(task, f"The worker failed: {type(error).__name__}: {error}")

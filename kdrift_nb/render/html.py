@@ -131,6 +131,6 @@ def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
     return _styled(macro("timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
 
 
-def fleet(clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:
+def fleet(headline: str, clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:
     heat = charts.fleet_heat_map(counts_by_context)
-    return _styled(macro("fleet", rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))
+    return _styled(macro("fleet", headline, rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))

@@ -112,3 +112,12 @@ def test_no_credential_travels_with_a_task(space, contexts):
         kd.fleet(kd.manifests("app.json"), contexts=["clean"], out="out", executor=executor)
     [task] = sent
     assert space.sandbox.tokens["auditor"].encode() not in task
+
+
+@pytest.mark.parametrize("view", ["__repr__", "_repr_html_"])
+def test_the_headline_counts_untracked_resources(space, contexts, view):
+    (space.folder / "off.json").write_text(json.dumps(config_map("off")))
+    sources = kd.manifests("app.json"), kd.manifests("off.json", enable_resources=False)
+    with ThreadPoolExecutor(1) as executor:
+        fleet = kd.fleet(*sources, contexts=["clean"], out="out", executor=executor)
+    assert "1 of 1 clusters are clean; 1 resource untracked and not compared" in getattr(fleet, view)()
