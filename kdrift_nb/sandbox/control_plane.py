@@ -6,7 +6,6 @@ import os
 import secrets
 import socket
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from kdrift_nb.model.values import Json, yaml_safe_json
 from kdrift_nb.sandbox.certificates import write_self_signed
 from kdrift_nb.sandbox.flags import api_server_flags, controller_manager_flags, etcd_flags
 from kdrift_nb.sandbox.tools import find_tools
+from kdrift_nb.sandbox.watchdog import watchdog
 
 CONTEXT = "sandbox"
 _GROUPS = {"admin": "system:masters", "auditor": "system:masters", "viewer": "viewers"}
@@ -56,7 +56,7 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         try:
-            self.home = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kdrift-sandbox-")))
+            self.home, self._watch = self._cleanup.enter_context(watchdog("kdrift-sandbox-"))
             self._start()
         except BaseException:
             self._cleanup.close()
@@ -103,6 +103,7 @@ class Sandbox:
             process = subprocess.Popen(
                 command, cwd=self.home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
+        self._watch(process.pid)
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
         self._processes[name] = process
@@ -146,10 +147,18 @@ class Sandbox:
 
     def run(self, *command: str | Path, stdin: str = "") -> str:
         """Runs kubectl or helm as the administrator."""
-        done = subprocess.run(command, input=stdin, env=self.environment(), text=True, capture_output=True)
-        if done.returncode:
-            raise KdriftError(f"In the sandbox, `{' '.join(map(str, command))}` failed:\n{done.stderr}")
-        return done.stdout
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, env=self.environment(), text=True, stdin=pipe, stdout=pipe, stderr=pipe
+        ) as process:
+            self._watch(process.pid)  # Left running, kubectl would make the folder again for its cache.
+            try:
+                stdout, stderr = process.communicate(stdin)
+            finally:
+                process.kill()  # It still runs only after an interrupt.
+        if process.returncode:
+            raise KdriftError(f"In the sandbox, `{' '.join(map(str, command))}` failed:\n{stderr}")
+        return stdout
 
     def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
         """Sends one request as the administrator."""

@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import webbrowser
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,10 +17,12 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop
 from kdrift_nb.sandbox.tools import NoControlPlane
+from kdrift_nb.sandbox.watchdog import watchdog
 from kdrift_nb.snapshot.archive import demo
 
 _PACKAGE = Path(__file__).parent.parent
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SHUTDOWN_SECONDS = 20
 _QUIET = [
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -54,8 +55,9 @@ def jupyter(folder: Path, env: dict[str, str]) -> Iterator[tuple["subprocess.Pop
     [port] = free_ports(1)
     token = secrets.token_hex(24)
     flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0", *_QUIET]
-    with tempfile.TemporaryDirectory(prefix="kdrift-lab-") as config_path:
-        _turn_off_announcements(Path(config_path))
+    with watchdog("kdrift-lab-", grace_seconds=_SHUTDOWN_SECONDS) as (config_folder, watch):
+        _turn_off_announcements(config_folder)
+        config_path = str(config_folder)
         if env.get("JUPYTER_CONFIG_PATH"):
             config_path = env["JUPYTER_CONFIG_PATH"] + os.pathsep + config_path
         # In its own process session, the server does not get Ctrl-C, and so does not ask for a confirmation.
@@ -66,6 +68,7 @@ def jupyter(folder: Path, env: dict[str, str]) -> Iterator[tuple["subprocess.Pop
             start_new_session=True,
         )
         try:
+            watch(process.pid)
             wait_for(lambda: _is_listening(process, port), "JupyterLab")
             yield process, f"http://127.0.0.1:{port}/lab/tree/{{}}?token={token}"
         finally:
@@ -89,7 +92,7 @@ def _is_listening(process: "subprocess.Popen[bytes]", port: int) -> bool:
 def _shut_down(process: "subprocess.Popen[bytes]") -> None:
     process.terminate()  # On this signal, JupyterLab stops its kernels first.
     try:
-        process.wait(20)
+        process.wait(_SHUTDOWN_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()

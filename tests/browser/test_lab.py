@@ -66,8 +66,8 @@ def running_lab(folder, *arguments, stop=signal.SIGTERM):
             children = psutil.Process(process.pid).children(recursive=True)
             process.send_signal(stop)
             process.wait(60)
-    assert process.returncode == 0
-    assert psutil.wait_procs(children, timeout=10)[1] == []
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 0)
+    assert psutil.wait_procs(children, timeout=40)[1] == []
     assert not list((folder / "tmp").glob("kdrift-*"))
 
 
@@ -195,6 +195,12 @@ def test_on_the_users_own_context_with_hostile_values(space, page):
         assert page.locator("mjx-container, .kd img").count() == 0
         assert page.title() != "owned"
     assert (space.folder / "notebooks/reports/gate.ipynb").exists()
+
+
+def test_a_killed_lab_leaves_no_server_kernel_or_folder(tmp_path):
+    with running_lab(tmp_path, stop=signal.SIGKILL) as (url, _):
+        kernels = url.replace("/lab/tree/notebooks/drift.ipynb", "/api/kernels")
+        assert urllib3.request("POST", kernels, json={}, timeout=60).status == 201
 
 
 def test_the_page_shows_hostile_values_as_text_and_makes_no_request(space, page):
