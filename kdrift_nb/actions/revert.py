@@ -1,7 +1,6 @@
 """A shell script that reverts drift. kdrift-nb writes it, and never runs it."""
 
 from collections import defaultdict
-from shlex import quote
 from typing import NamedTuple
 
 from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
@@ -15,7 +14,7 @@ from kdrift_nb.model.paths import Element
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Action, Origin, Status
-from kdrift_nb.render.safe import comment
+from kdrift_nb.render.safe import bash_word, comment
 from kdrift_nb.results.result import Result
 
 _HEADER = """\
@@ -70,7 +69,7 @@ def revert_script(result: Result, rows: Rows) -> str:
     body = "\n\n".join(block.text() for block in blocks) or "# There is no drift to put back."
     if not any(block.command for block in blocks):
         return f"{_HEADER}\n{body}\n"
-    return f'{_HEADER}context={quote(result.context)}\n{_FUNCTION}\n{body}\n\nexit "$failed"\n'
+    return f'{_HEADER}context={bash_word(result.context)}\n{_FUNCTION}\n{body}\n\nexit "$failed"\n'
 
 
 def _block(chosen: Chosen) -> _Block:
@@ -132,4 +131,4 @@ def _command(comparison: Comparison, edits: list[Edit]) -> str | None:
     management = comparison.subject.management
     if management.name and not any(manager.is_deployer for manager in management.managers):
         arguments.append(yaml_safe_json(management.name).decode())
-    return f"revert {' '.join(map(quote, arguments))}"
+    return f"revert {' '.join(map(bash_word, arguments))}"

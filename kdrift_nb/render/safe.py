@@ -1,9 +1,11 @@
 """Text from a cluster stays text: nothing in it may control a terminal, reorder a line or start a new one."""
 
+import itertools
 import re
+import shlex
 
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\xa0\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+    "[\x00-\x08\x0b-\x1f\x7f-\xa0\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 
 
@@ -18,7 +20,24 @@ def one_line(text: str) -> str:
 
 def comment(text: str) -> str:
     """One comment line for shell, YAML or HCL."""
-    return f"# {one_line(text)}"
+    if not text.isprintable():
+        text = "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+    return f"# {text}"
+
+
+def bash_word(text: str) -> str:
+    """The text as one word of bash, in printable characters. Others are written as their bytes, for any locale."""
+    if text.isprintable():
+        return shlex.quote(text)
+    parts = []
+    for is_printable, characters in itertools.groupby(text, str.isprintable):
+        run = "".join(characters)
+        if is_printable:
+            parts.append(shlex.quote(run))
+        else:
+            escapes = "".join(f"\\x{byte:02x}" for byte in run.encode(errors="surrogatepass"))
+            parts.append(f"$'{escapes}'")
+    return "".join(parts)
 
 
 def cut(text: str, length: int) -> str:

@@ -4,9 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
+import kdrift_nb as kd
+from kdrift_nb.model.values import yaml_safe_json
 from tests.harness import APPLY, CONTAINER, MAIN, config_map, drift, gizmo, merged, obj, service, workload
 
 HOSTILE = 'it\'s "$(touch owned)" `touch owned`; a/b~c\n# \x1b[31m \\ \u2028'
+UNPRINTABLE = "\x1b[2J\t\r\x7f\x85\x9b\u061c\u200d\u202e\u2066\ufeff\U000e0041"
 
 
 def run(space, script):
@@ -137,3 +140,40 @@ def test_what_cannot_be_patched_gets_advice_and_no_command(space):
     assert "kubectl" not in script
     for advice in ("holds a secret", "is missing", "source has changed", "needs a replacement"):
         assert advice in script
+
+
+@pytest.fixture(scope="module")
+def unprintable(shared_space):
+    """Control and bidirectional characters in a value, a key, an object's name and the context."""
+    text = f"a{UNPRINTABLE}'b"
+    steps = SimpleNamespace()
+    with shared_space() as space:
+        space.install({"free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}})
+        role = obj("Role", apiVersion="rbac.authorization.k8s.io/v1")
+        role["metadata"] = {"name": text, "labels": {"a": "1"}}
+        space.deploy(role, gizmo(free={text: text}), how="kubectl apply -f")
+        space.sh("kubectl label role --all --overwrite a=2")
+        space.patch(f"gizmos.{space.group}/it", {"spec": {"free": {text: "\u202e\x1b", "\u202e": 1}}})
+        config = space.sandbox.config(namespace=space.name)
+        config["contexts"][0]["name"] = f"{text}\n"
+        kubeconfig = space.folder / "odd.config"
+        kubeconfig.write_bytes(yaml_safe_json(config))
+
+        def audit():
+            source = kd.manifests(space.folder / "app.json")
+            return kd.collect(source, kubeconfig=kubeconfig, context=f"{text}\n").audit()
+
+        steps.before = audit()
+        (space.folder / "revert.sh").write_text(steps.before.revert_script(), encoding="utf-8")
+        space.sh("LC_ALL=C KUBECONFIG=odd.config bash revert.sh")
+        steps.after = audit()
+    return steps
+
+
+def test_the_script_holds_only_printable_characters(unprintable):
+    assert [line for line in unprintable.before.revert_script().split("\n") if not line.isprintable()] == []
+
+
+def test_unprintable_characters_are_put_back_exactly(unprintable):
+    assert len(unprintable.before.drift) == 3
+    assert unprintable.after.status == "in-sync"
