@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io import limits
+from kdrift_nb.io import go_yaml, limits
 from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.io.scalars import as_sent
 from kdrift_nb.io.yaml_builder import TOO_DEEP, Builder, Document, Place
@@ -20,6 +20,7 @@ _HINTS = [
     (rb"\xc2\xa0", "There is a no-break space here, as from a web page. Type a plain one"),
     (rb"(?m)^```", "Take out the Markdown fence"),
     (rb"(?m)^ *\t", "Indent with spaces, and no tabs"),
+    (rb"(?m)^\.\.\.(\s|$)", "kubectl skips what follows a line of three dots. Start the next document with ---"),
 ]
 _NOT_BLANK = re.compile(r"\S")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,6 +42,8 @@ def parse_documents(data: bytes, name: str, outline: list[Place] | None = None) 
         return _parse_json(text, name)
     except json.JSONDecodeError as error:
         problem = error.msg.lower().removesuffix(" at")
+        if text.startswith(("//", "/*"), error.pos):
+            problem = "it allows no comments. Take this one out"
         json_error = _error_at(name, error.lineno, f"this is not valid JSON: {problem}")
     try:
         return _parse_yaml(text, name, outline)  # YAML in flow style starts with a brace too.
@@ -105,11 +108,17 @@ def _as_go_reads(value: Any, depth: int) -> Any:
 
 
 def _parse_yaml(text: str, name: str, outline: list[Place] | None) -> list[Document]:
-    data = text.encode(errors="replace")
-    if not data.endswith(b"\n"):
-        data += b"\n"  # kubectl adds this line break too, and a block of text at the end of the file keeps it.
-    builder = Builder(data, outline)
+    data = go_yaml.as_kubectl_splits(text).encode(errors="replace")
+    builder = Builder(yaml.CSafeLoader(data).get_event, outline)
     try:
+        try:
+            return builder.documents()
+        except yaml.MarkedYAMLError as error:
+            if not go_yaml.go_may_read(error):
+                raise
+        if outline is not None:
+            outline.clear()
+        builder = Builder(go_yaml.LenientParser(data).get_event, outline)
         return builder.documents()
     except yaml.MarkedYAMLError as error:
         line = _line_of_error(error) or builder.line()

@@ -12,6 +12,8 @@ _WORDS: dict[str, Any] = {
 }
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
+_SIGNED_BINARY = re.compile(r"0b([-+][01]{1,63})")
+_UNDERSCORE_BETWEEN_DIGITS = re.compile(r"(?<=[0-9])_(?=[0-9])")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
@@ -33,7 +35,9 @@ def resolve(text: str) -> Any:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError("JSON has no infinity or NaN. Put the value in quotes")
-    digits = text if text[0] == "." else text.replace("_", "")
+    digits = _UNDERSCORE_BETWEEN_DIGITS.sub("", text) if text[0] == "." else text.replace("_", "")
+    if found := _SIGNED_BINARY.fullmatch(digits):
+        return int(found[1], 2)
     if found := _INTEGER.fullmatch(digits):
         base = 8 if found["octal"] else 0  # With base 0, Python reads the base from a prefix such as 0x.
         whole = int(digits, base)

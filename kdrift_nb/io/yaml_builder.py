@@ -1,6 +1,7 @@
 """Builds values from a YAML parser's events, with kubectl's merges and anchors, and with line numbers."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -40,9 +41,9 @@ class _Anchored:
 class Builder:
     """Raises the parser's errors, and ValueError for what kubectl or our limits refuse."""
 
-    def __init__(self, data: bytes, outline: list[Place] | None) -> None:
+    def __init__(self, next_event: Callable[[], Any], outline: list[Place] | None) -> None:
         self.outline = outline
-        self.next_event: Any = yaml.CSafeLoader(data).get_event
+        self.next_event = next_event
         self.event: Any = None
         self.anchors: dict[str, _Anchored] = {}
         self.nodes = 0  # All nodes so far.

@@ -53,6 +53,9 @@ def test_the_uses_of_an_anchor_are_copies():
         ("a: 1\nb: \x07", "line 2.*control"),
         ('a: "open\n\nb: 1', "line 1"),
         ("~: 1", "null"),
+        ('a: "\\\'"\n---#note\nb: "\\q"', "line 3.*unknown escape"),
+        ('a: "one\n---#two\n three"', "line 1.*document indicator"),
+        ("a: 1\n...\nb: 2", "line 3.*Start the next document with ---"),
         ("[" * 201 + "]" * 201, "limit of 200"),
         ('{"a":' * 100_000 + "1" + "}" * 100_000, "limit of 200"),
         ("a: &a " + "[" * 150 + "]" * 150 + "\nb: " + "[" * 60 + "*a" + "]" * 60, "limit of 200"),
@@ -79,3 +82,24 @@ def test_a_file_above_the_size_limit_is_refused(tmp_path):
         file.truncate(limits.FILE_BYTES + 1)
     with pytest.raises(KdriftError, match="256 MiB"):
         read_documents(tmp_path / "big.yaml")
+
+
+def test_a_comment_right_after_the_separator_does_not_join_documents():
+    assert values("a: 1\n---# Source: b.yaml\na: 2") == [{"a": 1}, {"a": 2}]
+
+
+def test_syntax_that_only_go_reads_keeps_the_line_numbers():
+    documents = parse_documents(b'a: "\\\'"\n---#note\n\nb: [c:]\r\r\n---\xc2\xa0\nd: 1', "f.yaml")
+    assert [document.line for document in documents] == [1, 4, 6]
+
+
+def test_an_escaped_quote_does_not_repeat_the_outline():
+    outline = []
+    parse_documents(b'a: 1\nb: "\\\'"', "f.yaml", outline)
+    assert outline == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize("data", [b'// note\n{"a": 1}', b'{"a": "b" /* note */}'])
+def test_a_comment_in_json_is_named(data):
+    with pytest.raises(KdriftError, match=r"line 1: .*no comments"):
+        parse_documents(data, "f.json")
