@@ -51,7 +51,7 @@ def collect(
     context, kubeconfig : as for kubectl. The context's namespace is the default one.
     schema : "auto" falls back from OpenAPI v3 to CRDs and OpenAPI v2 on a 404; "v3" never does; "legacy" always.
     compare : with no dry-run to be had, "auto" compares locally and "server" gives an error. "local" sends none.
-    timeout : seconds to wait for each answer.
+    timeout : seconds to wait for each whole reply.
     concurrency : requests in flight.
     sensitive_fields : paths whose values are secret, wherever else they appear.
     digest_key : makes secrets comparable between processes. Keep it as you keep the secrets.

@@ -10,7 +10,7 @@ import pandas as pd
 from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.impact import Impact
-from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.vocabulary import SchemaSource
 from kdrift_nb.results import frames
@@ -93,7 +93,7 @@ def _warnings(notices: list[Notice]) -> pd.DataFrame:
 
 
 def _schemas(contents: Contents, refs: Iterable[Ref]) -> pd.DataFrame:
-    counts = Counter(ref.gvk for ref in refs)
+    counts = Counter(ref.gvk for ref in refs if ref.gvk != SOURCE)
     rows = []
     for gvk in sorted(counts, key=str):
         kind = contents.schemas.kinds.get(str(gvk), _NOT_FETCHED)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil  # type: ignore[import-untyped, unused-ignore]
+import psutil
 
 
 class Watched(NamedTuple):

@@ -27,6 +27,8 @@ def render(
 
     def upgrade(reference: str, given: Json) -> Json:
         flags = ["--namespace", revision.namespace, "--dry-run=server", "--reset-values", "--output=json", "--values=-"]
+        if len(reader.kubeconfig_files) == 1:
+            flags.append(f"--kubeconfig={reader.kubeconfig_files[0]}")  # KUBECONFIG cannot hold a path with a colon.
         output = programs.run(
             ["helm", "upgrade", *flags, "--", revision.name, reference],
             what=f"Previewing the upgrade of {revision}",
