@@ -14,6 +14,7 @@ SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
 LONG = 16  # A Secret also holds user names and ports. What nobody marked is looked for elsewhere from this length on.
 _WORD = 8
 _INDEXED = 2 * _WORD - 1  # Wherever a needle this long lies, it spans one aligned word.
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 # A chart indents the lines of a value, and folds a long line at its spaces.
 _LINE_BREAK = re.compile(r"\n\s*")
 _LINE_BREAK_IN_JSON = re.compile(rb"\\n(?:\\[nrt]| )*")
@@ -45,8 +46,8 @@ def _spellings(text: str) -> set[str]:
 
 
 def _long_lines(text: str) -> set[str]:
-    """But for the first and last line of PEM, which every certificate has."""
-    lines = map(str.strip, text.splitlines())
+    """But for those of certificates, which are public and many, and the first and last line of other PEM."""
+    lines = map(str.strip, _CERTIFICATE.sub("", text).splitlines())
     return {line for line in lines if len(line) >= LONG and not line.startswith(("-----BEGIN ", "-----END "))}
 
 

@@ -169,6 +169,21 @@ def test_hiding_an_image_does_not_make_its_pull_policy_drift(space, compare):
     assert (row(audit, f"{MAIN}.image")["live"], audit.status) == ("(secret)", "in-sync")
 
 
+def test_the_base64_of_a_binary_value_is_hidden_elsewhere(space):
+    material = base64.b64encode(b"\xff\xfe" + bytes(range(20))).decode()
+    space.deploy(obj("Secret", data={"k": material}), config_map(copy=material))
+    assert_hidden(space, space.audit(), material)
+
+
+def test_the_values_of_a_secret_that_an_upgrade_drops_are_hidden_elsewhere(space):
+    copies = config_map(deployed="the-deployed-value-0123", live="the-rotated-value-4567")
+    space.chart("chart", [obj("Secret", stringData={"k": "the-deployed-value-0123"}), copies])
+    space.chart("next", [copies])
+    space.sh("helm install app ./chart")
+    space.patch("secret/it", {"stringData": {"k": "the-rotated-value-4567"}})
+    assert_hidden(space, kd.collect(kd.helm("app", chart="next")).audit(), *copies["data"].values())
+
+
 def test_the_live_value_of_a_secret_in_error_is_hidden_elsewhere(space, proxy):
     space.deploy(obj("Secret", stringData={"k": "v"}), config_map(copy="a-rotated-value-0123"))
     space.patch("secret/it", {"stringData": {"k": "a-rotated-value-0123"}})

@@ -95,7 +95,7 @@ def test_a_value_is_found_once_yaml_has_indented_or_folded_it(secret):
         assert Finder([secret]).may_be_in(json.dumps({"k": text}).encode())
 
 
-def test_the_first_line_of_a_certificate_is_not_looked_for():
+def test_the_first_line_of_a_key_is_not_looked_for():
     assert not Finder([KEY]).is_in("-----BEGIN RSA PRIVATE KEY-----")
 
 
