@@ -27,7 +27,9 @@ def test_helm_sends_its_marks():
 
 def test_terraform_sends_the_live_value_for_an_unknown_one():
     declared, live = config_map(a=UNKNOWN, b=UNKNOWN), config_map(a="1")
-    assert Terraform().body_to_send(declared, live, node_of(live)) == live
+    node = node_of(live)
+    management = management_of(record_of(declared, live, deploy=Terraform.manifest_settings(None, False, None)), node)
+    assert body_to_send(declared, live, node, management) == live
 
 
 def test_only_helm_keeps_an_object_with_the_keep_policy():
