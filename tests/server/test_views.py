@@ -66,10 +66,9 @@ def test_check_lists_every_field(large):
 @pytest.fixture(params=["Nothing was compared", "not be checked"])
 def unchecked(request, space):
     """An audit that compared nothing, and the words that its headline must have."""
-    if request.param == "Nothing was compared":
-        space.write("app.json", "# Nothing yet.")
-        return space.audit(), request.param
     space.declare(config_map())
+    if request.param == "Nothing was compared":
+        return kd.collect(kd.manifests("app.json", enable_resources=False)).audit(), request.param
     return space.audit(kubeconfig=space.kubeconfig("viewer")), request.param
 
 
