@@ -46,10 +46,12 @@ class Matcher:
         for position, note in notes.items():
             if (finding := findings[position]).is_drift:
                 findings[position] = finding._replace(why=f"{finding.why}; {note}")
+        if unstable := record.deploy.unstable_fields:
+            findings = _ignored(findings, _patterns(unstable), set(), Ignored.UNSTABLE, "it differs at each render")
         if self.rules.computed_fields:
-            findings = _as_computed(findings, self._computed, self._unused_computed, "in computed_fields")
+            findings = _ignored(findings, self._computed, self._unused_computed, Ignored.COMPUTED, "in computed_fields")
         if own := record.deploy.computed_fields:
-            findings = _as_computed(findings, _patterns(own), set(), "computed, says the deployer")
+            findings = _ignored(findings, _patterns(own), set(), Ignored.COMPUTED, "computed, says the deployer")
         return findings
 
     def _apply_entry(
@@ -112,7 +114,9 @@ def _is_of_change(entry: IgnoreEntry, finding: Finding, covering: list[str]) -> 
     return any(parse_path(path) for path in covering)
 
 
-def _as_computed(findings: list[Finding], patterns: Patterns, unused: set[str], why: str) -> list[Finding]:
+def _ignored(
+    findings: list[Finding], patterns: Patterns, unused: set[str], ignored: Ignored, why: str
+) -> list[Finding]:
     """Also takes each pattern that matches a field, whether it differs or not, out of `unused`."""
     result = list(findings)
     for position, finding in enumerate(findings):
@@ -120,5 +124,5 @@ def _as_computed(findings: list[Finding], patterns: Patterns, unused: set[str], 
         if (differs or unused) and (covering := patterns.covering(finding.leaf.trail)):
             unused.difference_update(covering)
             if differs:
-                result[position] = finding._replace(ignored=Ignored.COMPUTED, why=why)
+                result[position] = finding._replace(ignored=ignored, why=why)
     return result

@@ -8,6 +8,7 @@ from kdrift_nb.deployers.patches.patch import PatchType
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
+from kdrift_nb.model.records import Planned
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
 
@@ -85,6 +86,8 @@ def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
     deployer, patch = subject.management.deployer, subject.patch
     if leaf.declared in PLACEHOLDERS:  # The patch that is known here lacks it, and the real one does not.
         return None
+    if subject.record.deploy.planned is Planned.REPLACE:
+        return None
     if patch:
         # The server makes some changes that follow from the patch, and are not in it.
         is_proven = (
@@ -105,8 +108,9 @@ def _declared_part(subject: Subject, path: Path) -> Path:
 
 
 def applies_without_force(subject: Subject) -> bool:
-    management = subject.management
-    return management.server_side and management.deployer.forces(subject.record.deploy, management.name) is False
+    management, deploy = subject.management, subject.record.deploy
+    is_applied = management.server_side and deploy.planned is not Planned.REPLACE
+    return is_applied and management.deployer.forces(deploy, management.name) is False
 
 
 def conflicting_managers(leaf: Leaf) -> list[str]:

@@ -10,7 +10,7 @@ from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_man
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.placeholders import PLACEHOLDERS
-from kdrift_nb.model.records import Notice, Outcome, Record
+from kdrift_nb.model.records import Notice, Outcome, Planned, Record
 from kdrift_nb.model.values import json_type
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 
@@ -26,6 +26,9 @@ def of_record(record: Record, *, is_replaced: bool) -> Iterator[Notice]:
         yield Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message)
     elif refusal and not is_replaced:
         yield Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message)
+    if record.deploy.planned is Planned.CREATE and record.live is not None:
+        message = "The plan creates this object, which is there already, so the apply will fail. Import it first."
+        yield Notice(key, None, Code.APPLY_CONFLICT, message)
 
 
 def of_unknown_fields(record: Record, paths: list[Path]) -> Iterator[Notice]:

@@ -7,7 +7,7 @@ from kdrift_nb.analysis.comparison import Comparison
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side, nodes_along
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.records import Outcome
+from kdrift_nb.model.records import Outcome, Planned, Record
 from kdrift_nb.model.vocabulary import Evidence
 
 
@@ -17,7 +17,16 @@ class Trigger(NamedTuple):
     message: str
 
 
+def planned_triggers(record: Record) -> list[Trigger]:
+    """A plan may replace an object that the server would update in place."""
+    if record.deploy.planned is not Planned.REPLACE:
+        return []
+    reason = f", because {record.deploy.planned_because}" if record.deploy.planned_because else ""
+    return [Trigger(".", Evidence.PLAN, f"The plan deletes this object and creates it again{reason}.")]
+
+
 def triggers(comparison: Comparison) -> list[Trigger]:
+    """The changes that the server does not make in place."""
     subject = comparison.subject
     refusal = subject.record.refusal
     if refusal and refusal.outcome is Outcome.REPLACE:

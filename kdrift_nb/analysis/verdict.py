@@ -10,14 +10,14 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.matching import Matcher
-from kdrift_nb.analysis.replacements import Trigger, triggers
+from kdrift_nb.analysis.replacements import Trigger, planned_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import Trail
-from kdrift_nb.model.records import Intent, Notice, Outcome, Record
-from kdrift_nb.model.values import dig
-from kdrift_nb.model.vocabulary import Action, Basis, Change, Origin, Status
+from kdrift_nb.model.records import DeploySettings, Intent, Notice, Outcome, Planned, Record
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import Action, Basis, Change, Evidence, Origin, Status
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
@@ -54,10 +54,11 @@ class Judge:
             verdict = _compared(Subject(record, node, matcher.rules, self._root), matcher)
         else:
             verdict = _whole_object(record, node, matcher, self._root)
+        is_replaced = any(trigger.evidence is not Evidence.PLAN for trigger in verdict.triggers)
         return verdict._replace(
             deployer=verdict.deployer or record.deploy.manager,
             impact=impact_of(record, node, verdict.action),
-            notices=[*verdict.notices, *notices.of_record(record, is_replaced=bool(verdict.triggers))],
+            notices=[*verdict.notices, *notices.of_record(record, is_replaced=is_replaced)],
         )
 
     def rule_notices(self) -> list[Notice]:
@@ -92,8 +93,7 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         status, action = Status.MISSING, Action.CREATE
         finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=_origin_of_absence(record))
     elif record.live is not None:
-        is_kept = deployer_named(record.deploy.tool).keeps_when_dropped(record.live)
-        status, action = Status.ORPHANED, Action.NONE if is_kept else Action.DELETE
+        status, action = Status.ORPHANED, Action.NONE if _is_kept(record.deploy, record.live) else Action.DELETE
         finding = Finding(leaf, Change.EXTRA, None, "the source drops the object", origin=Origin.SOURCE)
     else:
         status, action = Status.IN_SYNC, Action.NONE
@@ -107,6 +107,12 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         findings=[finding],
         notices=list(notices.of_unknown_fields(record, unknown_fields)),
     )
+
+
+def _is_kept(deploy: DeploySettings, live: Json) -> bool:
+    if deploy.planned:
+        return deploy.planned is Planned.ABANDON
+    return deployer_named(deploy.tool).keeps_when_dropped(live)
 
 
 def _origin_of_absence(record: Record) -> Origin:
@@ -124,6 +130,9 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     is_written = any(finding.is_written for finding in differences)
     # The server may refuse a change where the local comparison, which cannot see every one, found none.
     has_drift = any(finding.is_drift for finding in differences) or (forcing and not is_written)
+
+    if planned := planned_triggers(record):
+        forcing, has_drift = planned + [trigger for trigger in forcing if trigger.path != "."], True
 
     if forcing:
         action = Action.REPLACE

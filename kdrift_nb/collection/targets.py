@@ -1,7 +1,8 @@
 """Turns what the sources loaded into one target for each resource key."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.discovery import Discovery, Served
@@ -9,7 +10,7 @@ from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.paths import Path
-from kdrift_nb.model.records import Intent, Notice, Record
+from kdrift_nb.model.records import Intent, Notice, Planned, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
@@ -55,33 +56,48 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
         names_a_kind = ref.gvk != SOURCE and ref.gvk.kind != "*"
         candidates.append(Target(Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)))
 
-    targets: dict[str, Target] = {}
-    notices = list(loaded.notices)
+    by_key: dict[str, list[Target]] = defaultdict(list)
     for target in candidates:
-        key = str(target.record.ref)
-        if earlier := targets.get(key):
-            if _are_duplicates(earlier, target):
-                places = f"in {earlier.record.location} and again in {target.record.location}"
-                notices.append(Notice(key, None, Code.DUPLICATE_RESOURCE, f"It is defined {places}. The last counts."))
-            winner = earlier if _rank(earlier) > _rank(target) else target
-            target = winner._replace(sensitive=earlier.sensitive + target.sensitive)
-        targets[key] = target
+        by_key[str(target.record.ref)].append(target)
+    targets = {key: _chosen(rivals) for key, rivals in by_key.items()}
+    notices = [*loaded.notices, *(notice for rivals in by_key.values() for notice in _duplicates(rivals))]
     notices += _unseen(sorted({str(ref) for ref in loaded.unseen} - targets.keys()))
     bodies = [*loaded.unaudited, *(body for one in loaded.objects for body in (one.body, one.previous) if body)]
     found_secrets = {value for body in bodies for value in gather.of_declared(body)}
     return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets, found_secrets)
 
 
+def _chosen(rivals: list[Target]) -> Target:
+    """Of the targets with one key, the one of highest rank counts, and of equal ones the last."""
+    if len(rivals) == 1:
+        return rivals[0]
+    winner = max(reversed(rivals), key=_rank)
+    deleting = [target for target in rivals if _is_planned(target, Planned.DELETE)]
+    creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT)]
+    if deleting and creating:
+        record = creating[-1].record
+        winner = creating[-1]._replace(record=record._replace(deploy=record.deploy._replace(planned=Planned.REPLACE)))
+    elif deleting and not winner.record.error:
+        winner = deleting[-1]  # The plan deletes it, whoever else declares it.
+    return winner._replace(sensitive=tuple(path for target in rivals for path in target.sensitive))
+
+
+def _is_planned(target: Target, *actions: Planned) -> bool:
+    return target.record.deploy.planned in actions and target.record.intent is not Intent.LISTED
+
+
 def _rank(target: Target) -> int:
-    """Of two sources that name one object, the higher counts. Of equal ones, the later."""
     is_fallback = target.is_fallback and target.record.intent is Intent.DECLARED
     return _PRECEDENCE.index(_FALLBACK if is_fallback else target.record.intent)
 
 
-def _are_duplicates(one: Target, other: Target) -> bool:
-    return all(
-        target.record.intent is Intent.DECLARED and target.body and not target.is_fallback for target in (one, other)
-    )
+def _duplicates(rivals: list[Target]) -> Iterator[Notice]:
+    records = [
+        one.record for one in rivals if one.record.intent is Intent.DECLARED and one.body and not one.is_fallback
+    ]
+    for earlier, later in pairwise(records):
+        message = f"It is defined in {earlier.location} and again in {later.location}. The last counts."
+        yield Notice(str(later.ref), None, Code.DUPLICATE_RESOURCE, message)
 
 
 def _unseen(keys: list[str]) -> list[Notice]:

@@ -31,6 +31,16 @@ class Intent(StrEnum):
     DECLARED = "declared"
 
 
+class Planned(StrEnum):
+    """What a plan itself says will become of an object. It counts for more than what the server would allow."""
+
+    CREATE = "create"  # That fails if the object is there.
+    ADOPT = "adopt"  # It is created, or taken over if it is there.
+    DELETE = "delete"
+    ABANDON = "abandon"  # The source drops it, and leaves it in the cluster.
+    REPLACE = "replace"  # One source deletes it and one creates it. Only collection sets this.
+
+
 class DeploySettings(NamedTuple):
     """What a source knows of how its objects are deployed. None is for what it does not know."""
 
@@ -39,6 +49,9 @@ class DeploySettings(NamedTuple):
     server_side: bool | None = None
     forces: bool | None = None
     computed_fields: tuple[str, ...] | None = None  # Paths that the deployer itself is told to leave alone.
+    unstable_fields: tuple[str, ...] | None = None  # Paths whose value differs each time that the source is rendered.
+    planned: Planned | None = None
+    planned_because: str | None = None  # Why the plan replaces it, to follow "because".
 
 
 class Owner(NamedTuple):

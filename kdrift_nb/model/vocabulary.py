@@ -40,6 +40,7 @@ class Ignored(StrEnum):
     CONTROLLER = "controller"
     BOOKKEEPING = "bookkeeping"
     ENCRYPTED = "encrypted"
+    UNSTABLE = "unstable"
 
 
 class Origin(StrEnum):
@@ -52,6 +53,7 @@ class Evidence(StrEnum):
     SERVER = "server"
     SCHEMA = "schema"
     CATALOG = "catalog"
+    PLAN = "plan"
 
 
 class ImpactLevel(StrEnum):
@@ -80,7 +82,9 @@ class Code(StrEnum):
     TYPE_CHANGED = "type-changed"
     UNKNOWN_FIELD = "unknown-field"
     UNKNOWN_MANAGER = "unknown-manager"
+    UNSTABLE_RENDER = "unstable-render"
     UNUSED_RULE = "unused-rule"
+    VALUES_REUSED = "values-reused"
 
 
 class SchemaSource(StrEnum):

@@ -14,7 +14,7 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import parse_path
-from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Record, Refusal
+from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Planned, Record, Refusal
 from kdrift_nb.model.values import Json, compact_json, dig, of_type
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
@@ -94,8 +94,9 @@ def _location(kind: str, field_lines: Iterable[Any] = (), **rest: Any) -> Locati
     return Location(SourceKind(kind), field_lines=_pairs(field_lines), **rest)
 
 
-def _deploy_settings(computed_fields: Iterable[str] | None = None, **rest: Any) -> DeploySettings:
-    return DeploySettings(computed_fields=None if computed_fields is None else tuple(computed_fields), **rest)
+def _deploy_settings(planned: str | None = None, **rest: Any) -> DeploySettings:
+    settings: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in rest.items()}
+    return DeploySettings(planned=Planned(planned) if planned else None, **settings)
 
 
 def _manager(time: str | None = None, api_version: str | None = None, **rest: Any) -> Manager:
@@ -114,7 +115,8 @@ def check(record: Record) -> None:
     """Raises TypeError unless every part of a decoded record has the type that the analysis relies on."""
     location, deploy, metadata = record.location, record.deploy, record.metadata
     texts = [*record.ref.gvk, record.ref.namespace, record.ref.name, location.name, *record.deprecations]
-    optional_texts = [deploy.tool, deploy.manager, metadata.uid, record.error, record.impact_facts.reclaim_policy]
+    optional_texts = [deploy.tool, deploy.manager, deploy.planned_because, metadata.uid, record.error]
+    optional_texts.append(record.impact_facts.reclaim_policy)
     for manager in metadata.managers:
         texts += (manager.name, manager.subresource)
         optional_texts += (manager.time, manager.api_version)
@@ -132,7 +134,7 @@ def check(record: Record) -> None:
     _check_all(str | None, optional_texts)
     _check_all(int | None, [location.line, location.revision, record.impact_facts.object_count])
     _check_all(dict | None, [record.declared, record.previous, record.live, record.dry_run, metadata.last_applied])
-    for path in deploy.computed_fields or ():
+    for path in (*(deploy.computed_fields or ()), *(deploy.unstable_fields or ())):
         parse_path(path)
 
 

@@ -8,16 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.sandbox.tools import fetch
-from tests.harness import config_map, drift, everything_shown, loaded, row, verdicts, warned
+from tests.harness import drift, everything_shown, loaded, row, verdicts, warned
+from tests.terraform import audit_of, plan, prepare
 
-PROVIDERS = """
-terraform {
-  required_providers {
-    %s = { source = "%s/hashicorp/%s" }
-  }
-}
-"""
 WITH_A_MODULE = """
 variable "key" {
   default   = "marked-sensitive"
@@ -60,38 +53,6 @@ resource "kubernetes_manifest" "named" {
   manifest = { apiVersion = "v1", kind = "ServiceAccount", metadata = { name = var.step, namespace = "$NS" } }
 }
 """
-WITH_A_RELEASE = """
-variable "tag" { default = "7" }
-resource "helm_release" "it" {
-  name          = "app"
-  namespace     = "$NS"
-  chart         = "./chart"
-  values        = [sensitive(yamlencode({ db = { pass = "from-values-text" } })), "big: 12345678"]
-  set = [
-    { name = "tag", value = var.tag }, { name = "list", value = "{a,b}" }, { name = "a\\\\.b", value = "True" },
-  ]
-  set_sensitive = [{ name = "key", value = "from-set-sensitive" }]
-}
-"""
-
-
-def prepare(space, program="terraform", provider="kubernetes", modules=()):
-    tools = fetch("terraform", "terraform-provider-kubernetes 3.1.*", "terraform-provider-helm 3.1.*")
-    binary = tools / "bin/terraform" if program == "terraform" else fetch("opentofu") / "bin/tofu"
-    space.env |= {"CHECKPOINT_DISABLE": "1", "KUBE_CONFIG_PATH": space.env["KUBECONFIG"], "TF": str(binary)}
-    [origin] = (tools / "plugins").iterdir()  # Spelled out, since OpenTofu has another default.
-    for folder in (".", *modules):
-        space.write(f"{folder}/providers.tf", PROVIDERS % (provider, origin.name, provider))
-    space.sh(f"$TF init -plugin-dir={tools}/plugins && $TF apply -auto-approve")
-
-
-def audit_of(path):
-    return kd.collect(kd.terraform(path)).audit()
-
-
-def plan(space, flags=""):
-    space.sh(f"$TF plan -out=plan.bin {flags} && $TF show -json plan.bin > plan.json")
-    return audit_of("plan.json")
 
 
 @pytest.fixture(scope="module", params=["terraform", "tofu"])
@@ -181,58 +142,3 @@ def test_a_plan_gives_each_resource_its_action(relabelled):
 
 def test_a_value_that_is_known_after_apply_is_computed(relabelled):
     assert relabelled.next_step.select(name="stamped", path="data.stamp")["ignored_as"].tolist() == ["computed"]
-
-
-@pytest.fixture(scope="module", params=["terraform", "tofu"])
-def release(request, shared_space):
-    """An audit at each stage in the life of a helm_release."""
-    stages = SimpleNamespace()
-    with shared_space() as space:
-        space.chart("chart", [config_map(tag="{{ .Values.tag }}", url="x://{{ .Values.key }}/{{ .Values.db.pass }}")])
-        space.write("main.tf", WITH_A_RELEASE)
-        prepare(space, request.param, "helm")
-        stages.applied = audit_of("terraform.tfstate")
-        stages.planned_change = plan(space, "-var tag=8")
-        stages.planned_destroy = plan(space, "-destroy")
-        space.sh("helm upgrade app ./chart --reuse-values --set tag=9")
-        stages.upgraded_by_hand = audit_of(".")
-        space.sh("$TF apply -refresh-only -auto-approve")
-        stages.refreshed = audit_of(".")
-        space.sh("helm uninstall app")
-        stages.uninstalled = audit_of(".")
-    return stages
-
-
-def test_a_release_just_applied_is_clean(release):
-    release.applied.check()
-    assert release.applied.warnings.empty
-
-
-def test_the_provider_is_the_deployer_of_a_release(release):
-    assert release.applied.resources["deployer"].iloc[0].startswith("terraform-provider-helm")
-
-
-def test_sensitive_values_of_a_release_are_hidden(release, tmp_path):
-    shown = everything_shown(release.applied, tmp_path)
-    assert "from-values-text" not in shown
-    assert "from-set-sensitive" not in shown
-
-
-def test_a_plan_that_changes_a_release_warns(release):
-    assert "The plan changes" in warned(release.planned_change, "release-state")[0]["message"]
-
-
-def test_a_plan_that_destroys_a_release_deletes_its_objects(release):
-    assert verdicts(release.planned_destroy) == {"it": ("orphaned", "delete")}
-
-
-def test_an_upgrade_outside_terraform_warns(release):
-    assert "revision 2 is deployed" in warned(release.upgraded_by_hand, "release-state")[0]["message"]
-
-
-def test_a_refresh_does_not_hide_that_upgrade(release):
-    assert "differ from the state's at tag" in warned(release.refreshed, "release-state")[0]["message"]
-
-
-def test_an_uninstalled_release_is_missing(release):
-    assert list(release.uninstalled.resources["status"]) == ["missing"]

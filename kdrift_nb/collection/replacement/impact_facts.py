@@ -10,7 +10,7 @@ from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import CRD, Gvk
-from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.model.records import Intent, Planned, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.model import Node
 
@@ -29,6 +29,8 @@ def impact_facts(cluster: Cluster, record: Record, node: Node, live: Json) -> Im
 def _may_be_deleted(record: Record, node: Node) -> bool:
     if record.intent is not Intent.DECLARED:
         return record.intent is Intent.DROPPED
+    if record.deploy.planned is Planned.REPLACE:
+        return True
     return record.dry_run is None and bool(triggers(preview_apply(record, node)))
 
 

@@ -12,10 +12,15 @@ from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import read_bytes
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.values import Json, dig, members, of_type, to_json
 
 _SHOW = "Run `terraform show -json` on it (or `tofu show -json`), and audit what that prints."
+_REPLACE_REASONS = {
+    "replace_because_tainted": "it is tainted",
+    "replace_by_request": "-replace names it",
+    "replace_by_triggers": "of replace_triggered_by",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,13 +33,26 @@ class Instance:
     identity: Json | None
     sensitive: list[Path]  # Paths in the attributes.
     is_audited: bool  # A data source, a deposed object and one that a plan forgets are not.
-    is_changed: bool = False
+    actions: tuple[str, ...] | None = None  # A plan's, such as ("delete", "create"). None in a state.
+    replaced_because: str | None = None
 
     def __post_init__(self) -> None:
         for text in (self.address, self.type):
             of_type(str, text)
         for attributes in (self.before, self.after, self.identity):
             of_type(dict | None, attributes)
+
+    @property
+    def is_changed(self) -> bool:
+        return self.actions not in (None, ("no-op",))
+
+    @property
+    def is_created(self) -> bool:
+        return "create" in (self.actions or ())
+
+    @property
+    def is_deleted(self) -> bool:
+        return "delete" in (self.actions or ())
 
     @property
     def attributes(self) -> Json:
@@ -182,8 +200,15 @@ def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
             identity=change.get("before_identity"),
             sensitive=[*_marked(change.get("after_sensitive")), *_marked(change.get("before_sensitive"))],
             is_audited=raw["mode"] != "data" and change["actions"] != ["forget"],
-            is_changed=change["actions"] != ["no-op"],
+            actions=tuple(change["actions"]),
+            replaced_because=_replaced_because(raw),
         )
+
+
+def _replaced_because(raw: Json) -> str | None:
+    if paths := raw["change"].get("replace_paths"):
+        return f"the provider cannot change {', '.join(map(print_path, paths))} in place"
+    return _REPLACE_REASONS.get(raw.get("action_reason", ""))
 
 
 def _with_unknown(value: Any, unknown: Any) -> Any:

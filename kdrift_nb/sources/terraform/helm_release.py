@@ -1,5 +1,6 @@
 """A helm_release: the release that it stands for, and whether that is still what Terraform deployed."""
 
+from pathlib import Path as File
 from typing import Any
 
 from kdrift_nb.deployers.terraform import Terraform
@@ -17,7 +18,7 @@ from kdrift_nb.sources.terraform.files import Instance, decoding
 from kdrift_nb.sources.terraform.helm_arguments import Arguments
 
 
-def load_helm_release(instance: Instance, reader: Reader) -> Loaded:
+def load_helm_release(instance: Instance, reader: Reader, root: File) -> Loaded:
     with decoding(instance.file):
         before, after = Arguments.of(instance, instance.before), Arguments.of(instance, instance.after)
     sides = [side for side in (before, after) if side]

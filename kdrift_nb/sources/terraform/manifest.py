@@ -4,7 +4,7 @@ from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import parse_path
-from kdrift_nb.model.records import DeploySettings, Intent
+from kdrift_nb.model.records import DeploySettings, Intent, Planned
 from kdrift_nb.model.values import Json, dig, of_type
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.objects import header_problem
@@ -16,15 +16,18 @@ def load_manifest(instance: Instance) -> Loaded:
         deploy = _settings(instance)
     before, after = dig(instance.before, "manifest"), dig(instance.after, "manifest")
     dropped = []
-    if before and not header_problem(before) and _identity(before) != _identity(after):
-        dropped.append(Desired.of(before, instance.location, intent=Intent.DROPPED, deploy=deploy))
+    if before and not header_problem(before) and (instance.is_deleted or _identity(before) != _identity(after)):
+        deleting = deploy._replace(planned=Planned.DELETE)
+        dropped.append(Desired.of(before, instance.location, intent=Intent.DROPPED, deploy=deleting))
+    if instance.is_created:
+        deploy = deploy._replace(planned=Planned.CREATE, planned_because=instance.replaced_because)
     if instance.after is None:
         return Loaded(dropped)
     if header_problem(after) or UNKNOWN in (after["apiVersion"], *_identity(after)):
         error = "The file does not say which object this is: it is known only after apply, or was only imported."
         return Loaded.source_error(instance.address, error)._replace(objects=dropped)
     sensitive = tuple(path[1:] for path in instance.sensitive if path[:1] == ("manifest",))
-    previous = None if dropped or header_problem(before) else before
+    previous = None if header_problem(before) or _identity(before) != _identity(after) else before
     return Loaded(
         [*dropped, Desired.of(after, instance.location, deploy=deploy, previous=previous, sensitive=sensitive)]
     )

@@ -12,33 +12,38 @@ from kdrift_nb.sources.terraform.manifest import load_manifest
 from kdrift_nb.sources.terraform.typed import load_typed
 
 
-def terraform(path: FilePath, *, enable_resources: bool = True) -> Source:
+def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath | None = None) -> Source:
     """A state file, or what `terraform show -json` prints of a state or a plan. It needs no terraform program.
+
+    `root` is the folder that Terraform ran in, where the paths of local charts start. By default it is the file's.
 
     >>> import kdrift_nb as kd
     >>> source = kd.terraform("plan.json")  # Nothing is read until kd.collect(source).
     """
-    return _Terraform(as_path(path), enable_resources=enable_resources)
+    return _Terraform(as_path(path), None if root is None else as_path(root), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)
 class _Terraform(Source):
     path: Path
+    root: Path | None
 
     @property
     def label(self) -> str:
         return str(self.path)
 
     def load(self, reader: Reader) -> Loaded:
-        content = files.read(self.path / "terraform.tfstate" if self.path.is_dir() else self.path)
-        return Loaded.joined([Loaded(secrets=content.secrets), *(_load(one, reader) for one in content.instances)])
+        file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
+        content = files.read(file)
+        parts = [_load(instance, reader, self.root or file.parent) for instance in content.instances]
+        return Loaded.joined([Loaded(secrets=content.secrets), *parts])
 
 
-def _load(instance: Instance, reader: Reader) -> Loaded:
+def _load(instance: Instance, reader: Reader, root: Path) -> Loaded:
     if instance.type == "kubernetes_manifest":
         return load_manifest(instance)
     if instance.type == "helm_release":
-        return load_helm_release(instance, reader)
+        return load_helm_release(instance, reader, root)
     if instance.type.startswith(("kubernetes_", "kubectl_", "kustomization_")):
         return load_typed(instance, reader)
     return Loaded()

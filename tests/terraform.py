@@ -1,0 +1,31 @@
+"""Runs the real Terraform or OpenTofu in a space's folder, as $TF."""
+
+import kdrift_nb as kd
+from kdrift_nb.sandbox.tools import fetch
+
+PROVIDERS = """
+terraform {
+  required_providers {
+    %s = { source = "%s/hashicorp/%s" }
+  }
+}
+"""
+
+
+def prepare(space, program="terraform", provider="kubernetes", modules=()):
+    tools = fetch("terraform", "terraform-provider-kubernetes 3.1.*", "terraform-provider-helm 3.1.*")
+    binary = tools / "bin/terraform" if program == "terraform" else fetch("opentofu") / "bin/tofu"
+    space.env |= {"CHECKPOINT_DISABLE": "1", "KUBE_CONFIG_PATH": space.env["KUBECONFIG"], "TF": str(binary)}
+    [origin] = (tools / "plugins").iterdir()  # Spelled out, since OpenTofu has another default.
+    for folder in (".", *modules):
+        space.write(f"{folder}/providers.tf", PROVIDERS % (provider, origin.name, provider))
+    space.sh(f"$TF init -plugin-dir={tools}/plugins && $TF apply -auto-approve")
+
+
+def audit_of(path):
+    return kd.collect(kd.terraform(path)).audit()
+
+
+def plan(space, flags=""):
+    space.sh(f"$TF plan -out=plan.bin {flags} && $TF show -json plan.bin > plan.json")
+    return audit_of("plan.json")
