@@ -14,6 +14,7 @@ from kdrift_nb.sandbox.tools import fetch
 pytest.register_assert_rewrite("tests.harness", "tests.stories")
 
 from tests.harness import Space  # noqa: E402
+from tests.helm import use_helm  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -86,3 +87,11 @@ def proxy(space, monkeypatch):
 @pytest.fixture(scope="session")
 def demo():
     return kd.demo().audit()
+
+
+@pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
+def helm_version(request, space, monkeypatch):
+    """That version is `helm`, for set-up and for previews."""
+    use_helm(request.param, space)
+    monkeypatch.setenv("PATH", space.env["PATH"])
+    return request.param

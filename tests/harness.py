@@ -137,11 +137,13 @@ class Space:
         self.forget_requests()
         sandbox.request("POST", "/api/v1/namespaces", obj("Namespace", name))
         self.env = sandbox.environment() | {"KUBECONFIG": str(self.kubeconfig("admin")), "NS": name}
+        self.env["HELM_CACHE_HOME"] = str(folder / ".helm")
 
     def enter(self, monkeypatch):
         """Makes this folder the working folder, and this namespace the one that audits see."""
         monkeypatch.chdir(self.folder)
         monkeypatch.setenv("KUBECONFIG", str(self.kubeconfig("auditor")))
+        monkeypatch.setenv("HELM_CACHE_HOME", self.env["HELM_CACHE_HOME"])
         monkeypatch.setenv("PATH", self.sandbox.environment()["PATH"])
 
     def kubeconfig(self, user, cluster=None, credentials=None):

@@ -12,14 +12,16 @@ terraform {
 """
 
 
-def prepare(space, program="terraform", provider="kubernetes", modules=()):
+def prepare(space, program="terraform", provider="kubernetes", modules=(), apply=True):
     tools = fetch("terraform", "terraform-provider-kubernetes 3.1.*", "terraform-provider-helm 3.1.*")
     binary = tools / "bin/terraform" if program == "terraform" else fetch("opentofu") / "bin/tofu"
     space.env |= {"CHECKPOINT_DISABLE": "1", "KUBE_CONFIG_PATH": space.env["KUBECONFIG"], "TF": str(binary)}
     [origin] = (tools / "plugins").iterdir()  # Spelled out, since OpenTofu has another default.
     for folder in (".", *modules):
         space.write(f"{folder}/providers.tf", PROVIDERS % (provider, origin.name, provider))
-    space.sh(f"$TF init -plugin-dir={tools}/plugins && $TF apply -auto-approve")
+    space.sh(f"$TF init -plugin-dir={tools}/plugins")
+    if apply:
+        space.sh("$TF apply -auto-approve")
 
 
 def audit_of(path):

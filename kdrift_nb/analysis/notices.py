@@ -11,10 +11,8 @@ from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.records import Notice, Outcome, Planned, Record
-from kdrift_nb.model.values import json_type
+from kdrift_nb.model.values import json_type, listed
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
-
-_MOST_PATHS = 10  # In one message.
 
 
 def of_record(record: Record, *, is_replaced: bool) -> Iterator[Notice]:
@@ -76,21 +74,16 @@ def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Not
             key, paths[0], Code.NOT_REVERTED, f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
         )
     if encrypted := [finding.leaf.trail.text for finding in differences if finding.ignored is Ignored.ENCRYPTED]:
-        message = f"Its keys and clear values are compared, and not what is encrypted: {_listed(encrypted)}."
+        message = f"Its keys and clear values are compared, and not what is encrypted: {listed(encrypted)}."
         yield Notice(key, None, Code.NOT_COMPARED, message)
     if unknown:
-        added = "; ".join(f"{name} added {_listed(paths)}" for name, paths in sorted(unknown.items()))
+        added = "; ".join(f"{name} added {listed(paths)}" for name, paths in sorted(unknown.items()))
         advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."
         yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{added}. {advice}")
 
 
 def _also(paths: list[str]) -> str:
-    return f" The same goes for {_listed(paths[1:])}." if len(paths) > 1 else ""
-
-
-def _listed(paths: list[str]) -> str:
-    named = ", ".join(paths[:_MOST_PATHS])
-    return f"{named} and {len(paths) - _MOST_PATHS:,} more" if len(paths) > _MOST_PATHS else named
+    return f" The same goes for {listed(paths[1:])}." if len(paths) > 1 else ""
 
 
 def _type_change(leaf: Leaf) -> str | None:

@@ -4,12 +4,31 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
 
 
 def origin_of(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
+    return _unless_redeployed(subject.record, _of_field(subject, leaf, manager))
+
+
+def origin_of_object(record: Record) -> Origin:
+    """For an object that is absent, or that the source drops."""
+    if record.intent is not Intent.DROPPED:
+        if record.deploy.tool is None:  # Files do not say whether they were ever deployed.
+            return Origin.UNKNOWN
+        if record.previous is not None:
+            return Origin.CLUSTER
+    return _unless_redeployed(record, Origin.SOURCE)
+
+
+def _unless_redeployed(record: Record, origin: Origin) -> Origin:
+    return record.deploy.redeployed_origin or origin if origin is Origin.SOURCE else origin
+
+
+def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
     if leaf.declared == UNKNOWN:
         return Origin.SOURCE
     if subject.management.previous is None:

@@ -10,6 +10,7 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.matching import Matcher
+from kdrift_nb.analysis.origin import origin_of_object
 from kdrift_nb.analysis.replacements import Trigger, planned_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
@@ -89,12 +90,15 @@ def _is_meant_to_be_absent(record: Record) -> bool:
 def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
     """A resource that is absent, or that the next deploy drops, has one row."""
     leaf = Leaf.whole_object(root, node)
-    if record.intent is not Intent.DROPPED:
+    if record.intent is Intent.ALTERED:
+        status, action = Status.DRIFTED, Action.UNKNOWN
+        finding = Finding(leaf, Change.CHANGED, None, "somebody else deployed it", origin=Origin.CLUSTER)
+    elif record.intent is not Intent.DROPPED:
         status, action = Status.MISSING, Action.CREATE
-        finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=_origin_of_absence(record))
+        finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=origin_of_object(record))
     elif record.live is not None:
         status, action = Status.ORPHANED, Action.NONE if _is_kept(record.deploy, record.live) else Action.DELETE
-        finding = Finding(leaf, Change.EXTRA, None, "the source drops the object", origin=Origin.SOURCE)
+        finding = Finding(leaf, Change.EXTRA, None, "the source drops the object", origin=origin_of_object(record))
     else:
         status, action = Status.IN_SYNC, Action.NONE
         finding = Finding(leaf, Change.SAME, None)
@@ -113,12 +117,6 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
     if deploy.planned:
         return deploy.planned is Planned.ABANDON
     return deployer_named(deploy.tool).keeps_when_dropped(live)
-
-
-def _origin_of_absence(record: Record) -> Origin:
-    if record.deploy.tool is None:  # Files do not say whether they were ever deployed.
-        return Origin.UNKNOWN
-    return Origin.SOURCE if record.previous is None else Origin.CLUSTER
 
 
 def _compared(subject: Subject, matcher: Matcher) -> Verdict:

@@ -17,7 +17,16 @@ from kdrift_nb.redaction import gather
 from kdrift_nb.sources.base import Desired, Loaded
 
 _FALLBACK = "fallback"
-_PRECEDENCE = [Intent.LISTED, Intent.PLANNED, Intent.GONE, Intent.EXISTS, _FALLBACK, Intent.DROPPED, Intent.DECLARED]
+_PRECEDENCE = [
+    Intent.LISTED,
+    Intent.PLANNED,
+    Intent.GONE,
+    Intent.ALTERED,
+    Intent.EXISTS,
+    _FALLBACK,
+    Intent.DROPPED,
+    Intent.DECLARED,
+]
 _Scopes = dict[tuple[str, str], bool]  # By group and kind: whether a CRD in the sources makes the kind namespaced.
 
 

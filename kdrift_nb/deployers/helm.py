@@ -30,6 +30,19 @@ class Helm(Deployer):
         """Helm 4 keeps patching a release that Helm 3 installed, and the release says which it is."""
         return DeploySettings(cls.tool, "helm", server_side=release.get("apply_method") == "ssa")
 
+    @staticmethod
+    def major_version_of(release: Json) -> int:
+        """Of the Helm that wrote this revision. Only Helm 4 notes how it applied the objects."""
+        return 4 if release.get("apply_method") else 3
+
+    @staticmethod
+    def keeps_on_uninstall(declared: Json) -> bool:
+        """An uninstall reads the policy from the release's manifest, and passes over an object with any policy at all.
+
+        See filterManifestsToKeep in https://github.com/helm/helm/blob/release-3.19/pkg/action/resource_policy.go
+        """
+        return dig(declared, "metadata", "annotations", _RESOURCE_POLICY) is not None
+
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
         # A program that embeds Helm writes under its own name, and is told by Helm's annotation.
         embedding = {

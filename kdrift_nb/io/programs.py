@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.stderr_pipe import StderrPipe
@@ -22,6 +23,7 @@ def run(
     install: str,
     stdin: bytes = b"",
     env: Mapping[str, str] = {},
+    folder: Path | None = None,
     scrub: Callable[[str], str] = str,
     watch: Callable[[str], None] | None = None,
 ) -> bytes:
@@ -36,7 +38,8 @@ def run(
     try:
         with StderrPipe(watch) as stderr:
             done = subprocess.run(
-                [path, *command[1:]],
+                [Path(path).absolute(), *command[1:]],
+                cwd=folder,
                 input=stdin,
                 env=os.environ | env,
                 stdout=subprocess.PIPE,

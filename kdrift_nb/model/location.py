@@ -9,6 +9,7 @@ class SourceKind(StrEnum):
     KUSTOMIZATION = "kustomization"
     RELEASE = "release"
     UPGRADE = "upgrade"
+    INSTALL = "install"
     TERRAFORM = "terraform"
     LAST_APPLIED = "last-applied"
     OTHER = "other"
@@ -33,4 +34,6 @@ class Location(NamedTuple):
                 return f"release {self.name}, revision {self.revision}"
             case SourceKind.UPGRADE:
                 return f"upgrade of release {self.name}, revision {self.revision}"
+            case SourceKind.INSTALL:
+                return f"install of release {self.name}"
         return self.name

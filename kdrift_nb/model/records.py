@@ -8,7 +8,7 @@ from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.location import Location
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.values import Json
-from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.model.vocabulary import Code, Origin
 
 
 class Notice(NamedTuple):
@@ -27,6 +27,7 @@ class Intent(StrEnum):
     DROPPED = "dropped"  # The next deploy deletes it.
     PLANNED = "planned"  # The next deploy creates it, and its content is not known yet.
     GONE = "gone"  # It should be there, and the source has already found that it is not.
+    ALTERED = "altered"  # The source has already found that somebody changed it, and cannot say in which fields.
     EXISTS = "exists"  # It is only checked to be there.
     DECLARED = "declared"
 
@@ -52,6 +53,8 @@ class DeploySettings(NamedTuple):
     unstable_fields: tuple[str, ...] | None = None  # Paths whose value differs each time that the source is rendered.
     planned: Planned | None = None
     planned_because: str | None = None  # Why the plan replaces it, to follow "because".
+    # Where somebody else deployed `previous`: the origin of what would otherwise count as a change in the source.
+    redeployed_origin: Origin | None = None
 
 
 class Owner(NamedTuple):

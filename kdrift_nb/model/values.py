@@ -1,7 +1,7 @@
 """JSON values, and their text in a frame."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -72,6 +72,12 @@ def members(value: Any) -> Iterable[tuple[Any, Any]]:
 
 def text_of(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """For a message."""
+    named = ", ".join(names[:most])
+    return f"{named} and {len(names) - most:,} more" if len(names) > most else named
 
 
 def of_type(kind: Any, value: Any) -> Any:

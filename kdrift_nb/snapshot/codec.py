@@ -16,6 +16,7 @@ from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Planned, Record, Refusal
 from kdrift_nb.model.values import Json, compact_json, dig, of_type
+from kdrift_nb.model.vocabulary import Origin
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
 _SAME_AS_LIVE = "live"
@@ -94,9 +95,13 @@ def _location(kind: str, field_lines: Iterable[Any] = (), **rest: Any) -> Locati
     return Location(SourceKind(kind), field_lines=_pairs(field_lines), **rest)
 
 
-def _deploy_settings(planned: str | None = None, **rest: Any) -> DeploySettings:
+def _deploy_settings(planned: str | None = None, redeployed_origin: str | None = None, **rest: Any) -> DeploySettings:
     settings: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in rest.items()}
-    return DeploySettings(planned=Planned(planned) if planned else None, **settings)
+    return DeploySettings(
+        planned=Planned(planned) if planned else None,
+        redeployed_origin=Origin(redeployed_origin) if redeployed_origin else None,
+        **settings,
+    )
 
 
 def _manager(time: str | None = None, api_version: str | None = None, **rest: Any) -> Manager:

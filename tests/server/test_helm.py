@@ -4,7 +4,6 @@ import base64
 import contextlib
 import gzip
 import json
-import os
 import tempfile
 from types import SimpleNamespace
 
@@ -14,23 +13,7 @@ import kdrift_nb as kd
 from kdrift_nb.io import limits
 from kdrift_nb.sandbox.tools import fetch
 from tests.harness import MAIN, config_map, drift, everything_shown, merged, obj, service, verdicts, warned, workload
-
-SETTINGS = config_map("settings", colour="{{ .Values.colour }}", size="{{ .Values.size }}", fixed="yes")
-VALUES = {"colour": "red", "size": "s"}
-
-
-def use_helm(version, space):
-    """Puts that version of helm first on the PATH of the space's scripts."""
-    package = {3: "kubernetes-helm 3.19.*", 4: "kubernetes-helm 4.*"}[version]
-    space.env["PATH"] = f"{fetch(package) / 'bin'}{os.pathsep}{space.env['PATH']}"
-
-
-@pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
-def version(request, space, monkeypatch):
-    """That version is `helm`, for set-up and for previews."""
-    use_helm(request.param, space)
-    monkeypatch.setenv("PATH", space.env["PATH"])
-    return request.param
+from tests.helm import SETTINGS, audit_of, install, use_helm
 
 
 @pytest.fixture(scope="module", params=[3, 4], ids=["helm3", "helm4"])
@@ -45,15 +28,6 @@ def helm_space(request, shared_space):
             yield space
 
     return open_space
-
-
-def install(space, *templates, flags=""):
-    space.chart("chart", templates or [SETTINGS], VALUES)
-    space.sh(f"helm install app ./chart {flags}")
-
-
-def audit_of(*arguments, **options):
-    return kd.collect(kd.helm(*arguments, **options)).audit()
 
 
 @pytest.fixture(scope="module")
@@ -87,15 +61,15 @@ def test_a_preview_needs_the_helm_program(space, monkeypatch):
         audit_of("app", values={})
 
 
-def test_a_conflict_is_foreseen_exactly_when_the_upgrade_fails(space, version):
+def test_a_conflict_is_foreseen_exactly_when_the_upgrade_fails(space, helm_version):
     install(space)
     space.patch("cm/settings", {"data": {"fixed": "no"}})
     conflicts = [warning["path"] for warning in warned(audit_of("app"), "apply-conflict")]
-    assert conflicts == {3: [], 4: ["data.fixed"]}[version]
+    assert conflicts == {3: [], 4: ["data.fixed"]}[helm_version]
     assert bool(space.sh("helm upgrade app ./chart", check=False).returncode) == bool(conflicts)
 
 
-def test_a_helm_3_release_keeps_an_edit_to_a_custom_resource(space, version):
+def test_a_helm_3_release_keeps_an_edit_to_a_custom_resource(space, helm_version):
     helm3 = fetch("kubernetes-helm 3.19.*") / "bin/helm"
     space.chart("chart", [space.install({"n": {"type": "integer"}})(n=1)])
     space.sh(f"{helm3} install app ./chart")
@@ -169,12 +143,13 @@ def test_a_field_that_a_new_chart_drops_is_not_in_the_dry_run(new_chart):
 
 
 def test_a_chart_that_the_record_cannot_reproduce_is_asked_for(space):
-    install(space, config_map(token="{{ randAlphaNum 12 }}"))
+    space.chart("chart/charts/part", [config_map("part")])
+    install(space)
     with pytest.raises(kd.KdriftError, match="Pass chart="):
         audit_of("app", values={"a": 1})
 
 
-def test_a_render_error_has_helms_words_and_no_secret(space, version):
+def test_a_render_error_has_helms_words_and_no_secret(space, helm_version):
     install(space)
     space.chart("bad", [config_map(a="{{ fail (cat `cannot use` .Values.key) }}")])
     with pytest.raises(kd.KdriftError, match=r"cannot use \(secret\)"):
@@ -207,14 +182,14 @@ def test_a_sensitive_key_that_matches_nothing_warns(new_password):
     assert "typo" in warned(new_password, "unused-rule")[0]["message"]
 
 
-def test_a_failed_upgrade_warns(space, version):
+def test_a_failed_upgrade_warns(space, helm_version):
     install(space)
     space.chart("bad", [service(ports=[{"port": 70000}])])
     space.sh("! helm upgrade app ./bad")
     assert "revision 2 is failed" in warned(audit_of("app"), "release-state")[0]["message"]
 
 
-def test_a_failed_install_is_an_error(space, version):
+def test_a_failed_install_is_an_error(space, helm_version):
     space.chart("bad", [service(ports=[{"port": 70000}])])
     space.sh("! helm install broken ./bad")
     assert "no deployed revision" in audit_of("broken").resources["error"].dropna().item()

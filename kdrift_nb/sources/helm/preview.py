@@ -1,87 +1,143 @@
-"""Renders an upgrade with the real helm program, which only reads."""
+"""Renders an install or an upgrade with the real helm program, which only reads."""
 
-import base64
-import os
-import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io import programs
-from kdrift_nb.model.values import Json, to_json, yaml_safe_json
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.records import Notice
+from kdrift_nb.model.values import Json, listed
+from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Reader
-from kdrift_nb.sources.helm.revisions import Revision, decode_release, objects_of
+from kdrift_nb.sources.helm import unstable
+from kdrift_nb.sources.helm.program import HelmProgram, any_program, program_of_version
+from kdrift_nb.sources.helm.recorded_chart import recorded_chart
+from kdrift_nb.sources.helm.revisions import SECRETS, Revision, objects_of
+from kdrift_nb.sources.helm.values import merged
 
 
-def render(
-    reader: Reader, revision: Revision, deployed: Json, chart: str | None, values: Json, scrub: Callable[[str], str]
-) -> Json:
-    """The release record that the upgrade would make."""
+class Chart(NamedTuple):
+    reference: str  # A path, a URL, or a name in a repository.
+    version: str | None = None
+    repo: str | None = None
+    folder: Path | None = None  # Where a relative path starts. None is the working folder.
 
+    @property
+    def flags(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in (("version", self.version), ("repo", self.repo)) if value]
+
+
+class Reuse(Enum):
+    """What an upgrade keeps of the deployed release's values."""
+
+    NOTHING = auto()  # --reset-values
+    GIVEN = auto()  # --reset-then-reuse-values: those that its user gave.
+    ALL = auto()  # --reuse-values: the old chart's defaults too.
+
+
+@dataclass(frozen=True, repr=False)
+class Preview:
+    """What to render."""
+
+    chart: Chart | None  # None is the one in the deployed release's record.
+    values: Json
+    reuse: Reuse = Reuse.NOTHING
+    program: str | None = None
+    major_version: int | None = None  # Of the program to look for. By default it is the release's.
+    flags: Sequence[str] = ()
+    secrets: Sequence[Any] = ()  # Marked values, to keep out of helm's messages.
+
+
+class Rendered(NamedTuple):
+    release: Json
+    location: Location
+    objects: list[Json]
+    unstable: unstable.Differences
+    notices: list[Notice]
+
+
+def render_install(
+    reader: Reader, namespace: str, name: str, preview: Preview, scrub: Callable[[str], str]
+) -> Rendered:
+    assert preview.chart is not None
+    location = Location(SourceKind.INSTALL, f"{namespace}/{name}")
+    program, notices = _program(preview, preview.major_version, location)
+    helm = HelmProgram(program, reader, namespace, name, SECRETS, scrub)
+    chart, flags = preview.chart, ["--skip-crds", *preview.chart.flags, *preview.flags]
+    return _rendered(
+        lambda: helm.dry_run("install", chart.reference, preview.values, flags, chart.folder),
+        location,
+        namespace,
+        notices,
+    )
+
+
+def render_upgrade(
+    reader: Reader, revision: Revision, deployed: Json, preview: Preview, scrub: Callable[[str], str]
+) -> Rendered:
     if deployed["namespace"] not in ("", revision.namespace):
         raise KdriftError(
             f"The {revision} is stored in another namespace than {deployed['namespace']!r}, where it is installed. "
             "The helm program cannot preview such a release. Leave out chart and values to audit it as it is deployed."
         )
+    location = revision.location._replace(kind=SourceKind.UPGRADE)
+    program, notices = _program(preview, preview.major_version or Helm.major_version_of(deployed), location)
+    helm = HelmProgram(program, reader, revision.namespace, revision.name, revision.driver, scrub)
+    values = merged(deployed["config"], preview.values) if preview.reuse is Reuse.GIVEN else preview.values
+    flags = ["--reuse-values" if preview.reuse is Reuse.ALL else "--reset-values", *preview.flags]
 
-    def upgrade(reference: str, given: Json) -> Json:
-        flags = ["--namespace", revision.namespace, "--dry-run=server", "--reset-values", "--output=json", "--values=-"]
-        if len(reader.kubeconfig_files) == 1:
-            flags.append(f"--kubeconfig={reader.kubeconfig_files[0]}")  # KUBECONFIG cannot hold a path with a colon.
-        output = programs.run(
-            ["helm", "upgrade", *flags, "--", revision.name, reference],
-            what=f"Previewing the upgrade of {revision}",
-            install="Put helm on PATH, or leave out chart and values to audit the release as it is deployed.",
-            stdin=yaml_safe_json(given),
-            env=_environment(reader, revision),
-            scrub=scrub,
+    def upgrade(chart: Chart) -> Rendered:
+        return _rendered(
+            lambda: helm.dry_run("upgrade", chart.reference, values, [*flags, *chart.flags], chart.folder),
+            location,
+            revision.namespace,
+            notices,
+            deployed["manifest"],
         )
-        try:  # Pulling a chart from a registry prints some lines first.
-            return decode_release(output[output.index(b'{"name"') :])
-        except (ValueError, TypeError):
-            raise KdriftError(f"helm did not print a release for {revision}. Helm 3.13 or later is needed.") from None
 
-    if chart:
-        return upgrade(chart, values)
-    ask = f"The chart in the record of {revision} does not give the deployed objects again"
-    ask += " (a record holds no subcharts and no post-renderer, and random values differ). Pass chart= too."
-    if deployed["chart"].get("metadata", {}).get("dependencies"):
-        raise KdriftError(ask)
-    with tempfile.TemporaryDirectory(prefix="kdrift-chart-") as folder:
-        _unpack(deployed["chart"], Path(folder), revision)
-        try:
-            again = objects_of(upgrade(folder, deployed["config"]), revision.location)
-        except KdriftError as error:
-            raise KdriftError(f"{error}\n{ask}" if shutil.which("helm") else str(error)) from None
-        if sorted(map(to_json, again)) != sorted(map(to_json, objects_of(deployed, revision.location))):
-            raise KdriftError(ask)
-        return upgrade(folder, values)
+    if preview.chart:
+        return upgrade(preview.chart)
+    with recorded_chart(helm, revision, deployed) as folder:
+        return upgrade(Chart(folder))
 
 
-def _environment(reader: Reader, revision: Revision) -> dict[str, str]:
-    """What makes helm use the audit's kubeconfig and context."""
-    # HELM_KUBEAPISERVER and its like would send helm to another cluster, and HELM_DEBUG makes it print values.
-    env = {name: "" for name in os.environ if name.startswith(("HELM_KUBE", "HELM_DEBUG"))}
-    if reader.kubeconfig_files:
-        env |= {"KUBECONFIG": os.pathsep.join(map(str, reader.kubeconfig_files)), "HELM_KUBECONTEXT": reader.context}
-    return env | {"HELM_DRIVER": revision.driver.kind.lower()}
+def _program(preview: Preview, major: int | None, location: Location) -> tuple[str, list[Notice]]:
+    if preview.program or major is None:
+        return preview.program or any_program(), []
+    if program := program_of_version(major):
+        return program, []
+    message = (
+        f"Release {location.name} is deployed with Helm {major}, and none of helm, helm3 and helm4 on PATH is that. "
+        "Another version rendered it, which may give differences of its own."
+    )
+    return any_program(), [Notice(None, None, Code.RELEASE_STATE, message)]
 
 
-def _unpack(chart: Json, folder: Path, revision: Revision) -> None:
-    try:
-        files = {
-            "Chart.yaml": yaml_safe_json(chart["metadata"]),
-            "values.yaml": yaml_safe_json(chart.get("values") or {}),
-        }
-        if chart.get("schema"):
-            files["values.schema.json"] = base64.b64decode(chart["schema"])
-        for file in (chart.get("templates") or []) + (chart.get("files") or []):
-            files[file["name"]] = base64.b64decode(file.get("data") or "")
-        for name, data in files.items():
-            target = (folder / name).resolve()
-            target.relative_to(folder.resolve())  # A record is cluster data, and may not write elsewhere.
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(data)
-    except (KeyError, TypeError, ValueError, OSError):
-        raise KdriftError(f"The chart in the record of {revision} is damaged. Pass chart= too.") from None
+def _rendered(
+    render: Callable[[], Json],
+    location: Location,
+    namespace: str,
+    notices: list[Notice],
+    deployed_manifest: str | None = None,
+) -> Rendered:
+    release = render()
+    objects = objects_of(release, location)
+    if release["manifest"] == deployed_manifest:  # The deployment was a second render.
+        return Rendered(release, location, objects, {}, notices)
+    again = objects_of(unstable.rendered_again(render, release), location)
+    drawn = unstable.differences(objects, again, namespace)
+    return Rendered(release, location, objects, drawn, [*notices, *_unstable_notices(drawn, location)])
+
+
+def _unstable_notices(drawn: unstable.Differences, location: Location) -> list[Notice]:
+    if not drawn:
+        return []
+    message = (
+        f"Release {location.name}: the chart gives other values at each render, in {listed(sorted(drawn))}. "
+        "They are ignored as unstable, and each upgrade changes them."
+    )
+    return [Notice(None, None, Code.UNSTABLE_RENDER, message)]

@@ -1,4 +1,4 @@
-"""The objects of one release: as it is deployed, or as an upgrade would leave it."""
+"""The objects of one release: as it is deployed, or as an install or an upgrade would leave it."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.location import Location
+from kdrift_nb.model.paths import print_path
 from kdrift_nb.model.records import DeploySettings, Intent
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
@@ -14,49 +15,54 @@ from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader
-from kdrift_nb.sources.helm import preview
 from kdrift_nb.sources.helm.hooks import hooks_and_crds
+from kdrift_nb.sources.helm.preview import Preview, Rendered, render_install, render_upgrade
 from kdrift_nb.sources.helm.revisions import History, objects_of, release_key
-from kdrift_nb.sources.helm.values import Values, gathered, merged, values_at
+from kdrift_nb.sources.helm.values import values_at
 from kdrift_nb.sources.objects import ref_of
-
-
-class Upgrade(NamedTuple):
-    chart: str | None
-    values: tuple[Values, ...]
-    reuse_values: bool
 
 
 class LoadedRelease(NamedTuple):
     loaded: Loaded
     matched: set[str]  # The `sensitive` paths that named a value.
+    chart_version: str | None = None
 
 
 def load_release(
-    reader: Reader, history: History, sensitive: Sequence[str], upgrade: Upgrade | None = None
+    reader: Reader, history: History, sensitive: Sequence[str], preview: Preview | None = None
 ) -> LoadedRelease:
     revision = history.current
     deployed = revision.open()
     before = objects_of(deployed, revision.location)
     releases = [deployed, *_other_releases(history)] if sensitive else [deployed]
-    audited, after, location = deployed, before, revision.location
-    if upgrade:
-        values = gathered(upgrade.values)
-        if upgrade.reuse_values:
-            values = merged(deployed["config"], values)
-        releases.append({"config": values})
-        scrub = _scrubber(list(_sensitive_values(releases, sensitive).values()), before)
-        audited = preview.render(reader, revision, deployed, upgrade.chart, values, scrub)
-        releases.append(audited)
-        location = revision.location._replace(kind=SourceKind.UPGRADE)
-        after = objects_of(audited, location)
-
-    hidden = _sensitive_values(releases, sensitive)
+    audited = Rendered(deployed, revision.location, before, {}, [])
+    if preview:
+        audited = render_upgrade(reader, revision, deployed, preview, _scrubber(preview, releases, sensitive, before))
     # Flux may store a release in another namespace than the one that it is installed in.
     namespace = deployed["namespace"] or revision.namespace
-    found = _desired(before, after, namespace, revision.location, location, Helm.settings_of(deployed))
-    parts = [Loaded(found, secrets=list(hidden.values())), _state(history), hooks_and_crds(audited, location)]
-    return LoadedRelease(Loaded.joined(parts), set(hidden))
+    # Helm 3 patches also a release that Helm 4 applied, so a program that the user chose has its say.
+    is_chosen = preview is not None and bool(preview.program or preview.major_version)
+    deploy = Helm.settings_of(audited.release if is_chosen else deployed)
+    found = _desired(audited, before, namespace, deploy) + _dropped(
+        audited, before, namespace, deploy, revision.location
+    )
+    return _loaded(audited, found, releases, sensitive, _state(history))
+
+
+def load_install(
+    reader: Reader, namespace: str, name: str, sensitive: Sequence[str], preview: Preview
+) -> LoadedRelease:
+    rendered = render_install(reader, namespace, name, preview, _scrubber(preview, [], sensitive, []))
+    return _loaded(rendered, _desired(rendered, [], namespace, Helm.settings_of(rendered.release)), [], sensitive)
+
+
+def _loaded(
+    audited: Rendered, found: list[Desired], releases: list[Json], sensitive: Sequence[str], *more: Loaded
+) -> LoadedRelease:
+    hidden = _sensitive_values([*releases, audited.release], sensitive)
+    own = Loaded(found, notices=audited.notices, secrets=list(hidden.values()))
+    loaded = Loaded.joined([own, *more, hooks_and_crds(audited.release, audited.location)])
+    return LoadedRelease(loaded, set(hidden), dig(audited.release, "chart", "metadata", "version"))
 
 
 def _other_releases(history: History) -> Iterator[Json]:
@@ -73,29 +79,36 @@ def _sensitive_values(releases: list[Json], paths: Sequence[str]) -> dict[str, l
     return {path: values for path, values in found.items() if values}
 
 
-def _scrubber(marked: list[Any], deployed: list[Json]) -> Callable[[str], str]:
+def _scrubber(
+    preview: Preview, releases: list[Json], sensitive: Sequence[str], deployed: list[Json]
+) -> Callable[[str], str]:
     """For helm's error messages."""
+    marked = [*preview.secrets, *_sensitive_values([*releases, {"config": preview.values}], sensitive).values()]
     in_secrets = [value for body in deployed if ref_of(body).gvk.is_secret for value in secret_objects.values_of(body)]
     return lambda message: scrub_quoted(Finder(in_secrets).scrub(scrub_message(message, marked)))
 
 
-def _desired(
-    before: list[Json],
-    after: list[Json],
-    namespace: str,
-    deployed_at: Location,
-    location: Location,
-    deploy: DeploySettings,
-) -> list[Desired]:
-    def key(body: Json) -> str:
-        return str(ref_of(body, namespace))
+def _by_key(bodies: list[Json], namespace: str) -> dict[str, Json]:
+    return {str(ref_of(body, namespace)): body for body in bodies}
 
-    deployed, kept = {key(body): body for body in before}, set(map(key, after))
-    found = [Desired.of(body, location, namespace, deploy=deploy, previous=deployed.get(key(body))) for body in after]
-    for body in deployed.values():
-        if key(body) not in kept:
-            found.append(Desired.of(body, deployed_at, namespace, intent=Intent.DROPPED, deploy=deploy))
+
+def _desired(audited: Rendered, before: list[Json], namespace: str, deploy: DeploySettings) -> list[Desired]:
+    deployed, found = _by_key(before, namespace), []
+    for body in audited.objects:
+        key = str(ref_of(body, namespace))
+        # An object whose name is drawn anew is a new object, which is no matter of its values.
+        paths = sorted(print_path(path) for path in audited.unstable.get(key, ()) if path)
+        settings = deploy._replace(unstable_fields=tuple(paths) or None)
+        found.append(Desired.of(body, audited.location, namespace, deploy=settings, previous=deployed.get(key)))
     return found
+
+
+def _dropped(
+    audited: Rendered, before: list[Json], namespace: str, deploy: DeploySettings, deployed_at: Location
+) -> list[Desired]:
+    kept = _by_key(audited.objects, namespace)
+    dropped = (body for key, body in _by_key(before, namespace).items() if key not in kept)
+    return [Desired.of(body, deployed_at, namespace, intent=Intent.DROPPED, deploy=deploy) for body in dropped]
 
 
 def _state(history: History) -> Loaded:

@@ -35,6 +35,7 @@ class Revision:
     status: str
     driver: Gvk
     encoded: str = field(repr=False)
+    writers: tuple[str, ...] = ()  # The field managers of the object that it is stored in.
 
     def __str__(self) -> str:
         return str(self.location)
@@ -155,4 +156,5 @@ def _revision(driver: Gvk, stored: Json) -> Revision | None:
     if not found:
         return None
     status, encoded = metadata["labels"].get("status", "unknown"), dig(stored, "data", "release") or ""
-    return Revision(metadata["namespace"], found[1], int(found[2]), status, driver, encoded)
+    writers = tuple(str(entry.get("manager")) for entry in metadata.get("managedFields") or ())
+    return Revision(metadata["namespace"], found[1], int(found[2]), status, driver, encoded, writers)

@@ -1,9 +1,8 @@
 """`kd.helm`: one release, or every release in a namespace or the cluster."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.arguments import texts
@@ -12,7 +11,8 @@ from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source, no_object_in, nothing_found, optional_text
-from kdrift_nb.sources.helm.release import LoadedRelease, Upgrade, load_release
+from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release
+from kdrift_nb.sources.helm.request import Request
 from kdrift_nb.sources.helm.revisions import History, Releases, find_releases, release_key
 from kdrift_nb.sources.helm.values import Values
 
@@ -29,40 +29,36 @@ def helm(
     values: Values | Sequence[Values] | None = None,
     reuse_values: bool = True,
     enable_resources: bool = True,
+    set: Iterable[str] = (),
+    version: str | None = None,
+    repo: str | None = None,
+    program: FilePath | None = None,
 ) -> Source:
     """A deployed release, or with no name every release. That needs no helm program.
 
-    With `chart` or `values` (a dict, a file, or a list of these) it is the upgrade that they would make, rendered by
-    helm. `sensitive` names values by their dotted paths, and hides them wherever the chart puts them.
+    With `chart`, `values` (a dict, a file, or a list of these) or `set`, it is the upgrade that they would make, or the
+    install of a release that is absent. `set`, `version` and `repo` are helm's flags. `program` is the helm that
+    renders it. `sensitive` names values by their dotted paths, and hides them wherever the chart puts them.
 
     >>> import kdrift_nb as kd
     >>> deployed = kd.helm("shop", "prod", sensitive=["db.password"])  # Nothing is read until kd.collect(deployed).
-    >>> upgrade = kd.helm("shop", "prod", chart="charts/shop", values=["prod.yaml", {"replicas": 3}])
+    >>> upgrade = kd.helm("shop", "prod", chart="charts/shop", values="prod.yaml", set=["image.tag=1.4"])
     """
     if optional_text(name, "The release's name") and not _RELEASE_NAME.fullmatch(name or ""):
         raise KdriftError(f"{name!r} is not a release name, which has lower-case letters, digits, - and . only.")
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")
-    upgrade = None
-    if chart is not None or values is not None or not reuse_values:
-        if not name or all_namespaces:
-            raise KdriftError("chart, values and reuse_values preview the upgrade of one release. Give its name.")
-        reference = None if chart is None else os.path.expanduser(chart)  # noqa: PTH111 (a Path would fold oci://)
-        upgrade = Upgrade(reference, _layers(values), reuse_values)
+    request = Request.of(chart, version, repo, values, set, reuse_values, program)
+    if request and (not name or all_namespaces):
+        raise KdriftError("chart, values, set and reuse_values preview the upgrade of one release. Give its name.")
     return _Helm(
         name or None,
         optional_text(namespace, "namespace"),
         all_namespaces,
         texts(sensitive, "sensitive"),
-        upgrade,
+        request,
         enable_resources=enable_resources,
     )
-
-
-def _layers(values: Values | Sequence[Values] | None) -> tuple[Values, ...]:
-    if values is None:
-        return ()
-    return tuple(values) if isinstance(values, Sequence) and not isinstance(values, str) else (values,)
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ class _Helm(Source):
     namespace: str | None
     all_namespaces: bool
     sensitive: tuple[str, ...]
-    upgrade: Upgrade | None = field(repr=False)  # Its values may be secret.
+    request: Request | None
 
     @property
     def label(self) -> str:
@@ -88,12 +84,18 @@ class _Helm(Source):
     def load(self, reader: Reader) -> Loaded:
         namespace = self._scope(reader)
         releases = find_releases(reader, namespace, self.name, opens_all=bool(self.sensitive))
-        if not releases.installed:
+        parts = []
+        if self.name and self.request and self.request.chart and not (releases.installed or releases.failures):
+            found = [load_install(reader, namespace, self.name, self.sensitive, self.request.preview())]
+        elif not releases.installed:
             self._check_absence(releases, namespace)
-            return self._unmatched([])
-        if self.name and namespace:
-            parts = []
-            found = [load_release(reader, releases.installed[0], self.sensitive, self.upgrade)]
+            found = []
+        elif self.request:
+            history, preview = releases.installed[0], self.request.preview()
+            found = [load_release(reader, history, self.sensitive, preview)]
+            parts.append(self.request.reuse_warning(preview, history.current))
+        elif self.name and namespace:
+            found = [load_release(reader, releases.installed[0], self.sensitive)]
         else:
             parts = [self._unlisted(driver, namespace, error) for driver, error in releases.failures.items()]
             found = [self._one_of_many(reader, history) for history in releases.installed]

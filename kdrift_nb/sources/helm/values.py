@@ -1,4 +1,4 @@
-"""Helm values: merging them, and the dotted paths of --set."""
+"""Helm values: merging them, and naming them by dotted paths."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from kdrift_nb.io.documents import read_documents
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.yaml_builder import Document
 from kdrift_nb.model.values import Json, members
+from kdrift_nb.sources.helm.set_flag import escaped
 
 Values = Mapping[str, Any] | FilePath
 _STEP = re.compile(r'\[([0-9]+)\]|\[(\*)\]|\["([^"]*)"\]|((?:\\.|[^.\[\\])+)')
@@ -49,7 +50,27 @@ def gathered(layers: Iterable[Values]) -> Json:
     return found
 
 
-def steps_of(dotted: str) -> list[str | int]:
+def left_out(values: Json, given: Json) -> Json:
+    """The part of `values` that is still there when `given` is merged over it."""
+    found = {}
+    for key, value in values.items():
+        if key not in given:
+            found[key] = value
+        elif isinstance(value, dict) and isinstance(given[key], dict) and (below := left_out(value, given[key])):
+            found[key] = below
+    return found
+
+
+def by_dotted_path(values: Json, prefix: str = "") -> Json:
+    """Each value that is no map, under its name as --set spells it."""
+    found: Json = {}
+    for key, value in values.items():
+        name = prefix + escaped(key)
+        found |= by_dotted_path(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return found
+
+
+def _steps_of(dotted: str) -> list[str | int]:
     steps: list[str | int] = []
     for index, star, quoted, name in _STEP.findall(dotted):
         steps.append(int(index) if index else star or quoted or re.sub(r"\\(.)", r"\1", name))
@@ -58,6 +79,6 @@ def steps_of(dotted: str) -> list[str | int]:
 
 def values_at(values: Any, dotted: str) -> list[Any]:
     found = [values]
-    for step in steps_of(dotted):
+    for step in _steps_of(dotted):
         found = [item for value in found for key, item in members(value) if step == "*" or str(key) == str(step)]
     return found

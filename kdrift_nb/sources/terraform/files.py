@@ -35,11 +35,12 @@ class Instance:
     is_audited: bool  # A data source, a deposed object and one that a plan forgets are not.
     actions: tuple[str, ...] | None = None  # A plan's, such as ("delete", "create"). None in a state.
     replaced_because: str | None = None
+    last_saved: Json | None = None  # Its attributes before the plan's refresh, where that changed them.
 
     def __post_init__(self) -> None:
         for text in (self.address, self.type):
             of_type(str, text)
-        for attributes in (self.before, self.after, self.identity):
+        for attributes in (self.before, self.after, self.identity, self.last_saved):
             of_type(dict | None, attributes)
 
     @property
@@ -55,6 +56,11 @@ class Instance:
         return "delete" in (self.actions or ())
 
     @property
+    def is_deleted_first(self) -> bool:
+        """False under create_before_destroy."""
+        return (self.actions or ())[:1] == ("delete",)
+
+    @property
     def attributes(self) -> Json:
         return self.after or self.before or {}
 
@@ -64,7 +70,7 @@ class Instance:
 
     @property
     def secrets(self) -> list[Any]:
-        return [_value_at(side, path) for path in self.sensitive for side in (self.before, self.after)]
+        return [_value_at(side, path) for path in self.sensitive for side in (self.before, self.after, self.last_saved)]
 
 
 class Content(NamedTuple):
@@ -189,6 +195,7 @@ def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
             sensitive=list(_marked(raw.get("sensitive_values"))),
             is_audited=raw["mode"] != "data" and raw["address"] not in planned and not raw.get("deposed_key"),
         )
+    refreshed = {raw["address"]: raw["change"].get("before") for raw in shown.get("resource_drift") or ()}
     for raw in changes:
         change = raw["change"]
         yield Instance(
@@ -202,6 +209,7 @@ def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
             is_audited=raw["mode"] != "data" and change["actions"] != ["forget"],
             actions=tuple(change["actions"]),
             replaced_because=_replaced_because(raw),
+            last_saved=refreshed.get(raw["address"]),
         )
 
 

@@ -1,66 +1,133 @@
-"""The arguments of a helm_release, decoded from its attributes."""
+"""The arguments of a helm_release, decoded from its attributes, and what the provider makes of them.
+
+https://github.com/hashicorp/terraform-provider-helm/blob/main/helm/resource_helm_release.go
+"""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import orjson
-
+from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.values import Json, dig, members, of_type
-from kdrift_nb.sources.helm.values import from_documents
+from kdrift_nb.model.values import Json, dig, members, of_type, scalars
+from kdrift_nb.sources.helm.preview import Chart, Reuse
+from kdrift_nb.sources.helm.set_flag import with_set
+from kdrift_nb.sources.helm.values import from_documents, merged
 from kdrift_nb.sources.terraform.files import Instance
+
+_SET_LISTS = ("set", "set_list", "set_sensitive")  # In the order in which the provider sets them.
+_DECIDE_THE_OBJECTS = ("chart", "repository", "values", *_SET_LISTS, "reuse_values", "reset_values")
+_FILE_FLAGS = {
+    "repository_ca_file": "--ca-file",
+    "repository_cert_file": "--cert-file",
+    "repository_key_file": "--key-file",
+}
+_SWITCH_FLAGS = {
+    "devel": "--devel",
+    "disable_openapi_validation": "--disable-openapi-validation",
+    "take_ownership": "--take-ownership",
+}
 
 
 class SetEntry(NamedTuple):
-    """An entry of `set`, `set_list` or `set_sensitive`."""
-
     name: str
-    value: Any
+    value: str
     type: str | None
 
-    @property
-    def parsed_value(self) -> Any:
-        value = self.value or ""
-        if not isinstance(value, str) or self.type == "literal":
-            return value
-        if value.startswith("{") and value.endswith("}"):
-            return [item for item in value[1:-1].split(",") if item]
-        if self.type != "string" and value.lower() in ("true", "false", "null"):
-            return orjson.loads(value.lower())
-        return value
+    def laid_on(self, values: Json, address: str) -> Json:
+        what = f"The value that {address} sets for {self.name}"
+        if self.type != "literal":
+            return with_set(values, f"{self.name}={self.value}", what, as_string=self.type == "string")
+        try:  # This is not helm's --set-literal: the value is YAML, and the name is not split.
+            [(literal, _)] = parse_documents(f"{self.name}: {self.value}".encode(), what)
+        except (KdriftError, ValueError):
+            raise KdriftError(f"{what} is a literal, and is not YAML.") from None
+        return values | {self.name: dig(literal, self.name)}
 
 
 @dataclass(frozen=True, repr=False)
 class Arguments:
+    address: str
+    attributes: Json
     name: str
     namespace: str | None
-    revision: int | None
-    values: list[Json]
-    entries: list[SetEntry]  # In the order in which the provider sets them.
-    sensitive_entries: list[SetEntry]
+    revision: int | None  # The release's, as of the last apply or refresh.
+    write_only_revision: int  # It is above 0 where there are write-only values, which are in no state and no plan.
+    texts: list[Json]  # Those of `values`, parsed.
+    entries: list[SetEntry]
+    sensitive_names: list[str]
     secrets: list[Any]
-    has_unstated_values: bool  # Write-only values are in no state, and reused ones in no argument.
 
     @classmethod
     def of(cls, instance: Instance, attributes: Json | None) -> Self | None:
         if attributes is None:
             return None
-        values = {position: _parsed(text, instance) for position, text in _known(attributes.get("values"))}
+        texts = {position: _parsed(text, instance) for position, text in _known(attributes.get("values"))}
+        entries = {key: dict(_entries(attributes, key)) for key in _SET_LISTS}
         marked = set(instance.sensitive)
-        secret_values = [found for position, found in values.items() if marked & {("values",), ("values", position)}]
-        sensitive = _entries(attributes, "set_sensitive")
-        metadata = attributes.get("metadata") or {}
+        secret_texts = [found for position, found in texts.items() if marked & {("values",), ("values", position)}]
+        sensitive = [
+            entry
+            for key in _SET_LISTS
+            for position, entry in entries[key].items()
+            if key == "set_sensitive" or marked & {(key,), (key, position), (key, position, "value")}
+        ]
+        metadata, write_only = attributes.get("metadata") or {}, attributes.get("set_wo_revision")
         return cls(
+            address=instance.address,
+            attributes=attributes,
             name=of_type(str, attributes["name"]),
             namespace=of_type(str | None, attributes.get("namespace")),
             revision=dig(metadata[0] if isinstance(metadata, list) else metadata, "revision"),
-            values=list(values.values()),
-            entries=[*_entries(attributes, "set"), *_entries(attributes, "set_list"), *sensitive],
-            sensitive_entries=sensitive,
-            secrets=[*secret_values, *(entry.value for entry in sensitive)],
-            has_unstated_values=bool(attributes.get("reuse_values") or attributes.get("set_wo_revision")),
+            write_only_revision=1 if write_only == UNKNOWN else of_type(int, write_only or 0),
+            texts=list(texts.values()),
+            entries=[entry for key in _SET_LISTS for entry in entries[key].values()],
+            sensitive_names=[entry.name for entry in sensitive],
+            secrets=[*secret_texts, *(entry.value for entry in sensitive)],
         )
+
+    def says(self, switch: str) -> bool:
+        return self.attributes.get(switch) is True
+
+    def values(self) -> Json:
+        found: Json = {}
+        for text in self.texts:
+            found = merged(found, text)
+        for entry in self.entries:
+            found = entry.laid_on(found, self.address)
+        return found
+
+    def reuse(self) -> Reuse:
+        if self.says("reset_values"):
+            return Reuse.NOTHING
+        if self.says("reuse_values"):
+            return Reuse.ALL
+        return Reuse.NOTHING if self.values() else Reuse.GIVEN  # As for a helm upgrade with no values at all.
+
+    def chart(self, root: Path) -> Chart:
+        name, repository, version = (self._text(key) for key in ("chart", "repository", "version"))
+        if repository.startswith("oci://"):
+            return Chart(f"{repository.rstrip('/')}/{name.lstrip('/')}", version, folder=root)
+        if "://" in repository:
+            return Chart(name, version, repository, folder=root)
+        return Chart(f"{repository}/{name}" if repository and "/" not in name else name, version, folder=root)
+
+    def flags(self) -> list[str]:
+        """No password is passed on, since every user of a machine can read a command line."""
+        files = [f"{flag}={path}" for key, flag in _FILE_FLAGS.items() if (path := self._text(key))]
+        return files + [flag for key, flag in _SWITCH_FLAGS.items() if self.says(key)]
+
+    def why_not_renderable(self) -> str | None:
+        if unknown := [key for key in _DECIDE_THE_OBJECTS if UNKNOWN in scalars(self.attributes.get(key))]:
+            return f"its {' and '.join(unknown)} will be known only after apply"
+        if any(scalars(self.attributes.get("postrender"))):
+            return "it has a post-renderer, and an audit runs no program that a file names"
+        return None
+
+    def _text(self, key: str) -> str:
+        value = self.attributes.get(key)
+        return value.strip() if isinstance(value, str) and value != UNKNOWN else ""
 
 
 def _known(items: Any) -> list[tuple[int, Any]]:
@@ -68,9 +135,14 @@ def _known(items: Any) -> list[tuple[int, Any]]:
     return [(position, item) for position, item in members(items) if item not in (None, UNKNOWN)]
 
 
-def _entries(attributes: Json, key: str) -> list[SetEntry]:
-    entries = (entry for _, entry in _known(attributes.get(key)))
-    return [SetEntry(of_type(str, entry["name"]), entry.get("value"), entry.get("type")) for entry in entries]
+def _entries(attributes: Json, key: str) -> list[tuple[int, SetEntry]]:
+    found = []
+    for position, entry in _known(attributes.get(key)):
+        value = entry.get("value")
+        if isinstance(value, list):
+            value = f"{{{','.join(filter(None, value))}}}"
+        found.append((position, SetEntry(of_type(str, entry["name"]), of_type(str, value or ""), entry.get("type"))))
+    return found
 
 
 def _parsed(text: str, instance: Instance) -> Json:

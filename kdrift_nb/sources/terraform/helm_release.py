@@ -1,93 +1,227 @@
-"""A helm_release: the release that it stands for, and whether that is still what Terraform deployed."""
+"""A helm_release: the objects that it has deployed, or that its plan would install, upgrade or uninstall."""
 
-from pathlib import Path as File
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import UNKNOWN, shown
-from kdrift_nb.model.paths import Path, print_path
-from kdrift_nb.model.records import DeploySettings, Intent
-from kdrift_nb.model.values import members, text_of
-from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.model.records import DeploySettings, Intent, Planned
+from kdrift_nb.model.values import Json, listed
+from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.sources.base import Desired, Loaded, Reader
-from kdrift_nb.sources.helm.release import load_release
-from kdrift_nb.sources.helm.revisions import History, Releases, Revision, find_releases, release_key
-from kdrift_nb.sources.helm.values import gathered, steps_of
+from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
+from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release
+from kdrift_nb.sources.helm.revisions import History, find_releases, release_key
+from kdrift_nb.sources.helm.values import merged
 from kdrift_nb.sources.terraform.files import Instance, decoding
 from kdrift_nb.sources.terraform.helm_arguments import Arguments
+from kdrift_nb.sources.terraform.helm_deployed import Deployed
+
+_PROVIDERS_HELM = 3  # The major version that the provider is built on.
 
 
-def load_helm_release(instance: Instance, reader: Reader, root: File) -> Loaded:
-    with decoding(instance.file):
-        before, after = Arguments.of(instance, instance.before), Arguments.of(instance, instance.after)
-    sides = [side for side in (before, after) if side]
-    if not sides:
+def load_helm_releases(instances: list[Instance], reader: Reader, root: Path) -> Loaded:
+    """Uninstalls come first, since an install may take the place of a release at another address."""
+    if not instances:
         return Loaded()
-    name, namespace = sides[0].name, sides[0].namespace or reader.namespace
-    key = release_key(shown(namespace), shown(name))
-    about = shown(f"{instance.address} (release {namespace}/{name})")
-    parts = [Loaded(secrets=[side.secrets for side in sides])]
-    if instance.is_changed:
-        parts.append(Loaded.warning(Code.RELEASE_STATE, _planned_change(instance, about)))
-
-    releases = Releases([], {}) if UNKNOWN in (name, namespace) else find_releases(reader, namespace, name)
-    if releases.installed:
-        sensitive = [entry.name for side in sides for entry in side.sensitive_entries]
-        try:
-            parts.append(_installed(instance, reader, releases.installed[0], sensitive))
-            if before and (difference := _difference(before, releases.installed[0].current)):
-                parts.append(
-                    Loaded.warning(Code.RELEASE_STATE, f"{about} was changed outside Terraform: {difference}.")
-                )
-        except KdriftError as error:
-            parts.append(Loaded.error(key, instance.location, str(error)))
-    elif releases.failures:
-        parts.append(Loaded.error(key, instance.location, releases.failure_text))
-    else:
-        if after:
-            intent = Intent.GONE if before else Intent.PLANNED
-            parts.append(
-                Loaded([Desired(key, instance.location, intent=intent, deploy=DeploySettings(Terraform.tool))])
-            )
-        if before:
-            message = f"{about} is in the state, but the cluster has no such release."
-            parts.append(Loaded.warning(Code.RELEASE_STATE, message))
+    with decoding(instances[0].file):
+        sides = [(one, Arguments.of(one, one.before), Arguments.of(one, one.after)) for one in instances]
+    parts = [Loaded(secrets=[side.secrets for _, *both in sides for side in both if side])]
+    names: set[Ref] = set()
+    objects: list[Desired] = []
+    for instance, before, _ in sides:
+        if before and instance.is_deleted:
+            release = _Release(instance, before, reader, root)
+            parts.append(release.uninstall())
+            if instance.is_deleted_first:
+                names.add(release.key)
+                objects += parts[-1].objects
+    for instance, before, after in sides:
+        if after and instance.is_created:
+            release = _Release(instance, after, reader, root)
+            parts.append(release.install(_Uninstalled(release.key in names, objects)))
+        elif before and after:
+            parts.append(_Release(instance, after, reader, root).as_planned(before))
     return Loaded.joined(parts)
 
 
-def _planned_change(instance: Instance, about: str) -> str:
-    if instance.before is None:
-        return f"The plan installs {about}."
-    if instance.after is None:
-        return f"The plan uninstalls {about}."
-    return f"The plan changes {about}: the release is audited as it is deployed now."
+class _Uninstalled(NamedTuple):
+    """What the plan uninstalls before it installs a release."""
+
+    has_its_name: bool
+    objects: list[Desired]
 
 
-def _installed(instance: Instance, reader: Reader, history: History, sensitive: list[str]) -> Loaded:
-    loaded = load_release(reader, history, sensitive).loaded
-    found = [desired._replace(location=instance.location) for desired in loaded.objects]
-    if instance.after is None:
-        found = [desired._replace(intent=Intent.DROPPED) for desired in found]
-    return loaded._replace(objects=found)
+class _Release:
+    def __init__(self, instance: Instance, arguments: Arguments, reader: Reader, root: Path) -> None:
+        self.instance = instance
+        self.arguments = arguments
+        self.reader = reader
+        self.root = root
+        self.namespace = arguments.namespace or reader.namespace
+        self.key = release_key(shown(self.namespace), shown(arguments.name))
+        self.about = shown(f"{instance.address} (release {self.namespace}/{arguments.name})")
+
+    def uninstall(self) -> Loaded:
+        try:
+            if not (history := self._history()):
+                return self._warning("is in the state, but the cluster has no such release")
+            loaded = self._load(history, Deployed.of(self.arguments, history.current))
+        except KdriftError as error:
+            return self._error(str(error))
+        found = []
+        for desired in loaded.objects:
+            planned = Planned.ABANDON if Helm.keeps_on_uninstall(desired.body or {}) else Planned.DELETE
+            found.append(desired._replace(intent=Intent.DROPPED, deploy=desired.deploy._replace(planned=planned)))
+        return Loaded.joined([loaded._replace(objects=found), self._warning("is uninstalled by the plan")])
+
+    def install(self, uninstalled: _Uninstalled) -> Loaded:
+        if UNKNOWN in (self.arguments.name, self.namespace):
+            return Loaded.joined([self._own_row(Intent.PLANNED), self._warning("is installed by the plan")])
+        try:
+            history = None if uninstalled.has_its_name else self._history()
+            if history and self.arguments.says("upgrade_install"):
+                return self._upgrade(history, Deployed.of(self.arguments, history.current))
+            if history:
+                return self._error("The plan installs it, and that name is in use, so the apply will fail. Import it.")
+            # The objects that are in the way now are gone by then.
+            preview = self._preview({}, ["--take-ownership"] if uninstalled.objects else [])
+            sensitive = self.arguments.sensitive_names
+            loaded = self._checked(load_install(self.reader, self.namespace, self.arguments.name, sensitive, preview))
+        except KdriftError as error:
+            return self._error(str(error))
+        origin = Origin.CLUSTER if self.instance.last_saved else None  # Somebody uninstalled it.
+        loaded = _with_settings(
+            loaded, planned=Planned.ADOPT, planned_because=self.instance.replaced_because, redeployed_origin=origin
+        )
+        parts = [loaded, self._warning("is installed by the plan"), self._in_the_way(loaded, uninstalled)]
+        if self.arguments.write_only_revision:
+            parts.append(self._warning("has write-only values, and is rendered without them", Code.NOT_COMPARED))
+        return Loaded.joined(parts)
+
+    def as_planned(self, before: Arguments) -> Loaded:
+        """For a release that stays installed. In a state, nothing is planned."""
+        try:
+            if not (history := self._history()):
+                gone = self._own_row(Intent.GONE, redeployed_origin=Origin.CLUSTER)
+                return Loaded.joined([gone, self._warning("is in the state, but the cluster has no such release")])
+            deployed = Deployed.of(before, history.current)
+            if self.instance.is_changed:
+                parts = [self._upgrade(history, deployed), self._write_only_change(before)]
+            elif deployed.difference or (deployed.is_by_hand and self._is_local(self.arguments.chart(self.root))):
+                parts = [self._against_arguments(history, deployed)]
+            else:
+                parts = [self._load(history, deployed)]
+        except KdriftError as error:
+            return self._error(str(error))
+        if deployed.difference:
+            parts.append(self._warning(f"was changed outside Terraform: {deployed.difference}"))
+        return Loaded.joined(parts)
+
+    def _upgrade(self, history: History, deployed: Deployed) -> Loaded:
+        try:
+            loaded = self._load(history, deployed, self._preview(deployed.write_only))
+        except KdriftError as error:
+            return Loaded.joined([self._load(history, deployed), self._error(str(error))])
+        if deployed.difference:
+            loaded = _with_settings(loaded, redeployed_origin=Origin.UNKNOWN)
+        return Loaded.joined([loaded, self._warning("is upgraded by the plan")])
+
+    def _against_arguments(self, history: History, deployed: Deployed) -> Loaded:
+        """Somebody else deployed the release, so its own manifest is not what Terraform asks for."""
+        try:
+            preview = self._preview(deployed.write_only)
+            if preview.reuse is Reuse.GIVEN:  # That would keep the very values that were set by hand.
+                preview = replace(preview, reuse=Reuse.NOTHING)
+            loaded = self._load(history, deployed, preview)
+        except KdriftError as error:
+            if not deployed.difference:
+                reason = f"The helm program deployed revision {history.current.number}, maybe from another chart."
+                return Loaded.joined([self._load(history, deployed), self._error(f"{reason} {error}")])
+            not_rendered = self._warning(f"is compared as it is deployed. {str(error).rstrip('.')}", Code.NOT_COMPARED)
+            return Loaded.joined([self._load(history, deployed), self._own_row(Intent.ALTERED), not_rendered])
+        return _with_settings(loaded, redeployed_origin=Origin.CLUSTER if deployed.difference else Origin.UNKNOWN)
+
+    def _write_only_change(self, before: Arguments) -> Loaded:
+        if not self.arguments.write_only_revision:
+            return Loaded()
+        if self.arguments.write_only_revision == before.write_only_revision:
+            return self._warning(
+                "is previewed with its deployed write-only values. Provider 3.1 leaves them out of an upgrade, "
+                "unless set_wo_revision rises",
+                Code.NOT_COMPARED,
+            )
+        words = "gets new write-only values, which are in no plan. The deployed ones stand in for them"
+        return Loaded.joined([self._own_row(Intent.PLANNED), self._warning(words, Code.NOT_COMPARED)])
+
+    def _in_the_way(self, loaded: Loaded, uninstalled: _Uninstalled) -> Loaded:
+        if uninstalled.has_its_name or self.arguments.says("take_ownership"):
+            return Loaded()
+        kept = {str(old.ref) for old in uninstalled.objects if old.deploy.planned is Planned.ABANDON}
+        if not (keys := sorted(kept & {str(new.ref) for new in loaded.objects})):
+            return Loaded()
+        words = f"will fail to install: the release before it keeps {listed(keys)}, and Helm does not take that over"
+        return self._warning(words, Code.APPLY_CONFLICT)
+
+    def _history(self) -> History | None:
+        releases = find_releases(self.reader, self.namespace, self.arguments.name)
+        if releases.failures and not releases.installed:
+            raise KdriftError(releases.failure_text)
+        return next(iter(releases.installed), None)
+
+    def _load(self, history: History, deployed: Deployed, preview: Preview | None = None) -> Loaded:
+        sensitive = [*self.arguments.sensitive_names, *deployed.secret_names]
+        release = load_release(self.reader, history, sensitive, preview)
+        return self._checked(release) if preview else self._at_address(release.loaded)
+
+    def _preview(self, write_only: Json, flags: list[str] | None = None) -> Preview:
+        arguments, chart = self.arguments, self.arguments.chart(self.root)
+        if reason := arguments.why_not_renderable():
+            raise KdriftError(f"It cannot be rendered: {reason}.")
+        if chart.reference.startswith((".", "/")) and not self._is_local(chart):
+            raise KdriftError(
+                f"Its chart {chart.reference} is not found from {self.root.absolute()}. "
+                "Give the folder that Terraform ran in as root."
+            )
+        return Preview(
+            chart,
+            merged(arguments.values(), write_only),
+            arguments.reuse(),
+            major_version=_PROVIDERS_HELM,
+            flags=[*arguments.flags(), *(flags or ())],
+            secrets=self.instance.secrets + arguments.secrets,
+        )
+
+    def _is_local(self, chart: Chart) -> bool:
+        return not chart.repo and bool(chart.reference) and (self.root / chart.reference).exists()
+
+    def _checked(self, release: LoadedRelease) -> Loaded:
+        """A plan notes the version of a local chart, which shows whether the folder still holds that chart."""
+        chart, found = self.arguments.chart(self.root), str(release.chart_version)
+        is_stale = chart.version and chart.version.removeprefix("v") != found.removeprefix("v")
+        if self.instance.is_changed and is_stale and self._is_local(chart):
+            raise KdriftError(
+                f"The plan was made with version {chart.version} of {chart.reference}, which is now {found}."
+            )
+        return self._at_address(release.loaded)
+
+    def _at_address(self, loaded: Loaded) -> Loaded:
+        return loaded._replace(objects=[one._replace(location=self.instance.location) for one in loaded.objects])
+
+    def _own_row(self, intent: Intent, redeployed_origin: Origin | None = None) -> Loaded:
+        deploy = DeploySettings(Terraform.tool, redeployed_origin=redeployed_origin)
+        return Loaded([Desired(self.key, self.instance.location, intent=intent, deploy=deploy)])
+
+    def _warning(self, words: str, code: Code = Code.RELEASE_STATE) -> Loaded:
+        return Loaded.warning(code, f"{self.about} {words}.")
+
+    def _error(self, message: str) -> Loaded:
+        return Loaded.error(self.key, self.instance.location, message)
 
 
-def _leaves(value: Any, path: Path = ()) -> dict[Path, str]:
-    if isinstance(value, dict | list):
-        return {leaf: text for step, item in members(value) for leaf, text in _leaves(item, (*path, step)).items()}
-    return {} if value is None else {path: text_of(value).replace("\\", "")}
-
-
-def _difference(arguments: Arguments, revision: Revision) -> str | None:
-    """A refresh overwrites `metadata` with whatever is deployed, so the values are compared with the arguments."""
-    if arguments.revision not in (None, revision.number):
-        return f"the state has revision {arguments.revision}, and revision {revision.number} is deployed"
-    expected = _leaves(gathered(arguments.values))
-    for entry in arguments.entries:
-        path = tuple(steps_of(entry.name))
-        expected = {leaf: text for leaf, text in expected.items() if leaf[: len(path)] != path}
-        expected |= _leaves(entry.parsed_value, path)
-    deployed = _leaves(revision.open()["config"])
-    paths = expected.keys() if arguments.has_unstated_values else expected.keys() | deployed.keys()
-    differing = sorted(print_path(path) for path in paths if expected.get(path, "") != deployed.get(path, ""))
-    return f"the deployed values differ from the state's at {', '.join(differing[:10])}" if differing else None
+def _with_settings(loaded: Loaded, **settings: Any) -> Loaded:
+    return loaded._replace(objects=[one._replace(deploy=one.deploy._replace(**settings)) for one in loaded.objects])

@@ -7,7 +7,7 @@ from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.sources.base import Loaded, Reader, Source
 from kdrift_nb.sources.terraform import files
 from kdrift_nb.sources.terraform.files import Instance
-from kdrift_nb.sources.terraform.helm_release import load_helm_release
+from kdrift_nb.sources.terraform.helm_release import load_helm_releases
 from kdrift_nb.sources.terraform.manifest import load_manifest
 from kdrift_nb.sources.terraform.typed import load_typed
 
@@ -35,15 +35,15 @@ class _Terraform(Source):
     def load(self, reader: Reader) -> Loaded:
         file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
         content = files.read(file)
-        parts = [_load(instance, reader, self.root or file.parent) for instance in content.instances]
+        releases = [instance for instance in content.instances if instance.type == "helm_release"]
+        parts = [_load(instance, reader) for instance in content.instances]
+        parts.append(load_helm_releases(releases, reader, self.root or file.parent))
         return Loaded.joined([Loaded(secrets=content.secrets), *parts])
 
 
-def _load(instance: Instance, reader: Reader, root: Path) -> Loaded:
+def _load(instance: Instance, reader: Reader) -> Loaded:
     if instance.type == "kubernetes_manifest":
         return load_manifest(instance)
-    if instance.type == "helm_release":
-        return load_helm_release(instance, reader, root)
     if instance.type.startswith(("kubernetes_", "kubectl_", "kustomization_")):
         return load_typed(instance, reader)
     return Loaded()

@@ -1,0 +1,85 @@
+"""The arguments of `kd.helm` that ask for a preview."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.arguments import texts
+from kdrift_nb.io.files import FilePath
+from kdrift_nb.model.values import listed
+from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.sources.base import Loaded, optional_text
+from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
+from kdrift_nb.sources.helm.revisions import Revision
+from kdrift_nb.sources.helm.set_flag import with_set
+from kdrift_nb.sources.helm.values import Values, by_dotted_path, gathered, left_out
+
+
+@dataclass(frozen=True, repr=False)  # Its values may be secret.
+class Request:
+    chart: Chart | None
+    layers: tuple[Values, ...]
+    set_flags: tuple[str, ...]
+    reuse: Reuse
+    program: str | None
+
+    @classmethod
+    def of(
+        cls,
+        chart: FilePath | None,
+        version: str | None,
+        repo: str | None,
+        values: Values | Sequence[Values] | None,
+        set_flags: Iterable[str],
+        reuse_values: bool,
+        program: FilePath | None,
+    ) -> Self | None:
+        """None where the arguments ask for no preview."""
+        version, repo, set_flags = (
+            optional_text(version, "version"),
+            optional_text(repo, "repo"),
+            texts(set_flags, "set"),
+        )
+        if chart is None and (version or repo):
+            raise KdriftError("version and repo say where to find a chart. Give its name too, as chart.")
+        if chart is None and values is None and not set_flags and reuse_values:
+            return None
+        return cls(
+            None if chart is None else Chart(_expanded(chart), version, repo),
+            _layers(values),
+            set_flags,
+            Reuse.GIVEN if reuse_values else Reuse.NOTHING,
+            None if program is None else _expanded(program),
+        )
+
+    def preview(self) -> Preview:
+        """It reads the values files."""
+        values = gathered(self.layers)
+        for number, text in enumerate(self.set_flags, 1):
+            values = with_set(values, text, f"Entry {number} of set")
+        return Preview(self.chart, values, self.reuse, self.program)
+
+    def reuse_warning(self, preview: Preview, revision: Revision) -> Loaded:
+        """A values file is usually meant to be complete, and `helm upgrade -f` takes it so."""
+        has_file = any(isinstance(layer, str | os.PathLike) for layer in self.layers)
+        if not has_file or self.reuse is Reuse.NOTHING:
+            return Loaded()
+        if not (carried := by_dotted_path(left_out(revision.open()["config"], preview.values))):
+            return Loaded()
+        message = (
+            f"Release {revision.location.name}: the preview keeps {listed(sorted(carried))} from the deployed values, "
+            "which `helm upgrade -f` would drop. Pass reuse_values=False to preview that."
+        )
+        return Loaded.warning(Code.VALUES_REUSED, message)
+
+
+def _layers(values: Values | Sequence[Values] | None) -> tuple[Values, ...]:
+    if values is None:
+        return ()
+    return tuple(values) if isinstance(values, Sequence) and not isinstance(values, str) else (values,)
+
+
+def _expanded(path: FilePath) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 (a Path would fold oci:// and ./)

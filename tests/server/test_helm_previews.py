@@ -1,0 +1,135 @@
+"""What `kd.helm` previews with set, version, repo and program, held against the real Helm."""
+
+import json
+import random
+import re
+import shutil
+
+import pytest
+
+import kdrift_nb as kd
+from kdrift_nb.sandbox.tools import fetch
+from kdrift_nb.sources.helm.set_flag import with_set
+from tests.harness import config_map, crd, drift, everything_shown, obj, row, verdicts, warned
+from tests.helm import audit_of, chart_repository, install, use_helm
+
+SAYS_ITS_VERSION = config_map(helm="{{ substr 0 2 .Capabilities.HelmVersion.Version }}", size="{{ .Values.size }}")
+
+
+def random_pair(rng):
+    name = rng.choice(["a", "b.c", "b.d", r"e\.f", "g[0]", "g[2]", "h[1].i", "j[0][1]"])
+    values = ["1", "0", "007", "-3", "+4", "1.5", "TRUE", "null", "", "x y", r"x\,y", "a=b", "{p,2}", "{}", r"{q\},}"]
+    values += ["9" * 19, "12345678", "caf\u00e9", "{r,}"]
+    return f"{name}={rng.choice(values)}"
+
+
+def test_set_is_read_as_helm_reads_it(space, helm_version):
+    rng = random.Random(14)
+    space.chart("chart", [])
+    for _ in range(25):
+        text = ",".join(random_pair(rng) for _ in range(4))
+        space.env["TEXT"] = text
+        printed = space.sh('helm install app ./chart --dry-run=client -o json --set "$TEXT"')
+        assert with_set({}, text, "it") == json.loads(printed)["config"], text
+
+
+def test_a_number_from_set_is_an_integer_and_one_from_values_is_not(space, helm_version):
+    install(space, config_map(a="{{ .Values.a }}", b="{{ index .Values `b.c` | toString }}"))
+    audit = audit_of("app", values={"a": 12345678}, set=[r"b\.c[0]=12345678"])
+    assert drift(audit, "declared") == {"data.a": '"1.2345678e+07"', "data.b": '"[12345678]"'}
+
+
+@pytest.mark.parametrize("text", ["key=top,secret", "key={top,secret", "size.below=secret"])
+def test_a_malformed_set_does_not_repeat_its_text(space, text):
+    install(space)
+    with pytest.raises(kd.KdriftError, match="Entry 2 of set") as raised:
+        audit_of("app", set=["size=m", text])
+    assert "secret" not in str(raised.value)
+
+
+def test_an_absent_release_previews_its_install(space, helm_version):
+    space.chart("chart", [config_map("{{ .Values.name }}", first="{{ .Release.IsInstall }}")])
+    audit = audit_of("app", chart="chart", set=["name=new"])
+    assert verdicts(audit) == {"new": ("missing", "create")}
+    assert audit.resources["declared_in"].item() == f"install of release {space.name}/app"
+    assert json.loads(*audit.resources_map("dry_run").values())["data"] == {"first": "true"}
+
+
+def test_an_install_preview_creates_no_crd(space, helm_version):
+    space.chart("chart", [config_map()])
+    space.write("chart/crds/gizmos.json", [crd(space.group, {})])
+    audit_of("app", chart="chart")
+    assert space.sh(f"kubectl get crd gizmos.{space.group} --ignore-not-found") == ""
+
+
+def test_an_uninstalled_release_previews_its_install(space, helm_version):
+    install(space)
+    space.sh("helm uninstall app --keep-history")
+    assert verdicts(audit_of("app", chart="chart")) == {"settings": ("missing", "create")}
+
+
+def test_a_chart_comes_from_a_repository_in_the_version_asked_for(space, helm_version):
+    template = config_map(version="{{ .Chart.Version }}")
+    install(space, template)
+    with chart_repository(space, "chart", ["0.2.0", "0.3.0"]) as url:
+        audit = audit_of("app", chart="demo", repo=url, version="0.2.0")
+    assert drift(audit, "declared") == {"data.version": "0.2.0"}
+
+
+@pytest.fixture
+def key_left_out(space):
+    install(space, flags="--set colour=blue,size=m")
+    space.write("next.yaml", "size: l")
+
+
+def test_a_value_that_a_file_leaves_out_is_named(key_left_out):
+    [warning] = warned(audit_of("app", values="next.yaml"), "values-reused")
+    assert "keeps colour from" in warning["message"]
+
+
+def test_without_reuse_the_preview_is_what_helm_upgrade_does(space, key_left_out):
+    audit = audit_of("app", values="next.yaml", reuse_values=False)
+    assert audit.warnings.empty
+    space.sh("helm upgrade app ./chart -f next.yaml")
+    assert audit.resources_map("dry_run") == audit_of("app").resources_map("live")
+
+
+@pytest.mark.parametrize("chart", ["chart", None])
+def test_values_that_are_drawn_anew_are_unstable(space, chart, tmp_path):
+    drawn = config_map(token="{{ randAlphaNum 20 }}", time="{{ now | unixEpoch }}", size="{{ .Values.size }}")
+    install(space, drawn, obj("Secret", "drawn", stringData={"key": "k-{{ randAlphaNum 20 }}-k"}))
+    audit = audit_of("app", chart=chart, set=["size=l"])
+    assert list(drift(audit)) == ["data.size"]
+    assert {row(audit, path)["ignored_as"] for path in ("data.token", "data.key")} == {"unstable"}
+    assert "secret/" in warned(audit, "unstable-render")[0]["message"]
+    assert not re.search(r"k-\w{20}-k", everything_shown(audit, tmp_path))
+
+
+@pytest.fixture
+def programs(space, monkeypatch):
+    """A release of Helm 3, and a folder on PATH in which `helm` is Helm 4."""
+    use_helm(3, space)
+    install(space, SAYS_ITS_VERSION)
+    folder = space.folder / "bin"
+    folder.mkdir()
+    (folder / "helm").symlink_to(fetch("kubernetes-helm 4.*") / "bin/helm")
+    monkeypatch.setenv("PATH", str(folder))
+    return folder
+
+
+def test_the_program_of_the_releases_version_renders_it(space, programs):
+    (programs / "helm3").symlink_to(shutil.which("helm", path=space.env["PATH"]))
+    audit = audit_of("app", chart="chart", set=["size=l"])
+    assert list(drift(audit)) == ["data.size"]
+    assert audit.warnings.empty
+
+
+def test_a_program_of_another_version_warns(programs):
+    [warning] = warned(audit_of("app", chart="chart"), "release-state")
+    assert "deployed with Helm 3" in warning["message"]
+
+
+def test_a_named_program_is_used_without_a_warning(programs):
+    audit = audit_of("app", chart="chart", program=programs / "helm")
+    assert drift(audit, "declared") == {"data.helm": "v4"}
+    assert audit.warnings.empty
