@@ -44,6 +44,8 @@ def compare(subject: Subject) -> Comparison:
     record, management = subject.record, subject.management
     sides = (subject.declared, record.dry_run, record.live, management.previous)
     found = leaves(sides, subject.node, management.managers, subject.root)
+    if record.deploy.part_managers:  # The rest of the object is somebody else's.
+        found = [leaf for leaf in found if leaf.declared is not None or leaf.previous is not None]
     return Comparison(subject, [classify(subject, leaf) for leaf in found])
 
 

@@ -109,7 +109,7 @@ def _declared_part(subject: Subject, path: Path) -> Path:
 
 def applies_without_force(subject: Subject) -> bool:
     management, deploy = subject.management, subject.record.deploy
-    is_applied = management.server_side and deploy.planned is not Planned.REPLACE
+    is_applied = (management.server_side or bool(deploy.part_managers)) and deploy.planned is not Planned.REPLACE
     return is_applied and management.deployer.forces(deploy, management.name) is False
 
 

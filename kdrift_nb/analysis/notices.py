@@ -10,7 +10,7 @@ from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_man
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.placeholders import PLACEHOLDERS
-from kdrift_nb.model.records import Notice, Outcome, Planned, Record
+from kdrift_nb.model.records import Notice, Outcome, Planned, Record, Refreshed
 from kdrift_nb.model.values import json_type, listed
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 
@@ -80,6 +80,19 @@ def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Not
         added = "; ".join(f"{name} added {listed(paths)}" for name, paths in sorted(unknown.items()))
         advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."
         yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{added}. {advice}")
+
+
+def of_refreshed_edits(subject: Subject, findings: list[Finding]) -> Iterator[Notice]:
+    """Where the declared values were read back from the cluster, an edit from before that looks declared."""
+    if subject.record.deploy.refreshed is not Refreshed.DECLARED:
+        return
+    same = (one for one in findings if one.change is Change.SAME and one.leaf.declared is not None)
+    if paths := sorted((one.leaf.trail.text for one in same if subject.is_person(one.manager)), key=sort_key):
+        message = (
+            "A person's tool holds this field, and a refresh copies hand edits into the state. "
+            "Audit a plan to compare it with the configuration."
+        )
+        yield Notice(str(subject.record.ref), paths[0], Code.NOT_COMPARED, message + _also(paths))
 
 
 def _also(paths: list[str]) -> str:

@@ -4,7 +4,7 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.model.records import Intent, Record, Refreshed
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
@@ -31,7 +31,9 @@ def _unless_redeployed(record: Record, origin: Origin) -> Origin:
 def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
     if leaf.declared == UNKNOWN:
         return Origin.SOURCE
-    if subject.management.previous is None:
+    if subject.record.deploy.refreshed is Refreshed.DECLARED:
+        return Origin.CLUSTER
+    if subject.management.previous is None or subject.record.deploy.refreshed:
         return _by_manager(subject, manager)
     if leaf.live is None:
         return _of_missing_field(leaf)

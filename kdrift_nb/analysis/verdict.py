@@ -93,8 +93,8 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
     if record.intent is Intent.ALTERED:
         status, action = Status.DRIFTED, Action.UNKNOWN
         finding = Finding(leaf, Change.CHANGED, None, "somebody else deployed it", origin=Origin.CLUSTER)
-    elif record.intent is not Intent.DROPPED:
-        status, action = Status.MISSING, Action.CREATE
+    elif record.intent is not Intent.DROPPED and record.deploy.planned is not Planned.ABANDON:
+        status, action = Status.MISSING, Action.UNKNOWN if record.deploy.part_managers else Action.CREATE
         finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=origin_of_object(record))
     elif record.live is not None:
         status, action = Status.ORPHANED, Action.NONE if _is_kept(record.deploy, record.live) else Action.DELETE
@@ -149,6 +149,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
             *notices.of_unknown_fields(record, subject.unknown_fields),
             *notices.of_conflicts(subject, comparison.findings),
             *notices.of_differences(subject, differences),
+            *notices.of_refreshed_edits(subject, comparison.findings),
         ],
         comparison=comparison,
     )

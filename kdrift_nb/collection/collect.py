@@ -69,7 +69,7 @@ def collect(
     transport = Transport(chosen, timeout, concurrency)
     with workers(transport, concurrency) as pool, progress_bar(progress) as report, garbage_collection_paused():
         cluster = Cluster(chosen, transport)
-        plan = plan_targets(_load(sources, ClusterReader(cluster)), cluster.discovery, chosen.namespace)
+        plan = plan_targets(_load(sources, ClusterReader(cluster, schema)), cluster.discovery, chosen.namespace)
         _log.debug("The sources name %d resources.", len(plan.targets))
 
         fetching = pool.submit(fetch_schemas, transport, plan.kinds_to_compare, schema)

@@ -12,6 +12,7 @@ from kdrift_nb.collection.forms import stripped
 from kdrift_nb.collection.fresh_create import confirm_defaults
 from kdrift_nb.collection.listing import Listed
 from kdrift_nb.collection.live import Live, with_live
+from kdrift_nb.collection.replacement.causes import requires_an_unknown_value
 from kdrift_nb.collection.replacement.impact_facts import impact_facts
 from kdrift_nb.collection.replacement.probes import explain_refusal
 from kdrift_nb.collection.targets import Target
@@ -51,7 +52,8 @@ class Observer:
         try:
             if listed or not has_given_up:
                 live = self._read(served, record.ref, listed)
-                record = with_live(record, live)  # An error keeps this until its secrets are gathered.
+                target = target.fitted_to(live.body)
+                record = with_live(target.record, live)  # An error keeps this until its secrets are gathered.
             if has_given_up:
                 return record._replace(error=f"Not tried, as requests for this kind keep failing. {faults[-1]}")
             if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
@@ -74,7 +76,8 @@ class Observer:
 
     def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Record:
         transport, node = self._cluster.transport, self._schemas.root(served.gvk)
-        lacks_values = live.body is None and ENCRYPTED in scalars(body)  # The server may refuse what is left.
+        # The server may refuse to create what is left of it.
+        lacks_values = live.body is None and (record.deploy.part_managers or ENCRYPTED in scalars(body))
         if record.intent is Intent.DECLARED and self._compare != "local" and not lacks_values:
             sent = send_dry_run(transport, served, node, body, record, live)
             record, live = self._with_answer(sent, served, node), sent.live
@@ -98,6 +101,8 @@ class Observer:
         if sent.live.body is None:
             # It is missing whatever the server says. A 404 means that its namespace is yet to be created.
             if may_not_patch or answer.status == 404 or permissions.are_lacking(answer, "create", served, record.ref):
+                return record
+            if requires_an_unknown_value(answer, record.declared):
                 return record
             return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
         if self._compare == "server":

@@ -1,14 +1,19 @@
 """The cluster as sources may see it."""
 
+from collections.abc import Iterable
+
 from kdrift_nb.cluster import objects
+from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import Json
+from kdrift_nb.schema.model import Node
 
 
 class ClusterReader:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, schema_mode: str) -> None:
+        self._schema_mode = schema_mode
         self.namespace = cluster.context.namespace
         self.context = cluster.context.name
         self.kubeconfig_files = cluster.context.files
@@ -34,3 +39,20 @@ class ClusterReader:
             raise Unreadable(f"The server does not serve {gvk}.")
         query = {"labelSelector": selector} if selector else {}
         return objects.list_all(self._transport, served, namespace, metadata_only=metadata_only, **query)
+
+    def schemas(self, kinds: Iterable[Gvk]) -> dict[Gvk, Node | str]:
+        found: dict[Gvk, Node | str] = {}
+        served = []
+        for gvk in kinds:
+            try:
+                if kind := self._discovery.find(gvk):
+                    served.append(kind)
+                else:
+                    found[gvk] = "The server does not serve that version."
+            except Unreadable as error:
+                found[gvk] = str(error)
+        schemas, _ = fetch_schemas(self._transport, served, self._schema_mode)
+        for gvk in (kind.gvk for kind in served):
+            node = schemas.root(gvk)
+            found[gvk] = node if node.is_described else schemas.kinds[str(gvk)].reason
+        return found

@@ -1,12 +1,13 @@
 """Turns what the sources loaded into one target for each resource key."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.forms import as_declared, comparable
+from kdrift_nb.collection.parts import with_parts_joined
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.paths import Path
@@ -36,6 +37,19 @@ class Target(NamedTuple):
     body: Json = {}  # noqa: RUF012 (never changed). As written, which a Secret's `record.declared` is not.
     sensitive: tuple[Path, ...] = ()
     is_fallback: bool = False
+    fit: Callable[[Json], Desired] | None = None
+
+    def fitted_to(self, live: Json | None) -> "Target":
+        if not (self.fit and live):
+            return self
+        desired, ref = self.fit(live), self.record.ref
+        body = as_declared(desired.body or {}, ref)
+        record = self.record._replace(
+            declared=comparable(body, ref),
+            previous=desired.previous and comparable(desired.previous, ref),
+            deploy=desired.deploy._replace(planned=self.record.deploy.planned),
+        )
+        return self._replace(record=record, body=body)
 
 
 class Plan(NamedTuple):
@@ -60,7 +74,8 @@ class Plan(NamedTuple):
 
 def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -> Plan:
     resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
-    candidates = [_target(desired, resolver) for desired in loaded.objects]
+    objects = with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
+    candidates = [_target(desired, resolver) for desired in objects]
     for ref, location, error in loaded.unchecked:
         names_a_kind = ref.gvk != SOURCE and ref.gvk.kind != "*"
         candidates.append(Target(Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)))
@@ -154,6 +169,8 @@ class _Resolver(NamedTuple):
 
 
 def _target(desired: Desired, resolver: _Resolver) -> Target:
+    if desired.ref.gvk == SOURCE:
+        return Target(Record(desired.ref, desired.location, desired.intent, desired.deploy))
     ref, served, error = resolver.resolve(desired.ref)
     intent = desired.intent
     if served and intent is not Intent.DECLARED:
@@ -168,7 +185,7 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
     if desired.previous and intent in (Intent.DECLARED, Intent.EXISTS):
         record = record._replace(previous=comparable(desired.previous, ref))
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
-    return Target(record, served if is_read else None, body, desired.sensitive, desired.is_fallback)
+    return Target(record, served if is_read else None, body, desired.sensitive, desired.is_fallback, desired.fit)
 
 
 def _kind_problem(ref: Ref, served: Served | None) -> str | None:

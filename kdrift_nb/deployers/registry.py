@@ -9,9 +9,18 @@ from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.kapp import Kapp
 from kdrift_nb.deployers.kubectl import Kubectl
 from kdrift_nb.deployers.tanka import Tanka
-from kdrift_nb.deployers.terraform import Terraform
+from kdrift_nb.deployers.terraform import KustomizationProvider, Terraform
 
-DEPLOYERS: tuple[Deployer, ...] = (Kubectl(), Helm(), Terraform(), ArgoCd(), Flux(), Kapp(), Tanka())
+DEPLOYERS: tuple[Deployer, ...] = (
+    Kubectl(),
+    Helm(),
+    Terraform(),
+    KustomizationProvider(),
+    ArgoCd(),
+    Flux(),
+    Kapp(),
+    Tanka(),
+)
 UNKNOWN_DEPLOYER = Deployer()
 COPY_ANNOTATIONS = tuple(dict.fromkeys(deployer.copy_annotation for deployer in DEPLOYERS if deployer.copy_annotation))
 _BY_TOOL = {deployer.tool: deployer for deployer in DEPLOYERS}

@@ -42,6 +42,13 @@ class Planned(StrEnum):
     REPLACE = "replace"  # One source deletes it and one creates it. Only collection sets this.
 
 
+class Refreshed(StrEnum):
+    """What the deployer has read back from the cluster, hand edits included."""
+
+    DECLARED = "declared"  # Both `declared` and `previous`.
+    PREVIOUS = "previous"
+
+
 class DeploySettings(NamedTuple):
     """What a source knows of how its objects are deployed. None is for what it does not know."""
 
@@ -55,6 +62,8 @@ class DeploySettings(NamedTuple):
     planned_because: str | None = None  # Why the plan replaces it, to follow "because".
     # Where somebody else deployed `previous`: the origin of what would otherwise count as a change in the source.
     redeployed_origin: Origin | None = None
+    refreshed: Refreshed | None = None
+    part_managers: tuple[str, ...] | None = None  # Where only parts of the object are declared: who applies them.
 
 
 class Owner(NamedTuple):

@@ -14,12 +14,23 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import parse_path
-from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Owner, Planned, Record, Refusal
+from kdrift_nb.model.records import (
+    DeploySettings,
+    Intent,
+    LiveMetadata,
+    Outcome,
+    Owner,
+    Planned,
+    Record,
+    Refreshed,
+    Refusal,
+)
 from kdrift_nb.model.values import Json, compact_json, dig, of_type
 from kdrift_nb.model.vocabulary import Origin
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
 _SAME_AS_LIVE = "live"
+_ENUM_SETTINGS = {"planned": Planned, "redeployed_origin": Origin, "refreshed": Refreshed}
 
 
 def encode(record: Record) -> bytes:
@@ -95,13 +106,11 @@ def _location(kind: str, field_lines: Iterable[Any] = (), **rest: Any) -> Locati
     return Location(SourceKind(kind), field_lines=_pairs(field_lines), **rest)
 
 
-def _deploy_settings(planned: str | None = None, redeployed_origin: str | None = None, **rest: Any) -> DeploySettings:
-    settings: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in rest.items()}
-    return DeploySettings(
-        planned=Planned(planned) if planned else None,
-        redeployed_origin=Origin(redeployed_origin) if redeployed_origin else None,
-        **settings,
-    )
+def _deploy_settings(**stored: Any) -> DeploySettings:
+    settings: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    for key in settings.keys() & _ENUM_SETTINGS.keys():
+        settings[key] = _ENUM_SETTINGS[key](settings[key])
+    return DeploySettings(**settings)
 
 
 def _manager(time: str | None = None, api_version: str | None = None, **rest: Any) -> Manager:
@@ -128,7 +137,7 @@ def check(record: Record) -> None:
         _check_tree(manager.fields)
     for owner in metadata.owners:
         texts += owner
-    texts += (*(record.confirmed_defaults or ()), *record.impact_facts.unlisted)
+    texts += (*(record.confirmed_defaults or ()), *record.impact_facts.unlisted, *(deploy.part_managers or ()))
     for kind, count in record.impact_facts.contents or ():
         texts.append(kind)
         of_type(int, count)

@@ -1,7 +1,7 @@
 """What a source gives to collection, and what it may ask of the cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path as File
 from typing import Any, NamedTuple, Protocol, Self
@@ -13,6 +13,7 @@ from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import DeploySettings, Intent, Notice
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.schema.model import Node
 from kdrift_nb.sources.objects import ref_of
 
 
@@ -27,6 +28,8 @@ class Desired(NamedTuple):
     previous: Json | None = None
     sensitive: tuple[Path, ...] = ()
     is_fallback: bool = False  # What any other source says of the object counts for more.
+    # For a source that can say exactly what it declares only beside the live object: gives this again, made exact.
+    fit: "Callable[[Json], Desired] | None" = None
 
     @classmethod
     def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:
@@ -100,6 +103,9 @@ class Reader(Protocol):
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         """An empty namespace means all."""
+
+    def schemas(self, kinds: Iterable[Gvk]) -> dict[Gvk, Node | str]:
+        """Each kind's schema, or a sentence on why there is none."""
 
 
 @dataclass(frozen=True, kw_only=True)

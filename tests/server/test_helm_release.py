@@ -137,7 +137,7 @@ resource "helm_release" "it" {
 }
 """
 ALL_VALUES = config_map(values="{{ toString .Values }}", version="{{ .Chart.Version }}")
-NAMED = config_map("{{ .Release.Name }}-own")
+NAMED = config_map("{{ .Release.Name }}-own", key="a")
 SET = [
     {"name": "deep.b", "value": "12345678", "type": "auto"},
     {"name": "text", "value": "007,also=true", "type": "string"},

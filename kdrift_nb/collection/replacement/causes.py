@@ -1,9 +1,11 @@
 """The causes that the server gives for a refusal."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.transport import Answer
-from kdrift_nb.model.values import dig
+from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.values import dig, members
 
 
 class Cause(NamedTuple):
@@ -24,3 +26,16 @@ def causes_of(answer: Answer) -> Causes:
         else:
             found[Cause("", answer.message)] = answer.message
     return found
+
+
+def requires_an_unknown_value(answer: Answer, declared: Any) -> bool:
+    """Whether the server misses a field that the dry-run left out, since its value is known only after apply."""
+    required = (cause.field for cause in causes_of(answer) if cause.reason == "FieldValueRequired")
+    return not set(_unknown_keys(declared)).isdisjoint(field.rpartition(".")[2] for field in required)
+
+
+def _unknown_keys(value: Any) -> Iterator[str]:
+    for key, item in members(value):
+        if item == UNKNOWN:
+            yield key
+        yield from _unknown_keys(item)

@@ -1,8 +1,9 @@
 """State files, and `show -json` of states and plans, as one list of resource instances."""
 
 import contextlib
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path as File
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from kdrift_nb.io.files import read_bytes
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.records import Refreshed
 from kdrift_nb.model.values import Json, dig, members, of_type, to_json
 
 _SHOW = "Run `terraform show -json` on it (or `tofu show -json`), and audit what that prints."
@@ -21,6 +23,15 @@ _REPLACE_REASONS = {
     "replace_by_request": "-replace names it",
     "replace_by_triggers": "of replace_triggered_by",
 }
+# The providers mark these whatever they hold. They are read as objects, and a Secret among those is hidden as any is.
+_ALWAYS_MARKED = {
+    "kubectl_manifest": ("yaml_body",),
+    "kubernetes_secret": ("data", "binary_data"),
+    "kubernetes_secret_v1": ("data", "binary_data"),
+    "kubernetes_secret_v1_data": ("data",),
+}
+# `for_each` over documents makes each a key, and it may be a Secret.
+_DOCUMENT_AS_KEY = re.compile(r'\["(?=(?:[^"\\]|\\.)*?(?:\\n|\{))(?:[^"\\]|\\.)*"\]')
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,12 +76,31 @@ class Instance:
         return self.after or self.before or {}
 
     @property
+    def earlier(self) -> Json | None:
+        """As `before`, and also where the refresh found that its object is gone."""
+        return self.before or self.last_saved
+
+    @property
+    def refreshed(self) -> Refreshed:
+        """For a resource whose attributes the provider reads back from the cluster."""
+        return Refreshed.DECLARED if self.actions is None else Refreshed.PREVIOUS
+
+    @property
     def location(self) -> Location:
         return Location(SourceKind.TERRAFORM, self.address)
 
     @property
     def secrets(self) -> list[Any]:
-        return [_value_at(side, path) for path in self.sensitive for side in (self.before, self.after, self.last_saved)]
+        always_marked = [(name,) for name in _ALWAYS_MARKED.get(self.type, ()) if self.is_audited]
+        return self._values_at([path for path in self.sensitive if path not in always_marked])
+
+    @property
+    def secret_data(self) -> list[Any]:
+        """What `secrets` leaves out, for a resource that cannot be read as an object."""
+        return self._values_at([(name,) for name in _ALWAYS_MARKED.get(self.type, ())])
+
+    def _values_at(self, paths: list[Path]) -> list[Any]:
+        return [_value_at(side, path) for path in paths for side in (self.before, self.after, self.last_saved)]
 
 
 class Content(NamedTuple):
@@ -95,7 +125,8 @@ def read(file: File) -> Content:
         else:
             instances, secrets = list(_state_instances(top, file)), _sensitive_outputs(top)
     secrets += (instance.secrets for instance in instances)
-    return Content([instance for instance in instances if instance.is_audited], secrets)
+    audited = (instance for instance in instances if instance.is_audited)
+    return Content([replace(one, address=_DOCUMENT_AS_KEY.sub("[...]", one.address)) for one in audited], secrets)
 
 
 def _top_level(file: File) -> Json:

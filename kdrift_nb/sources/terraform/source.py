@@ -6,10 +6,16 @@ from pathlib import Path
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.sources.base import Loaded, Reader, Source
 from kdrift_nb.sources.terraform import files
-from kdrift_nb.sources.terraform.files import Instance
 from kdrift_nb.sources.terraform.helm_release import load_helm_releases
 from kdrift_nb.sources.terraform.manifest import load_manifest
-from kdrift_nb.sources.terraform.typed import load_typed
+from kdrift_nb.sources.terraform.manifest_texts import load_kubectl_manifest, load_kustomization_resource
+from kdrift_nb.sources.terraform.typed.load import load_typed
+
+_WITH_A_MANIFEST = {
+    "kubernetes_manifest": load_manifest,
+    "kubectl_manifest": load_kubectl_manifest,
+    "kustomization_resource": load_kustomization_resource,
+}
 
 
 def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath | None = None) -> Source:
@@ -35,15 +41,16 @@ class _Terraform(Source):
     def load(self, reader: Reader) -> Loaded:
         file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
         content = files.read(file)
-        releases = [instance for instance in content.instances if instance.type == "helm_release"]
-        parts = [_load(instance, reader) for instance in content.instances]
-        parts.append(load_helm_releases(releases, reader, self.root or file.parent))
-        return Loaded.joined([Loaded(secrets=content.secrets), *parts])
-
-
-def _load(instance: Instance, reader: Reader) -> Loaded:
-    if instance.type == "kubernetes_manifest":
-        return load_manifest(instance)
-    if instance.type.startswith(("kubernetes_", "kubectl_", "kustomization_")):
-        return load_typed(instance, reader)
-    return Loaded()
+        parts = [Loaded(secrets=content.secrets)]
+        releases, typed = [], []
+        for instance in content.instances:
+            if load := _WITH_A_MANIFEST.get(instance.type):
+                parts.append(load(instance))
+            elif instance.type == "helm_release":
+                releases.append(instance)
+            elif instance.type.startswith("kubernetes_"):
+                typed.append(instance)
+            elif instance.type.startswith(("kubectl_", "kustomization_")) and instance.type != "kubectl_server_version":
+                parts.append(Loaded.source_error(instance.address, f"kdrift-nb cannot read a {instance.type}."))
+        parts += [load_typed(typed, reader), load_helm_releases(releases, reader, self.root or file.parent)]
+        return Loaded.joined(parts)
