@@ -24,8 +24,8 @@ def prepare(space, program="terraform", provider="kubernetes", modules=(), apply
         space.sh("$TF apply -auto-approve")
 
 
-def audit_of(path):
-    return kd.collect(kd.terraform(path)).audit()
+def audit_of(path, **options):
+    return kd.collect(kd.terraform(path), **options).audit()
 
 
 def plan(space, flags=""):
