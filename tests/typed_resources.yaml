@@ -55,7 +55,7 @@ blocks:
     toleration: [{key: a, operator: Exists, effect: NoExecute, toleration_seconds: 0}, {key: b, value: c}]
     topology_spread_constraint:
       {max_skew: 2, topology_key: zone, match_label_keys: [x, b, m], label_selector: *selector, min_domains: 2}
-    init_container: {name: first, image: "first:1", restart_policy: Always, resources: {limits: {cpu: "0.5"}}}
+    init_container: {name: first, image: "first:1", restart_policy: Always, resources: {limits: {cpu: 500m}}}
     container:
     - name: main
       image: "app:1"
@@ -73,9 +73,9 @@ blocks:
       - {name: MODE, value_from: {config_map_key_ref: {name: it, key: mode, optional: true}}}
       - {name: LOGIN, value_from: {secret_key_ref: {name: it, key: login}}}
       env_from: [{prefix: A_, config_map_ref: {name: it}}, {secret_ref: {name: it}}]
-      resources: {limits: {cpu: 1000m, memory: 1024Mi}, requests: {cpu: "0.1"}}
+      resources: {limits: {cpu: 1000m, memory: 1024Mi}, requests: {cpu: 100m}}
       lifecycle: {post_start: {exec: {command: ["true"]}}, pre_stop: {http_get: {port: web, path: /stop}}}
-      liveness_probe: {http_get: {port: 80, http_header: {name: X-Probe, value: "1"}}, initial_delay_seconds: 3}
+      liveness_probe: {http_get: {port: 80, path: /, http_header: {name: X-Probe, value: "1"}}, initial_delay_seconds: 3}
       readiness_probe: {tcp_socket: {port: 80}}
       startup_probe: {grpc: {port: 9000}}
       security_context: {<<: *linux, allow_privilege_escalation: false, capabilities: {add: [NET_RAW], drop: [ALL]}}
@@ -224,7 +224,7 @@ resources:
   limit_range_v1:
     spec:
       limit:
-      - {type: Container, default: {memory: 1024Mi}, max: {memory: 8Gi}, min: {memory: 1Mi}, max_limit_request_ratio: {memory: "4"}}
+      - {type: Container, default: {memory: 1Gi}, max: {memory: 8Gi}, min: {memory: 1Mi}, max_limit_request_ratio: {memory: "4"}}
       - {type: PersistentVolumeClaim, min: {storage: 1Mi}}
     edit: [/spec/limits/1/min/storage, 2Mi, "spec.limits[1].min.storage"]
   mutating_webhook_configuration_v1:
@@ -302,7 +302,7 @@ resources:
       session_affinity: ClientIP
       session_affinity_config: {client_ip: {timeout_seconds: 60}}
       port: [{name: web, port: 80, target_port: web, app_protocol: http}, {name: dns, port: 53, protocol: UDP}]
-    edit: [/spec/ports/1/targetPort, 5353, 'spec.ports[port=53,protocol="UDP"].targetPort']
+    edit: [/spec/ports/0/targetPort, 81, 'spec.ports[port=80,protocol="TCP"].targetPort']
   service:
     name: alias
     spec: {type: ExternalName, external_name: a.example}

@@ -1,6 +1,6 @@
 """Tells the server's defaults from fields that were left over: would a new object from the source have this value?"""
 
-from kdrift_nb.analysis.implied_defaults import implied_default, is_allocated, is_ruled_out
+from kdrift_nb.analysis.implied_defaults import implied_default, is_allocated, is_default_toleration, is_ruled_out
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.roles import Role
 from kdrift_nb.analysis.subject import Subject
@@ -18,6 +18,8 @@ def is_known_default(subject: Subject, leaf: Leaf, manager: Manager | None) -> b
         return not is_ruled_out(subject.declared, subject.node, leaf.trail.path, subject.lookup)
     if is_allocated(subject.record.ref.gvk, leaf):
         return manager is None or may_own_defaults(subject, manager)
+    if is_default_toleration(subject.record.ref.gvk, subject.record.live, leaf, subject.lookup):
+        return True
     if leaf.in_dropped or _is_in_undeclared_element(leaf):
         return False
     implied = implied_default(subject.declared, subject.node, leaf.trail.path, subject.lookup)

@@ -88,6 +88,8 @@ _BY_FIELD: dict[str, Callable[[_Context], Any]] = {
     "conversion": lambda context: {"strategy": "None"},
     "service": lambda context: {"port": 443},
 }
+_NODE_FAILURES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_TOLERATED_SECONDS = 300
 # The server picks these when it creates the object, or binds it.
 _ALLOCATED = {
     "service": Patterns(
@@ -118,6 +120,15 @@ def is_allocated(gvk: Gvk, leaf: Leaf) -> bool:
         return False
     is_in_extra_port = leaf.in_extra_element and leaf.trail.path[-1] == "nodePort"
     return not is_in_extra_port and bool(patterns.covering(leaf.trail))
+
+
+def is_default_toleration(gvk: Gvk, live: Json | None, leaf: Leaf, lookup: Lookup) -> bool:
+    """Admission adds two to each Pod, so that it outlasts a short failure of its node."""
+    path = leaf.trail.path
+    if gvk.group_kind != "pod" or path[:2] != ("spec", "tolerations") or not leaf.in_extra_element:
+        return False
+    toleration = lookup.value_at(live, OPAQUE, path[:3], Side.LIVE)
+    return dig(toleration, "key") in _NODE_FAILURES and dig(toleration, "tolerationSeconds") == _TOLERATED_SECONDS
 
 
 def is_ruled_out(declared: Json, node: Node, path: Path, lookup: Lookup) -> bool:

@@ -79,7 +79,7 @@ def audit(request, edited):
 
 def test_each_resource_has_its_status(audit):
     statuses = {name: status for name, (status, _) in verdicts(audit).items()}
-    assert statuses == {"it": "drifted", "typed-0": "untracked", "typed-1": "missing"}
+    assert statuses == {"it": "drifted", "typed-0": "in-sync", "typed-1": "missing"}
 
 
 def test_hand_edits_are_drift(audit):

@@ -15,6 +15,7 @@ from tests.harness import Space, everything_shown, records
 from tests.terraform import audit_of, plan, prepare
 
 RESOURCES = yaml.safe_load((Path(__file__).parents[1] / "typed_resources.yaml").read_text())["resources"]
+REVISION = 'metadata.annotations["deployment.kubernetes.io/revision"]'  # A controller raises it after the apply.
 CLUSTER_SCOPED = (
     *("api_service", "cluster_role", "csi_driver", "ingress_class", "mutating", "namespace", "persistent_volume_v1"),
     *("priority_class", "runtime_class", "storage_class", "validating"),
@@ -35,6 +36,10 @@ def configuration():
 def key_of(audit, name):
     [key] = audit.resources.index[audit.resources["declared_in"] == f"kubernetes_{name}.it"]
     return key
+
+
+def warnings_of(audit):
+    return [row for row in records(audit.warnings) if row["code"] != "deprecated-api"]  # Endpoints are.
 
 
 def edit_each(space, audit):
@@ -71,14 +76,14 @@ def test_a_plan_creates_each_and_the_server_would_take_it(history):
     audit = history.planned
     assert {key_of(audit, name) for name in RESOURCES} == set(audit.resources.index)
     assert set(audit.resources.drop("serviceaccount/typed/default")["action"]) == {"create"}
-    assert records(audit.warnings) == []
+    assert warnings_of(audit) == []
 
 
 def test_what_was_just_applied_has_no_drift(history, way):
     audit = history.fresh[way]
     assert records(audit.drift) == []
     assert {(row["status"], row["action"]) for row in records(audit.resources)} == {("in-sync", "none")}
-    assert records(audit.warnings) == []
+    assert warnings_of(audit) == []
 
 
 def test_each_edit_is_found_and_nothing_else(history, way):
@@ -90,10 +95,12 @@ def test_each_edit_is_found_and_nothing_else(history, way):
 
 def test_the_apply_does_what_the_plans_audit_said(history):
     before, after = history.edited["plan"], history.applied
-    for key in before.resources.index[before.resources["action"] == "update"]:
+    never_refreshed = key_of(before, "validating_admission_policy_v1")  # So the provider plans no change to it.
+    for key in before.resources.index[before.resources["action"] == "update"].drop(never_refreshed):
         foretold, found = before.fields.loc[key, "dry_run"], after.fields.loc[key, "live"]
-        assert foretold.dropna().to_dict() == found.dropna().to_dict(), key
-    assert records(after.drift) == []
+        foretold, found = (side.dropna().drop(REVISION, errors="ignore").to_dict() for side in (foretold, found))
+        assert foretold == found, key
+    assert {key for key, _ in after.drift.index} == {never_refreshed}
 
 
 def test_the_secrets_are_hidden(history, way, tmp_path):

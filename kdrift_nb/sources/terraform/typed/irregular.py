@@ -31,6 +31,7 @@ DECLARED_ZEROS = (
     "backoff_limit",
     "enable_service_links",
     "failed_jobs_history_limit",
+    "lun",
     "parallelism",
     "replicas",
     "revision_history_limit",
