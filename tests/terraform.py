@@ -14,12 +14,13 @@ terraform {
 
 def prepare(space, program="terraform", provider="kubernetes", modules=(), apply=True):
     tools = fetch("terraform", "terraform-provider-kubernetes 3.1.*", "terraform-provider-helm 3.1.*")
+    plugins = (fetch("terraform-provider-kubectl 2.1.*") if provider == "kubectl" else tools) / "plugins"
     binary = tools / "bin/terraform" if program == "terraform" else fetch("opentofu") / "bin/tofu"
     space.env |= {"CHECKPOINT_DISABLE": "1", "KUBE_CONFIG_PATH": space.env["KUBECONFIG"], "TF": str(binary)}
-    [origin] = (tools / "plugins").iterdir()  # Spelled out, since OpenTofu has another default.
+    [origin] = plugins.iterdir()  # Spelled out, since OpenTofu has another default.
     for folder in (".", *modules):
         space.write(f"{folder}/providers.tf", PROVIDERS % (provider, origin.name, provider))
-    space.sh(f"$TF init -plugin-dir={tools}/plugins")
+    space.sh(f"$TF init -plugin-dir={plugins}")
     if apply:
         space.sh("$TF apply -auto-approve")
 

@@ -55,7 +55,7 @@ blocks:
     toleration: [{key: a, operator: Exists, effect: NoExecute, toleration_seconds: 0}, {key: b, value: c}]
     topology_spread_constraint:
       {max_skew: 2, topology_key: zone, match_label_keys: [x, b, m], label_selector: *selector, min_domains: 2}
-    init_container: {name: first, image: "first:1", restart_policy: Always, resources: {limits: {cpu: 500m}}}
+    init_container: {name: first, image: "first:1", restart_policy: Always, resources: {limits: {cpu: 500m, memory: 1Gi}}}
     container:
     - name: main
       image: "app:1"
@@ -73,7 +73,7 @@ blocks:
       - {name: MODE, value_from: {config_map_key_ref: {name: it, key: mode, optional: true}}}
       - {name: LOGIN, value_from: {secret_key_ref: {name: it, key: login}}}
       env_from: [{prefix: A_, config_map_ref: {name: it}}, {secret_ref: {name: it}}]
-      resources: {limits: {cpu: 1000m, memory: 1024Mi}, requests: {cpu: 100m}}
+      resources: {limits: {cpu: 1000m, memory: 1024Mi}, requests: {cpu: 100m, memory: 1Gi}}
       lifecycle: {post_start: {exec: {command: ["true"]}}, pre_stop: {http_get: {port: web, path: /stop}}}
       liveness_probe: {http_get: {port: 80, path: /, http_header: {name: X-Probe, value: "1"}}, initial_delay_seconds: 3}
       readiness_probe: {tcp_socket: {port: 80}}

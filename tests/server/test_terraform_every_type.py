@@ -90,7 +90,8 @@ def test_each_edit_is_found_and_nothing_else(history, way):
     audit = history.edited[way]
     expected = {(key_of(audit, name), entry["edit"][2]) for name, entry in RESOURCES.items()}
     assert set(audit.drift.index) == expected
-    assert set(audit.drift["origin"]) == {"cluster"}
+    without_managers = key_of(audit, "default_service_account_v1")  # The server tracks none for this object.
+    assert set(audit.drift.drop(without_managers)["origin"]) == {"cluster"}
 
 
 def test_the_apply_does_what_the_plans_audit_said(history):

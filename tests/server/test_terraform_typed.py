@@ -214,6 +214,6 @@ def test_a_request_leaves_no_object_to_miss(space, tmp_path):
     space.write("main.tf", REQUEST)
     prepare(space)
     audit = audit_of(".")
-    assert verdicts(audit) == {"it": ("untracked", "none")}
+    assert verdicts(audit) == {"it": ("untracked", "unknown")}
     [resource] = json.loads((space.folder / "terraform.tfstate").read_text())["resources"]
     assert resource["instances"][0]["attributes"]["token"][-40:] not in everything_shown(audit, tmp_path)
