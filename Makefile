@@ -60,6 +60,7 @@ fuzz: $(VENV)/.tested
 	for target in paths documents snapshots; do $(BIN)/python -m scripts.fuzz $$target 600 || exit; done
 
 demo: $(VENV)/.tested
+	$(BIN)/python -m scripts.record_terraform
 	$(BIN)/python -m scripts.record_demo
 
 stories: $(VENV)/.tested

@@ -19,6 +19,7 @@ if __name__ == "__main__":
         for stage in shop.stages():
             time.sleep(2)  # Controllers settle, and the stages get different times.
             shop.snapshot(key).save(ROOT / f"kdrift_nb/snapshot/demo/{stage}.kdrift")
+        shop.plan_snapshot().save(ROOT / "kdrift_nb/snapshot/demo/terraform.kdrift")
     report = ROOT / "notebooks/reports/report.ipynb"
     notebook = nbformat.read(report, as_version=4)
     nbclient.NotebookClient(notebook, store_widget_state=False, record_timing=False).execute()

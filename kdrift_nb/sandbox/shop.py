@@ -13,6 +13,7 @@ from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.manifests import manifests
+from kdrift_nb.sources.terraform.source import terraform
 
 _CONFIG = "[basket]\nkeep_days = 14\n[delivery]\nfree_from = 35\ncarrier = post \n"
 _HOTFIX = [
@@ -28,6 +29,7 @@ _LATER_EDITS = [
     "delete networkpolicy orders",
     "annotate service web --field-manager=dns-controller dns.shop.example/registered=yes",
 ]
+_REPORTS_EDIT = "set image deployment/reports -n reports exporter=shop/exporter:0.9.1"
 # A commit that nobody has deployed yet: a new selector, another storage class, a free-form type, and a typo.
 _NEXT_COMMIT = {
     "orders.yaml": [("{app: orders}", "{app: orders, tier: back}"), ("ClassName: standard", "ClassName: fast")],
@@ -52,11 +54,16 @@ class Shop:
         yield "hotfixed"
         self._kubectl(*_LATER_EDITS)
         self._edit_manifests()
+        self._deploy_reports()
+        self.edit_reports()
         yield "drifted"
 
-    def _deploy(self) -> None:
+    def copy_files(self) -> None:
         with resources.as_file(resources.files(__package__) / "shop") as packaged:
             shutil.copytree(packaged, self.folder, copy_function=shutil.copyfile)
+
+    def _deploy(self) -> None:
+        self.copy_files()
         self._apply("platform.yaml")
         wait_for(lambda: "apis/shop.example/v1" in self.sandbox.request("GET", "/openapi/v3")["paths"], "the CRD")
         self._apply("deploy")
@@ -67,6 +74,15 @@ class Shop:
             "wait --timeout=120s deployment/web --for=jsonpath={.spec.replicas}=3",
             "wait --timeout=120s pvc/orders --for=jsonpath={.status.phase}=Bound",
         )
+
+    def _deploy_reports(self) -> None:
+        """Creates what Terraform created when the state was recorded, so that the lab needs no Terraform."""
+        self.sandbox.run("kubectl", "create", "--field-manager=HashiCorp", "-f", self.folder / "terraform/created.json")
+        self.sandbox.run("helm", "install", "mailer", self.folder / "mailer", "-n", "reports", "--server-side=false")
+        self._kubectl("wait --timeout=120s pvc/archive -n reports --for=jsonpath={.status.phase}=Bound")
+
+    def edit_reports(self) -> None:
+        self._kubectl(_REPORTS_EDIT)
 
     def _apply(self, name: str) -> None:
         self.sandbox.run("kubectl", "apply", "--server-side", "--field-manager=pipeline", "-f", self.folder / name)
@@ -84,6 +100,10 @@ class Shop:
             sources = (manifests("deploy"), helm("mailer", "mail", sensitive=["smtp.password"]))
             return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
 
+    def plan_snapshot(self) -> Snapshot:
+        with contextlib.chdir(self.folder / "terraform"):
+            return collect(terraform("plan.json"), kubeconfig=self.sandbox.kubeconfig)
+
     def environment(self) -> dict[str, str]:
         """The environment for the notebooks.
 
@@ -98,4 +118,5 @@ class Shop:
             {"name": "sandbox-retired", "context": {"cluster": "retired"}},
         ]
         self.sandbox.kubeconfig.write_text(json.dumps(config), encoding="utf-8")
-        return self.sandbox.environment() | {"KDRIFT_SHOP": str(self.folder / "deploy")}
+        paths = {"KDRIFT_SHOP": self.folder / "deploy", "KDRIFT_SHOP_PLAN": self.folder / "terraform/plan.json"}
+        return self.sandbox.environment() | {name: str(path) for name, path in paths.items()}

@@ -156,14 +156,16 @@ def _check(contents: Contents) -> None:
         codec.check(codec.decode(line))
 
 
-def demo(stage: Literal["deployed", "hotfixed", "drifted"] = "drifted") -> Snapshot:
+def demo(stage: Literal["deployed", "hotfixed", "drifted", "terraform"] = "drifted") -> Snapshot:
     """A snapshot recorded from the sandbox's shop: as it was deployed, after a hotfix, or after a week of edits.
+
+    "terraform" is a snapshot of another part of the shop, from a Terraform plan.
 
     >>> import kdrift_nb as kd
     >>> kd.demo("deployed").audit().status
     'in-sync'
     """
-    if stage not in ("deployed", "hotfixed", "drifted"):
-        raise KdriftError(f"The demo's stage is 'deployed', 'hotfixed' or 'drifted', not {stage!r}.")
+    if stage not in ("deployed", "hotfixed", "drifted", "terraform"):
+        raise KdriftError(f"The demo's stage is 'deployed', 'hotfixed', 'drifted' or 'terraform', not {stage!r}.")
     with resources.as_file(resources.files(__package__) / "demo" / f"{stage}.kdrift") as path:
         return load(path)

@@ -8,10 +8,11 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import kdrift_nb as kd
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.lab import copy_notebooks
 from kdrift_nb.sandbox.shop import Shop
-from tests.harness import workload
+from tests.harness import verdicts, workload
 
 REPORTS = Path(__file__).parents[2] / "notebooks/reports"
 GATE = REPORTS / "gate.ipynb"
@@ -77,8 +78,9 @@ def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path):
         shop = Shop(sandbox)
         assert list(shop.stages())[-1] == "drifted"
         env = shop.environment()
-        for name in ("schemas", "replacements", "fleet"):
+        for name in ("schemas", "replacements", "terraform", "fleet"):
             done = nbval(tmp_path / f"{name}.ipynb", **env)
             assert done.returncode == 0, done.stdout
+        assert verdicts(shop.plan_snapshot().audit()) == verdicts(kd.demo("terraform").audit())
     partitions = sorted(path.name for path in (tmp_path / "fleet-out/fields").iterdir())
     assert partitions == ["context=sandbox", "context=sandbox-viewer"]

@@ -3,7 +3,6 @@
 It has a server of its own, since webhooks and an APIService would disturb other tests.
 """
 
-import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -106,5 +105,11 @@ def test_the_apply_does_what_the_plans_audit_said(history):
 
 def test_the_secrets_are_hidden(history, way, tmp_path):
     shown = everything_shown(history.edited[way], tmp_path)
-    for secret in ("typed-secret-in-clear", "dHlwZWQtc2VjcmV0", "dHlwZWQtYmluYXJ5", "ZWRpdGVkLXNlY3JldC", "edited-secret"):
+    for secret in (
+        "typed-secret-in-clear",
+        "dHlwZWQtc2VjcmV0",
+        "dHlwZWQtYmluYXJ5",
+        "ZWRpdGVkLXNlY3JldC",
+        "edited-secret",
+    ):
         assert secret not in shown

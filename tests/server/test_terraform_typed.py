@@ -72,7 +72,9 @@ def whole(shared_space):
         space.sh("kubectl delete cm deleted")
         found.state = audit_of(".")
         found.plan = plan(space, "-var image=app:2 -var revision=2")
-        space.sh("cp terraform.tfstate refreshed.tfstate; $TF apply -refresh-only -auto-approve -state=refreshed.tfstate")
+        space.sh(
+            "cp terraform.tfstate refreshed.tfstate; $TF apply -refresh-only -auto-approve -state=refreshed.tfstate"
+        )
         found.refreshed = audit_of("refreshed.tfstate")
         space.sh("$TF apply plan.bin")
         found.live = json.loads(space.sh("kubectl get deploy/web cm/edited -o json"))["items"]

@@ -38,6 +38,16 @@ spec:
   persistentVolumeReclaimPolicy: Delete
   csi: {driver: disk.shop.example, volumeHandle: orders}
 ---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: archive-disk}
+spec:
+  storageClassName: archive
+  capacity: {storage: 50Gi}
+  accessModes: [ReadWriteOnce]
+  persistentVolumeReclaimPolicy: Delete
+  csi: {driver: disk.shop.example, volumeHandle: archive}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: viewers}
