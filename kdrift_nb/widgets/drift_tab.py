@@ -17,7 +17,7 @@ from kdrift_nb.widgets.filters import ABSENT, filtered
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
 
 _FILTERS = {"namespace": "namespaces", "kind": "kinds", "manager": "managers", "origin": "origins"}
-_COLUMNS = [("Status", "92px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Managers", "18%")]
+_COLUMNS = [("Status", "98px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Managers", "18%")]
 _ACTION_STYLES = {"replace": "kd-error", "delete": "kd-error", "none": "kd-faint"}
 _SCRIPT_LENGTH = 100_000
 

@@ -65,3 +65,8 @@ def test_a_diff_shows_why_as_text(accepted):
 def test_the_page_shows_why_among_the_ignored_differences(accepted):
     table = accepted.to_html().partition("<th>Why</th>")[2]
     assert "a &lt;b&gt;hotfix&lt;/b&gt;" in table
+
+
+def test_a_replacement_that_no_field_forces_gives_its_reason():
+    shown = kd.demo("terraform").audit().diff("persistentvolumeclaim/reports/archive")
+    assert "Needs a replacement.</b> The plan deletes this object and creates it again." in shown
