@@ -1,7 +1,8 @@
 """Which kinds the server serves, and at which URLs."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from kdrift_nb.cluster.transport import Transport
@@ -10,6 +11,7 @@ from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import Json
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")  # No group or version can have any other.
+_Found = TypeVar("_Found")
 
 
 class Served(NamedTuple):
@@ -50,19 +52,11 @@ class Discovery:
             self.versions[group["name"]] = _versions_of(group)
 
     def kinds_in(self, group: str, version: str) -> dict[str, Served]:
-        """The kinds of a group version by name. A failure is remembered, and raised again with no new request."""
+        """The kinds of a group version by name."""
         if not self._is_listed(group, version) and not (_NAME.fullmatch(group) and _NAME.fullmatch(version)):
             return {}
         url = Gvk(group, version, "").url
-        if url not in self._kinds:
-            try:
-                self._kinds[url] = self._fetch(group, version, url)
-            except Unreadable as error:
-                self._kinds[url] = error
-        found = self._kinds[url]
-        if isinstance(found, Unreadable):
-            raise Unreadable(str(found))
-        return found
+        return _fetched_once(self._kinds, url, lambda: self._fetch(group, version, url))
 
     def _is_listed(self, group: str, version: str) -> bool:
         return version in self.versions.get(group, ())
@@ -108,18 +102,10 @@ class Discovery:
         return None
 
     def _current_versions(self, group: str) -> list[str]:
-        """The versions that the group itself lists. A failure is remembered, as in `kinds_in`."""
+        """The versions that the group itself lists."""
         if not _NAME.fullmatch(group):
             return []
-        if group not in self._groups:
-            try:
-                self._groups[group] = self._fetch_versions(group)
-            except Unreadable as error:
-                self._groups[group] = error
-        found = self._groups[group]
-        if isinstance(found, Unreadable):
-            raise Unreadable(str(found))
-        return found
+        return _fetched_once(self._groups, group, lambda: self._fetch_versions(group))
 
     def _fetch_versions(self, group: str) -> list[str]:
         answer = self._transport.get(f"/apis/{group}")
@@ -135,3 +121,16 @@ def _versions_of(group: Json) -> list[str]:
     preferred = group.get("preferredVersion") or group["versions"][0]
     others = [entry["version"] for entry in group["versions"] if entry["version"] != preferred["version"]]
     return [preferred["version"], *others]
+
+
+def _fetched_once(known: dict[str, _Found | Unreadable], key: str, fetch: Callable[[], _Found]) -> _Found:
+    """A failure is remembered too, and raised again with no new request."""
+    if key not in known:
+        try:
+            known[key] = fetch()
+        except Unreadable as error:
+            known[key] = error
+    found = known[key]
+    if isinstance(found, Unreadable):
+        raise Unreadable(str(found))
+    return found
