@@ -25,7 +25,9 @@ def origin_of_object(record: Record) -> Origin:
 
 
 def _unless_redeployed(record: Record, origin: Origin) -> Origin:
-    return record.deploy.redeployed_origin or origin if origin is Origin.SOURCE else origin
+    if origin is Origin.SOURCE and record.deploy.redeployed_origin:
+        return record.deploy.redeployed_origin
+    return origin
 
 
 def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
