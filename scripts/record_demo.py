@@ -1,5 +1,6 @@
 """Records the snapshots of `kd.demo()` from a sandbox, and the saved outputs of report.ipynb: `make demo`."""
 
+import os
 import secrets
 import time
 from pathlib import Path
@@ -19,6 +20,7 @@ if __name__ == "__main__":
         for stage in shop.stages():
             time.sleep(2)  # Controllers settle, and the stages get different times.
             shop.snapshot(key).save(ROOT / f"kdrift_nb/snapshot/demo/{stage}.kdrift")
+        os.environ["PATH"] = sandbox.environment()["PATH"]
         shop.plan_snapshot().save(ROOT / "kdrift_nb/snapshot/demo/terraform.kdrift")
     report = ROOT / "notebooks/reports/report.ipynb"
     notebook = nbformat.read(report, as_version=4)

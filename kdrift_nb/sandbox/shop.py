@@ -101,6 +101,7 @@ class Shop:
             return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
 
     def plan_snapshot(self) -> Snapshot:
+        """The plan upgrades a release, so this needs helm on PATH."""
         with contextlib.chdir(self.folder / "terraform"):
             return collect(terraform("plan.json"), kubeconfig=self.sandbox.kubeconfig)
 

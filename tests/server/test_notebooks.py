@@ -72,7 +72,7 @@ def test_the_gate_takes_sources_as_parameters(space):
     assert f"deployment.apps/{space.name}/it: missing" in nbval("gate.ipynb").stdout
 
 
-def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path):
+def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path, monkeypatch):
     copy_notebooks(tmp_path)
     with Sandbox() as sandbox:
         shop = Shop(sandbox)
@@ -81,6 +81,7 @@ def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path):
         for name in ("schemas", "replacements", "terraform", "fleet"):
             done = nbval(tmp_path / f"{name}.ipynb", **env)
             assert done.returncode == 0, done.stdout
+        monkeypatch.setenv("PATH", env["PATH"])
         assert verdicts(shop.plan_snapshot().audit()) == verdicts(kd.demo("terraform").audit())
     partitions = sorted(path.name for path in (tmp_path / "fleet-out/fields").iterdir())
     assert partitions == ["context=sandbox", "context=sandbox-viewer"]
