@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from kdrift_nb.collection.collect import collect
 from kdrift_nb.errors import DriftError, KdriftError
+from kdrift_nb.projects.project import Project, project
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import demo, load
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.helm.source import helm
+from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
@@ -23,6 +25,7 @@ __all__ = [
     "Audit",
     "DriftError",
     "KdriftError",
+    "Project",
     "Rules",
     "Snapshot",
     "changes",
@@ -34,6 +37,8 @@ __all__ = [
     "last_applied",
     "load",
     "manifests",
+    "objects",
+    "project",
     "terraform",
     "timeline",
 ]

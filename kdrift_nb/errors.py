@@ -4,6 +4,12 @@
 class KdriftError(Exception):
     """Base of every error that says what went wrong and what to do next."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback."""
+        from kdrift_nb.render.safe import visible
+
+        return visible(f"{type(self).__name__}: {self}").splitlines()
+
 
 class DriftError(KdriftError):
     """Raised by `check()`: there is drift, or something could not be checked."""

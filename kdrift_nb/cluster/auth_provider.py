@@ -15,10 +15,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kdrift_nb.cluster.addresses import is_private_url
-from kdrift_nb.cluster.exec_plugin import Login
 from kdrift_nb.cluster.kubeconfig import context_from_files
 from kdrift_nb.cluster.plugin_secrets import PluginSecrets
-from kdrift_nb.cluster.settings import AuthProvider, Context
+from kdrift_nb.cluster.settings import AuthProvider, Context, Login
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.model.values import dig

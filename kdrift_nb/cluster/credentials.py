@@ -11,8 +11,8 @@ import urllib3
 
 from kdrift_nb.cluster.addresses import may_send_credentials
 from kdrift_nb.cluster.auth_provider import log_in_with_provider
-from kdrift_nb.cluster.exec_plugin import Login, run_exec_plugin
-from kdrift_nb.cluster.settings import Context, Impersonation
+from kdrift_nb.cluster.exec_plugin import run_exec_plugin
+from kdrift_nb.cluster.settings import Context, Impersonation, Login
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import read_bytes
 
@@ -72,6 +72,8 @@ def _fetch(context: Context) -> Credential:
 def _log_in(context: Context) -> Login:
     """Uses the first that the user has of: a token file, a token, an auth-provider, a certificate, an exec plugin."""
     user = context.user
+    if user.log_in:
+        return user.log_in()
     certificate = (user.client_certificate.read() + b"\n" + user.client_key.read()).strip()
     if user.token_file:
         token = read_bytes(user.token_file).decode("utf-8-sig", "replace")

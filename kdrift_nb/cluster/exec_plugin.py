@@ -4,23 +4,13 @@ import base64
 import contextlib
 import json
 import math
-from dataclasses import dataclass
 from datetime import datetime
 
 from kdrift_nb.cluster.plugin_secrets import PluginSecrets, Prompt
-from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin
+from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin, Login
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.model.values import Json
-
-
-@dataclass(frozen=True, repr=False)
-class Login:
-    """What proves who the user is: a token, a client certificate, or both."""
-
-    token: str
-    certificate: bytes  # The certificate and its key, in PEM.
-    expires: float = math.inf  # In seconds since the epoch.
 
 
 def run_exec_plugin(plugin: ExecPlugin, context: Context) -> Login:

@@ -4,6 +4,8 @@ A field that can hold a secret is left out of the repr. That includes URLs, whic
 """
 
 import base64
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,6 +87,15 @@ class Impersonation:
     extra: tuple[Extra, ...] = field(default=(), repr=False)
 
 
+@dataclass(frozen=True, repr=False)
+class Login:
+    """What proves who the user is: a token, a client certificate, or both."""
+
+    token: str
+    certificate: bytes  # A client certificate and its key, in PEM.
+    expires: float = math.inf  # In seconds since the epoch.
+
+
 @dataclass(frozen=True)
 class User:
     token: str = field(default="", repr=False)
@@ -97,17 +108,19 @@ class User:
     auth_provider: AuthProvider | None = None
     impersonation: Impersonation = Impersonation()
     file: Path | None = None  # The kubeconfig file that defines it.
+    log_in: Callable[[], Login] | None = field(default=None, repr=False)  # For a user that no kubeconfig defines.
 
     @property
     def has_credentials(self) -> bool:
         """Whether it has any that a request would carry in a header."""
-        return bool(self.token or self.token_file or self.username or self.exec_plugin or self.auth_provider)
+        return any((self.token, self.token_file, self.username, self.exec_plugin, self.auth_provider, self.log_in))
 
 
 @dataclass(frozen=True)
 class Context:
     name: str
     namespace: str
-    files: tuple[Path, ...]  # The kubeconfig files. It is empty in a Pod that uses its service account.
+    files: tuple[Path, ...]  # The kubeconfig files. A Pod that uses its service account has none, nor has a client.
     cluster: Cluster = field(repr=False)
     user: User = field(repr=False)
+    is_of_client: bool = False  # It exists only in this process, so no program can be pointed at it.

@@ -3,12 +3,15 @@
 import logging
 import math
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
+from kdrift_nb.cluster.api_client import context_of_client
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.cluster.openapi import fetch_schemas
+from kdrift_nb.cluster.settings import Context
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.collection.listing import list_where_cheaper
@@ -22,9 +25,10 @@ from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
-from kdrift_nb.model.paths import parse_path
+from kdrift_nb.model.paths import Path, parse_path
 from kdrift_nb.model.records import Intent
 from kdrift_nb.redaction.digests import Digester
+from kdrift_nb.snapshot.provenance import Provenance, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Loaded, Reader, Source, optional_text
 from kdrift_nb.sources.sops import without_cipher_text
@@ -43,6 +47,7 @@ def collect(
     sensitive_fields: Iterable[str] = (),
     digest_key: str | bytes | None = None,
     progress: bool = True,
+    client: Any = None,
 ) -> Snapshot:
     """Reads the sources' objects from a cluster and dry-runs them. It never writes, and it keeps no secret.
 
@@ -55,6 +60,7 @@ def collect(
     concurrency : requests in flight.
     sensitive_fields : paths whose values are secret, wherever else they appear.
     digest_key : makes secrets comparable between processes. Keep it as you keep the secrets.
+    client : a `kubernetes.client.ApiClient` whose server and credentials to use, in place of a kubeconfig.
 
     >>> import kdrift_nb as kd
     >>> kd.collect(kd.manifests("deploy/"), kd.helm("shop"), kubeconfig="absent")  # doctest: +ELLIPSIS
@@ -64,10 +70,38 @@ def collect(
     check_sources(sources)
     _check_options(schema, compare, timeout, concurrency, digest_key)
     patterns = tuple(map(parse_path, texts(sensitive_fields, "sensitive_fields")))
-    chosen = choose_context(kubeconfig, optional_text(context, "context"))
+    if client is not None and (context or kubeconfig):
+        raise KdriftError("Give a client, or a context and a kubeconfig, but not both.")
+    options = _Options(schema, compare, timeout, concurrency, patterns, digest_key, progress)
+    return _collect_from(sources, kubeconfig, optional_text(context, "context"), client, options)
+
+
+@dataclass(frozen=True, repr=False)
+class _Options:
+    schema: str
+    compare: str
+    timeout: float
+    concurrency: int
+    patterns: tuple[Path, ...]
+    digest_key: str | bytes | None
+    progress: bool
+
+
+def _collect_from(
+    sources: tuple[Source, ...], kubeconfig: FilePath | None, context: str | None, client: Any, options: _Options
+) -> Snapshot:
+    chosen = choose_context(kubeconfig, context) if client is None else context_of_client(client)
+    # By its name, so that a later `kubectl config use-context` does not lead to another cluster.
+    same_context = chosen.name if chosen.files else None
+    again = partial(_collect_from, sources, kubeconfig, same_context, client, replace(options, progress=False))
+    return remember(_collect(sources, chosen, options), Provenance(again))
+
+
+def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options) -> Snapshot:
+    schema, concurrency, patterns = options.schema, options.concurrency, options.patterns
     taken_at = datetime.now(UTC)
-    transport = Transport(chosen, timeout, concurrency)
-    with workers(transport, concurrency) as pool, progress_bar(progress) as report, garbage_collection_paused():
+    transport = Transport(chosen, options.timeout, concurrency)
+    with workers(transport, concurrency) as pool, progress_bar(options.progress) as report, garbage_collection_paused():
         cluster = Cluster(chosen, transport)
         plan = plan_targets(_load(sources, ClusterReader(cluster, schema)), cluster.discovery, chosen.namespace)
         _log.debug("The sources name %d resources.", len(plan.targets))
@@ -76,13 +110,13 @@ def collect(
         identifying = pool.submit(cluster.identity)
         listed = list_where_cheaper(transport, pool, plan.refs_by_kind)
         schemas, schema_errors = fetching.result()
-        observer = Observer(cluster, schemas, schema_errors, listed, compare)
+        observer = Observer(cluster, schemas, schema_errors, listed, options.compare)
 
         def observe(target: Target) -> Unredacted:
             return Unredacted.of(observer.observe(target), target, schemas, patterns)
 
         observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report)
-        contents = redacted_contents(observed, plan, schemas, patterns, Digester(digest_key))
+        contents = redacted_contents(observed, plan, schemas, patterns, Digester(options.digest_key))
         return Snapshot(chosen.name, cluster.version, taken_at, replace(contents, cluster=identifying.result()))
 
 

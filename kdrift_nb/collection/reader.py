@@ -1,11 +1,12 @@
 """The cluster as sources may see it."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.collection.cluster import Cluster
-from kdrift_nb.errors import Unreadable
+from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.model import Node
@@ -16,9 +17,15 @@ class ClusterReader:
         self._schema_mode = schema_mode
         self.namespace = cluster.context.namespace
         self.context = cluster.context.name
-        self.kubeconfig_files = cluster.context.files
+        self._context = cluster.context
         self._transport = cluster.transport
         self._discovery = cluster.discovery
+
+    @property
+    def kubeconfig_files(self) -> tuple[Path, ...]:
+        if self._context.is_of_client:
+            raise KdriftError("A preview runs a program, which cannot sign in with client=. Use a kubeconfig.")
+        return self._context.files
 
     def lacks_namespace(self, name: str) -> bool:
         try:

@@ -18,6 +18,7 @@ from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
 
 
@@ -58,8 +59,16 @@ def fleet(
         return Fleet(tasks, _run_all(threads, run_in_own_process, tasks, show_progress))
 
 
+def fleet_of_one(snapshot: Snapshot, out: FilePath, rules: Rules) -> Fleet:
+    """A fleet whose one cluster is collected already."""
+    task = Task(sources=(), context=snapshot.context, out=_make_folder(out), rules=rules, options={}, run_id="")
+    return Fleet([task], [run(task, snapshot)])
+
+
 def _check_options(options: dict[str, Any]) -> None:
     known = inspect.signature(collect).parameters.keys() - {"sources", "context"}
+    if "client" in options:
+        raise KdriftError("A client has one cluster, and fleet() takes the contexts of a kubeconfig.")
     if unknown := sorted(options.keys() - known):
         raise KdriftError(f"fleet() passes its other options to collect(), which takes no {', '.join(unknown)}.")
 

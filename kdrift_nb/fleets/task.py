@@ -49,10 +49,10 @@ class TaskReport:
             return load(path)
 
 
-def run(task: Task) -> TaskReport:
+def run(task: Task, collected: Snapshot | None = None) -> TaskReport:
     start = time.monotonic()
     try:
-        snapshot = collect(*task.sources, context=task.context, **task.options)
+        snapshot = collected or collect(*task.sources, context=task.context, **task.options)
         result = result_of(snapshot.audit(task.rules))
         with _temporary_file() as path:
             snapshot.save(path)

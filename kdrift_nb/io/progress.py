@@ -1,44 +1,49 @@
-"""A progress bar: a widget in a notebook, a line on a terminal, and nothing in a pipe."""
+"""A progress bar: HTML in a notebook, a line on a terminal, and nothing in a pipe."""
 
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+from kdrift_nb.io.notebook import is_in_notebook
+
 Draw = Callable[[int, int], None]
 
+_NOTHING = {"text/plain": ""}
 _WIDTH = 30
 _ERASE_LINE = "\r\x1b[K"
 
 
 def progress_bar(is_wanted: bool) -> contextlib.AbstractContextManager[Draw]:
     """A context manager that gives a function of (done, total), and removes the bar at its end."""
-    if is_wanted and _is_in_notebook():
+    if is_wanted and is_in_notebook():
         return _notebook_bar()
     if is_wanted and sys.stderr and sys.stderr.isatty():
         return _terminal_bar()
     return contextlib.nullcontext(lambda done, total: None)
 
 
-def _is_in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")  # It is slow to import, and a notebook has imported it already.
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-
-
 @contextlib.contextmanager
 def _notebook_bar() -> Iterator[Draw]:
-    import ipywidgets
-    from IPython.display import display
+    """Plain HTML, since a closed widget leaves an error in the saved notebook.
 
-    bar = ipywidgets.IntProgress(description="Auditing")
-    display(bar)
+    It starts as empty as it ends, because nbval holds an output's first form against the saved one.
+    """
+    from IPython.display import DisplayHandle
+
+    handle, shown = DisplayHandle(), 0
+    handle.display(_NOTHING, raw=True)
 
     def draw(done: int, total: int) -> None:
-        bar.value = done * 100 // total
+        nonlocal shown
+        if (percent := done * 100 // total) != shown:
+            shown = percent
+            handle.update({"text/html": f'Auditing <progress max="100" value="{percent}"></progress>'}, raw=True)
 
+    handle.update({"text/html": "Auditing <progress></progress>"}, raw=True)
     try:
         yield draw
     finally:
-        bar.close()
+        handle.update(_NOTHING, raw=True)
 
 
 @contextlib.contextmanager

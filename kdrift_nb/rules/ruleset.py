@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many, texts
-from kdrift_nb.io.files import FilePath
+from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.rules.breadth import is_any_field
 from kdrift_nb.rules.entry import IgnoreEntry, parse_entry
-from kdrift_nb.rules.rules_file import read_rules_file, write_rules_file
+from kdrift_nb.rules.rules_file import parse_rules_file, write_rules_file
 
 T = TypeVar("T")
 
@@ -116,7 +116,7 @@ class Rules:
         >>> kd.demo().audit(rules).drift.empty
         True
         """
-        return sum(read_rules_file(path, cls), start=cls())
+        return sum(parse_rules_file(read_bytes(path), str(path), cls), start=cls())
 
     def to_file(self, path: FilePath) -> None:
         """Writes the rules as YAML, which `from_file` reads.

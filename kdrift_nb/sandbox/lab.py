@@ -14,13 +14,16 @@ from pathlib import Path
 
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.projects import starter
+from kdrift_nb.projects.project import FILE_NAME, nearest_file, project
+from kdrift_nb.projects.settings import PROJECT_VARIABLE
 from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop
 from kdrift_nb.sandbox.tools import NoControlPlane
 from kdrift_nb.sandbox.watchdog import watchdog
 from kdrift_nb.snapshot.archive import demo
 
-_PACKAGE = Path(__file__).parent.parent
+_SANDBOX_FOLDER = Path("kdrift-sandbox")
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SHUTDOWN_SECONDS = 20
 _QUIET = [
@@ -30,23 +33,6 @@ _QUIET = [
     "--LabApp.log_level=ERROR",
     "--ServerApp.log_level=ERROR",
 ]
-
-
-def copy_notebooks(folder: Path) -> None:
-    """Copies the notebooks that come with the package. It never overwrites a file."""
-    shipped = _PACKAGE / "notebooks"
-    if not shipped.is_dir():
-        shipped = _PACKAGE.parent / "notebooks"  # In a clone, they are beside the package.
-    try:
-        for notebook in (*shipped.glob("*.ipynb"), *shipped.glob("reports/*.ipynb")):
-            target = folder / notebook.relative_to(shipped)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError), target.open("xb") as file:
-                file.write(notebook.read_bytes())
-    except OSError as error:
-        raise KdriftError(
-            f"Cannot copy the notebooks to {folder}: {error.strerror}. Start in another folder."
-        ) from None
 
 
 @contextlib.contextmanager
@@ -116,7 +102,24 @@ def _start_sandbox(stack: contextlib.ExitStack) -> dict[str, str]:
     for stage in shop.stages():
         print(f"The shop is {stage}.", flush=True)
     print(f"\n{shop.snapshot().audit()!r}\n\nFor kubectl in another terminal: export KUBECONFIG={sandbox.kubeconfig}")
-    return shop.environment()
+    print(f"The shop's sources, its {FILE_NAME} and its rules are in {_SANDBOX_FOLDER}/.")
+    return shop.as_project(_SANDBOX_FOLDER.absolute())
+
+
+def _prepare(context: str | None, stack: contextlib.ExitStack) -> dict[str, str]:
+    """Writes the files that are absent, and returns the environment for the notebooks."""
+    env = dict(os.environ)
+    if context is not None:
+        env["KDRIFT_CONTEXT"] = context
+    has_project = bool(env.get(PROJECT_VARIABLE) or nearest_file([Path.cwd()]))
+    if context is not None and not has_project:
+        starter.create_absent(Path(), starter.project_files(choose_context(None, context).name, []))
+        print(f"Wrote {FILE_NAME}, for a first look at what kubectl apply and Helm recorded.")
+    starter.create_absent(Path(), starter.notebook_files())
+    if context is None and not has_project:
+        return _start_sandbox(stack) or env
+    print(repr(project(context=context)))
+    return env
 
 
 def _has_display() -> bool:
@@ -124,16 +127,11 @@ def _has_display() -> bool:
 
 
 def lab(context: str | None, *, browser: bool) -> int:
-    """Runs until it is interrupted, and returns the exit code. With no `context`, it starts a sandbox."""
+    """Runs until it is interrupted, and returns the exit code. With no project or context, it starts a sandbox."""
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        env = dict(os.environ)
-        if context is not None:
-            env["KDRIFT_CONTEXT"] = choose_context(None, context).name
-        copy_notebooks(Path("notebooks"))
-        if context is None:
-            env = _start_sandbox(stack) or env
+        env = _prepare(context, stack)
         process, url = stack.enter_context(jupyter(Path(), env))
         url = url.format("notebooks/drift.ipynb")
         print(f"\nOpen {url}\nCtrl-C stops everything.", flush=True)

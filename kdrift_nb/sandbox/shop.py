@@ -1,20 +1,25 @@
 """The demo: a small shop that is deployed, gets a hotfix, and then drifts further."""
 
-import contextlib
 import json
 import secrets
 import shlex
 import shutil
 from collections.abc import Iterator
 from importlib import resources
+from pathlib import Path
 
 from kdrift_nb.collection.collect import collect
+from kdrift_nb.model.values import Json
+from kdrift_nb.projects import starter
+from kdrift_nb.projects.settings import PROJECT_VARIABLE, VARIABLES
+from kdrift_nb.projects.sources import source_of
 from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.snapshot import Snapshot
-from kdrift_nb.sources.helm.source import helm
-from kdrift_nb.sources.manifests import manifests
-from kdrift_nb.sources.terraform.source import terraform
 
+_SOURCES: list[Json] = [
+    {"manifests": "deploy"},
+    {"helm": {"name": "mailer", "namespace": "mail", "sensitive": ["smtp.password"]}},
+]
 _CONFIG = "[basket]\nkeep_days = 14\n[delivery]\nfree_from = 35\ncarrier = post \n"
 _HOTFIX = [
     "set image deployment/web web=shop/web:2.4.1-hotfix",
@@ -96,17 +101,16 @@ class Shop:
             file.write_text(text, encoding="utf-8")
 
     def snapshot(self, digest_key: str | None = None) -> Snapshot:
-        with contextlib.chdir(self.folder):  # So that `declared_in` has no temporary folder in it.
-            sources = (manifests("deploy"), helm("mailer", "mail", sensitive=["smtp.password"]))
-            return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
+        sources = (source_of(entry, self.folder) for entry in _SOURCES)
+        return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
 
     def plan_snapshot(self) -> Snapshot:
         """The plan upgrades a release, so this needs helm on PATH."""
-        with contextlib.chdir(self.folder / "terraform"):
-            return collect(terraform("plan.json"), kubeconfig=self.sandbox.kubeconfig)
+        plan = source_of({"terraform": "plan.json"}, self.folder / "terraform")
+        return collect(plan, kubeconfig=self.sandbox.kubeconfig)
 
-    def environment(self) -> dict[str, str]:
-        """The environment for the notebooks.
+    def as_project(self, folder: Path) -> dict[str, str]:
+        """Copies the sources to `folder` with a project file, and returns the environment for the notebooks.
 
         The kubeconfig gets two more contexts, for a fleet: one with the view role, and one whose cluster is gone.
         """
@@ -119,5 +123,13 @@ class Shop:
             {"name": "sandbox-retired", "context": {"cluster": "retired"}},
         ]
         self.sandbox.kubeconfig.write_text(json.dumps(config), encoding="utf-8")
-        paths = {"KDRIFT_SHOP": self.folder / "deploy", "KDRIFT_SHOP_PLAN": self.folder / "terraform/plan.json"}
-        return self.sandbox.environment() | {name: str(path) for name, path in paths.items()}
+        sources = {
+            file.relative_to(self.folder): file.read_bytes() for file in self.folder.rglob("*") if file.is_file()
+        }
+        starter.create_absent(folder, sources | starter.project_files("sandbox", _SOURCES))
+        inherited = {name: value for name, value in self.sandbox.environment().items() if name not in VARIABLES}
+        return inherited | {
+            PROJECT_VARIABLE: str(folder),
+            "KDRIFT_SHOP_PLAN": str(folder / "terraform/plan.json"),
+            "KDRIFT_SHOP_FLEET": " ".join(context["name"] for context in config["contexts"]),
+        }

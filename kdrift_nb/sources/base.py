@@ -91,7 +91,7 @@ class Reader(Protocol):
 
     @property
     def kubeconfig_files(self) -> Sequence[File]:
-        """There are none in a Pod that uses its service account."""
+        """There are none in a Pod that uses its service account. It raises if a program cannot reach the cluster."""
 
     def lacks_namespace(self, name: str) -> bool:
         """True only if the server says that there is none of this name. It never raises."""

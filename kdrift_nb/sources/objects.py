@@ -25,7 +25,7 @@ def looks_like_object(value: Any) -> bool:
 def objects_in(documents: Iterable[Document], name: str) -> Iterator[Document]:
     """The objects of a file, with lists unpacked."""
     for value, line in documents:
-        for body in _unpacked(value):
+        for body in unpacked(value):
             if problem := header_problem(body):
                 raise KdriftError(f"{name}, line {line}: {problem}.")
             yield Document(body, line)
@@ -37,13 +37,13 @@ def _is_list(value: Any) -> bool:
     return kind == "List" or (isinstance(kind, str) and kind.endswith("List") and not dig(value, "metadata", "name"))
 
 
-def _unpacked(value: Any) -> Iterator[Any]:
+def unpacked(value: Any) -> Iterator[Any]:
     if not _is_list(value) or "items" not in value or not isinstance(value["items"], list | None):
         yield value
         return
     header = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
     for item in value.get("items") or ():
-        yield from _unpacked(header | item if isinstance(item, dict) and "kind" not in item else item)
+        yield from unpacked(header | item if isinstance(item, dict) and "kind" not in item else item)
 
 
 def header_problem(body: Any) -> str | None:

@@ -87,9 +87,8 @@ class _Helm(Source):
         parts = []
         if self.name and self.request and self.request.chart and not (releases.installed or releases.failures):
             found = [load_install(reader, namespace, self.name, self.sensitive, self.request.preview())]
-        elif not releases.installed:
-            self._check_absence(releases, namespace)
-            found = []
+        elif self.name and not releases.installed:
+            raise self._absence(releases, namespace)
         elif self.request:
             history, preview = releases.installed[0], self.request.preview()
             found = [load_release(reader, history, self.sensitive, preview)]
@@ -106,18 +105,16 @@ class _Helm(Source):
         messages = (f"sensitive: {path} names no value of {self.label}, so it hides nothing." for path in sorted(paths))
         return Loaded.joined(Loaded.warning(Code.UNUSED_RULE, message) for message in messages)
 
-    def _check_absence(self, releases: Releases, namespace: str) -> None:
+    def _absence(self, releases: Releases, namespace: str) -> KdriftError:
         where = f"namespace {namespace!r}" if namespace else "any namespace"
         if releases.failures:
-            raise KdriftError(f"Cannot look for {self.label} in {where}. {releases.failure_text}")
-        if self.name:
-            state = "was uninstalled from" if releases.histories else "was not found in"
-            raise KdriftError(f"The Helm release {self.name!r} {state} {where}. `helm list -A` shows what there is.")
+            return KdriftError(f"Cannot look for {self.label} in {where}. {releases.failure_text}")
+        state = "was uninstalled from" if releases.histories else "was not found in"
+        return KdriftError(f"The Helm release {self.name!r} {state} {where}. `helm list -A` shows what there is.")
 
     def _unlisted(self, driver: Gvk, namespace: str, error: Unreadable) -> Loaded:
-        return Loaded.error(
-            release_key(namespace or "*", "*", driver), Location(SourceKind.OTHER, self.label), str(error)
-        )
+        key, location = release_key(namespace or "*", "*", driver), Location(SourceKind.OTHER, self.label)
+        return Loaded.error(key, location, f"Helm releases that are stored in {driver.kind}s are left out. {error}")
 
     def _one_of_many(self, reader: Reader, history: History) -> LoadedRelease:
         """One release that cannot be read stops no other."""

@@ -1,0 +1,88 @@
+"""The `kdrift-nb` command."""
+
+import argparse
+import contextlib
+import io
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+import kdrift_nb as kd
+from kdrift_nb.cli import audit, init, lab
+from kdrift_nb.render.safe import one_line, visible
+
+_EXIT_INTERRUPTED = 130
+_COMMANDS = {
+    "lab": (lab, "open the notebooks on a sandbox, or on your own cluster"),
+    "init": (init, "write a kdrift.yaml, a rules file and the notebooks"),
+    "audit": (audit, "audit once, and print the result"),
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kdrift-nb", description=kd.__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('kdrift-nb')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (module, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, allow_abbrev=False, help=summary)
+        module.add_flags(command)
+        command.add_argument(
+            "--debug",
+            action="store_true",
+            help="log each step to stderr, and show the traceback of an unexpected error",
+        )
+        command.set_defaults(run=module.run)
+    return parser
+
+
+class _TerminalFormatter(logging.Formatter):
+    """A log line can quote text from a cluster, which must not control the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return one_line(super().format(record))
+
+
+@contextlib.contextmanager
+def _debug_logging() -> Iterator[None]:
+    """Turns on only this package's logger. Those of other libraries can log credentials."""
+    logger = logging.getLogger("kdrift_nb")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_TerminalFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+
+
+def _report_unexpected(error: Exception, *, debug: bool) -> None:
+    message = f"kdrift-nb: unexpected {type(error).__name__}: {one_line(str(error))}"
+    if debug:
+        print(visible("".join(traceback.format_exception(error))) + message, file=sys.stderr)
+    else:
+        print(f"{message} (run it again with --debug for the traceback)", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with _debug_logging() if args.debug else contextlib.nullcontext():
+            return int(args.run(args))
+    except kd.KdriftError as error:
+        print(f"kdrift-nb: {visible(str(error))}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout as it exits, and would report the closed pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:  # Left alone, it would make Python exit with 1, which means drift.
+        _report_unexpected(error, debug=args.debug)
+    return audit.EXIT_CODES["error"]

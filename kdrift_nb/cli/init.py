@@ -1,0 +1,30 @@
+"""`kdrift-nb init`."""
+
+import argparse
+from pathlib import Path
+
+from kdrift_nb.cli import source_flags
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.projects import starter
+from kdrift_nb.projects.project import FILE_NAME
+from kdrift_nb.projects.sources import source_of
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no source, the project takes a first look at what kubectl apply and Helm recorded."
+    source_flags.add_flags(parser)
+    parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to audit")
+
+
+def run(args: argparse.Namespace) -> int:
+    entries = source_flags.entries(args)
+    for entry in entries:
+        source_of(entry, Path())  # It raises for what `audit` would refuse.
+    if (entries or args.context) and Path(FILE_NAME).exists():
+        raise KdriftError(f"There is a {FILE_NAME} here already. Edit it, or remove it first.")
+    files = starter.project_files(args.context, entries) | starter.notebook_files()
+    created = starter.create_absent(Path(), files)
+    for name in files:
+        print(f"{'Wrote' if name in created else 'Kept '} {name}")
+    print("\nNext: `kdrift-nb audit` prints the verdict, and `kdrift-nb lab` opens the notebooks.")
+    return 0

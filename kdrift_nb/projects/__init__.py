@@ -1,0 +1,1 @@
+"""The project file, which says once what to audit."""

@@ -1,0 +1,190 @@
+"""`kd.project`: one definition of the audit, for notebooks, the command and CI."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kdrift_nb.cluster.kubeconfig import choose_context
+from kdrift_nb.collection.collect import collect
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io import notebook
+from kdrift_nb.io.arguments import texts
+from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.projects import settings
+from kdrift_nb.projects.settings import PROJECT_VARIABLE, Settings
+from kdrift_nb.projects.sources import path_from
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.snapshot.archive import demo, load
+from kdrift_nb.snapshot.provenance import provenance_of, remember
+from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.sources.base import Source
+
+if TYPE_CHECKING:
+    from kdrift_nb.audit import Audit
+    from kdrift_nb.fleets.fleet import Fleet
+
+FILE_NAME = "kdrift.yaml"
+
+
+class NothingToAudit(KdriftError):
+    """There is no project file, and no variable or argument stands for one."""
+
+
+class Project:
+    """What to audit, where, and under which rules. `kd.project` makes one.
+
+    >>> import kdrift_nb as kd
+    >>> kd.project(demo="deployed").audit().status
+    'in-sync'
+    """
+
+    def __init__(self, folder: Path, chosen: Settings) -> None:
+        self._folder = folder
+        self._settings = chosen
+
+    @property
+    def folder(self) -> Path:
+        """The folder of the project file. With no file, it is the working folder.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="deployed").folder.is_dir()
+        True
+        """
+        return self._folder
+
+    @property
+    def sources(self) -> list[Source]:
+        """For `kd.collect` and `kd.fleet`. There are none where a snapshot or the demo stands for them.
+
+        >>> import kdrift_nb as kd
+        >>> len(kd.project(manifests="deploy/", helm="shop").sources)
+        2
+        """
+        return list(self._settings.sources)
+
+    @property
+    def rules(self) -> Rules:
+        """The rules file, as it is now.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="deployed").rules.ignore
+        ()
+        """
+        return sum(map(Rules.from_file, self._settings.rules), Rules())
+
+    def collect(self, **options: Any) -> Snapshot:
+        """Collects the sources, or opens what stands for them. `options` go to `kd.collect`, and win over the file's.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="deployed").collect().context
+        'sandbox'
+        """
+        chosen = self._settings
+        if chosen.sources:
+            snapshot = collect(*chosen.sources, **chosen.options_with(options))
+        else:
+            snapshot = self._open(options.get("context", chosen.options.get("context")))
+        rules_file = chosen.rules[-1] if chosen.rules else None
+        return remember(snapshot, provenance_of(snapshot)._replace(rules_file=rules_file))
+
+    def audit(self, **options: Any) -> "Audit":
+        """Collects, and judges under the project's rules.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="hotfixed").audit().status
+        'drifted'
+        """
+        rules = self.rules  # A mistake in these shows before the wait for the cluster.
+        return self.collect(**options).audit(rules)
+
+    def fleet(self, contexts: Iterable[str] = (), *, out: FilePath, **options: Any) -> "Fleet":
+        """`kd.fleet` with the project's sources, rules and options. With no `contexts`, it has the project's one.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="hotfixed").fleet(out="audits").clusters["status"].to_dict()
+        {'sandbox': 'drifted'}
+        """
+        from kdrift_nb.fleets.runner import fleet, fleet_of_one
+
+        names = texts(contexts, "contexts")
+        if not self._settings.sources:
+            if names:
+                raise KdriftError(f"Contexts are named, but the project audits {self._subject()}.")
+            return fleet_of_one(self.collect(), out, self.rules)
+        options = self._settings.options_with(options)
+        own = options.pop("context", None)
+        names = names or (own or choose_context(options.get("kubeconfig"), None).name,)
+        return fleet(*self._settings.sources, contexts=names, out=out, rules=self.rules, **options)
+
+    def _open(self, context: str | None) -> Snapshot:
+        stage: Any = self._settings.demo
+        snapshot = load(self._settings.snapshot) if self._settings.snapshot else demo(stage)
+        if context and (stage or context != snapshot.context):
+            raise KdriftError(f"The context {context!r} is named, but the project audits {self._subject()}.")
+        return snapshot
+
+    def _subject(self) -> str:
+        chosen = self._settings
+        if chosen.demo:
+            return f"the recorded demo ({chosen.demo}), and no cluster of yours"
+        if chosen.snapshot:
+            return f"the snapshot {chosen.snapshot.name}"
+        context = chosen.options.get("context")
+        where = f"context {context}" if context else "the kubeconfig's current context"
+        return f"{', '.join(source.label for source in chosen.sources)} in {where}"
+
+    def __repr__(self) -> str:
+        rules = ", ".join(path.name for path in self._settings.rules) or "no rules file"
+        return f"The project audits {self._subject()}, with {rules}."
+
+
+def project(path: FilePath | None = None, *, or_demo: str | None = None, **overrides: Any) -> Project:
+    """Reads `path`, or the file in KDRIFT_PROJECT, or the nearest kdrift.yaml upward.
+
+    KDRIFT_CONTEXT, KDRIFT_SNAPSHOT and KDRIFT_RULES override the file, and `overrides` override both. These are the
+    file's keys, or a source's name with its first argument, and `namespace` for such sources. `or_demo` is the stage
+    of the demo to use where there is no file and nothing is named.
+
+    >>> import kdrift_nb as kd
+    >>> from pathlib import Path
+    >>> _ = Path("kdrift.yaml").write_text("demo: hotfixed")
+    >>> kd.project()
+    The project audits the recorded demo (hotfixed), and no cluster of yours, with no rules file.
+    """
+    started_in = notebook.starting_folder()
+    file = _find_file(path, started_in)
+    chosen = settings.from_file(file) if file else Settings()
+    chosen = chosen.overridden_by(settings.from_environment(started_in))
+    chosen = chosen.overridden_by(settings.from_arguments(overrides, started_in))
+    if not chosen.names_a_subject:
+        if file:
+            raise KdriftError(f"{file} names nothing to audit. Give it sources, a snapshot or a demo.")
+        if not or_demo or "context" in chosen.options:
+            raise NothingToAudit(
+                f"Nothing to audit: there is no {FILE_NAME} in {Path.cwd()} or above it. "
+                "`kdrift-nb init` writes one, and KDRIFT_SNAPSHOT names a saved snapshot."
+            )
+        chosen = replace(chosen, demo=or_demo)
+    return Project(file.parent if file else Path.cwd(), chosen)
+
+
+def nearest_file(folders: Iterable[Path]) -> Path | None:
+    """The first project file in or above any of these folders."""
+    for folder in (above for start in folders for above in (start, *start.parents)):
+        if (folder / FILE_NAME).is_file():
+            return folder / FILE_NAME
+        if (folder / "kdrift.yml").is_file():  # Passing over it could lead to another project's file.
+            raise KdriftError(f"Rename {folder / 'kdrift.yml'} to {FILE_NAME}.")
+    return None
+
+
+def _find_file(path: FilePath | None, started_in: Path) -> Path | None:
+    if path is not None:
+        named = as_path(path).absolute()
+    elif variable := os.environ.get(PROJECT_VARIABLE):
+        named = path_from(started_in, variable)
+    else:
+        return nearest_file([Path.cwd(), started_in])
+    return named / FILE_NAME if named.is_dir() else named
