@@ -58,7 +58,7 @@ def measure(page):
     print(f"first paint {paints[0]:.2f} s, then {max(paints[1:]):.2f} s; a one-line widget {max(peers):.2f} s")
     explorer, shown = page.locator(".kd-explorer").first, "document.querySelector('.kd-resource').textContent"
     menu, search = explorer.locator("select").first, explorer.get_by_placeholder("Search", exact=True)
-    everything = "document.querySelector('.kd-pager').textContent.includes('of 10,000')"
+    everything = "document.querySelector('.kd-pager').textContent.includes('10,000 of')"
     numbers = range(11, 16)
     by_menu = [
         timed(page, lambda n=n: menu.select_option(f"team-0{n}"), f"{shown}.includes('m-0{n}')") for n in numbers

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kdrift_nb.audit import Audit
     from kdrift_nb.fleets.runner import fleet
     from kdrift_nb.history import changes, timeline
+    from kdrift_nb.render.html import table
 
 __all__ = [
     "Audit",
@@ -39,12 +40,19 @@ __all__ = [
     "manifests",
     "objects",
     "project",
+    "table",
     "terraform",
     "timeline",
 ]
 
 # These need pandas, which takes most of a second to import.
-_ON_FIRST_USE = {"Audit": "audit", "changes": "history", "timeline": "history", "fleet": "fleets.runner"}
+_ON_FIRST_USE = {
+    "Audit": "audit",
+    "changes": "history",
+    "timeline": "history",
+    "fleet": "fleets.runner",
+    "table": "render.html",
+}
 
 
 def __getattr__(name: str) -> Any:

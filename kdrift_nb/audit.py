@@ -185,8 +185,8 @@ class Audit:
 
         return Explorer(self, tab)
 
-    def diff(self, resource: str) -> "View":
-        """One resource's declared, dry-run and live values side by side, as static HTML.
+    def diff(self, resource: str, *, yaml: bool = False) -> "View":
+        """One resource's declared, dry-run and live values side by side, or its drift as a YAML diff, in HTML.
 
         >>> import kdrift_nb as kd
         >>> "shop/web:2.4.1-hotfix" in kd.demo().audit().diff("deployment.apps/shop/web")
@@ -194,7 +194,20 @@ class Audit:
         """
         from kdrift_nb.render import html
 
-        return html.diff(self._result, resource)
+        return html.diff(self._result, resource, as_yaml=yaml)
+
+    def report(self) -> "View":
+        """The verdict and all drift, as static HTML that is the same while the drift is the same.
+
+        It has no times and no ignored differences, so strict nbval can hold it against a saved one.
+
+        >>> import kdrift_nb as kd
+        >>> "shop/web:2.4.1-hotfix" in kd.demo().audit().report()
+        True
+        """
+        from kdrift_nb.render import html
+
+        return html.report(self._result)
 
     def to_html(self, path: FilePath | None = None) -> str | None:
         """Writes one self-contained page that makes no request. With no path, returns the page.

@@ -13,7 +13,7 @@ from kdrift_nb.sandbox.tools import fetch
 
 pytest.register_assert_rewrite("tests.harness", "tests.stories")
 
-from tests.harness import Space  # noqa: E402
+from tests.harness import Space, forget_the_users_project  # noqa: E402
 from tests.helm import use_helm  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402
 
@@ -27,8 +27,7 @@ _numbers = itertools.count()
 @pytest.fixture(autouse=True)
 def no_cluster_of_the_user(monkeypatch):
     monkeypatch.setenv("KUBECONFIG", os.devnull)
-    for name in ("KDRIFT_SNAPSHOT", "KDRIFT_RULES", "KDRIFT_CONTEXT", "KDRIFT_SHOP", "KUBERNETES_SERVICE_HOST"):
-        monkeypatch.delenv(name, raising=False)
+    forget_the_users_project(monkeypatch)
 
 
 @pytest.fixture(scope="session")

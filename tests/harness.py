@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import subprocess
 import textwrap
 import zipfile
@@ -72,6 +73,11 @@ def crd(group, properties, **overrides):
 def gizmo(name="it", **spec):
     """An object of the custom kind that `Space.install` defines."""
     return obj("Gizmo", name, "$NS.test.example/v1", spec=spec)
+
+
+def forget_the_users_project(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("KDRIFT_", "KUBERNETES_SERVICE_HOST"))]:
+        monkeypatch.delenv(name)
 
 
 def loaded(source):

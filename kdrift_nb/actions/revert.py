@@ -1,6 +1,7 @@
 """A shell script that reverts drift. kdrift-nb writes it, and never runs it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
@@ -10,18 +11,19 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.json_patch import json_patch
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.model.markers import UNKNOWN, holds_secret
-from kdrift_nb.model.paths import Element
+from kdrift_nb.model.paths import Element, Path
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import dig, scalars, yaml_safe_json
-from kdrift_nb.model.vocabulary import Action, Origin, Status
+from kdrift_nb.model.vocabulary import Action, Ignored, Origin, Status
 from kdrift_nb.render.safe import bash_word, comment
 from kdrift_nb.results.result import Result
 
 _HEADER = """\
 #!/usr/bin/env bash
 # Written by kdrift-nb. Read it before you run it: it writes to the cluster.
-set -uo pipefail
 """
+# In a subshell, the script changes no setting of a terminal that it is pasted into, and a part of it runs nothing.
+_START, _END = "(\nset -uo pipefail", '[ "$failed" -eq 0 ]\n)'
 _FUNCTION = """\
 failed=0
 
@@ -48,6 +50,7 @@ revert() {
 }
 """
 _SECRET = "It holds a secret, which the audit does not keep. Deploy the source again, or fix it by hand."
+_ACCEPTED = "That would also undo a value that the rules accept. Accept this too, or take the rule out."
 _FROM_SOURCE = "The source has changed, and the cluster has not. Deploy the source, or undo the change there."
 
 
@@ -69,7 +72,7 @@ def revert_script(result: Result, rows: Rows) -> str:
     body = "\n\n".join(block.text() for block in blocks) or "# There is no drift to put back."
     if not any(block.command for block in blocks):
         return f"{_HEADER}\n{body}\n"
-    return f'{_HEADER}context={bash_word(result.context)}\n{_FUNCTION}\n{body}\n\nexit "$failed"\n'
+    return f"{_HEADER}{_START}\ncontext={bash_word(result.context)}\n{_FUNCTION}\n{body}\n\n{_END}\n"
 
 
 def _block(chosen: Chosen) -> _Block:
@@ -80,8 +83,9 @@ def _block(chosen: Chosen) -> _Block:
         return _Block([*comments, f"  {advice}"])
     skipped: dict[str, list[Finding]] = defaultdict(list)
     edits = []
+    accepted = _paths_to_accepted_values(chosen.verdict.findings)
     for edit in edits_for(comparison, chosen.findings):
-        if reason := _reason_to_skip(edit):
+        if reason := _reason_to_skip(edit, accepted):
             skipped[reason].extend(edit.findings)
         else:
             edits.append(edit)
@@ -105,7 +109,15 @@ def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
     return None
 
 
-def _reason_to_skip(edit: Edit) -> str | None:
+def _paths_to_accepted_values(findings: Iterable[Finding]) -> set[Path]:
+    """The paths at and above each difference that the user's rules accept."""
+    paths = (finding.leaf.trail.path for finding in findings if finding.ignored in (Ignored.RULE, Ignored.COMPUTED))
+    return {path[:length] for path in paths for length in range(1, len(path) + 1)}
+
+
+def _reason_to_skip(edit: Edit, accepted: set[Path]) -> str | None:
+    if edit.path in accepted:
+        return _ACCEPTED
     if holds_secret(edit.value) or any(_is_secret(finding) for finding in edit.findings):
         return _SECRET
     if any(finding.origin is Origin.SOURCE for finding in edit.findings) or UNKNOWN in scalars(edit.value):

@@ -96,6 +96,11 @@ class CatalogEntry(NamedTuple):
         return _CONDITIONS[self.when].holds(case)
 
     @property
+    def condition(self) -> str | None:
+        """A sentence, unless the field can never change."""
+        return f"It cannot change{_CONDITIONS[self.when].words}." if self.when else None
+
+    @property
     def message(self) -> str:
         return f"{print_path(self.path)} cannot change{_CONDITIONS[self.when].words}"
 

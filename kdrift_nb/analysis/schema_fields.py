@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kdrift_nb.analysis.catalog import CatalogEntry, catalog
+from kdrift_nb.analysis.catalog import catalog
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Mark, Trail
 from kdrift_nb.model.values import cell
@@ -24,10 +24,14 @@ class SchemaField(NamedTuple):
     free_form: bool
     immutable: Evidence | None
     description: str | None
+    condition: str | None
 
 
 def describe(gvk: Gvk, root: Node) -> Iterator[SchemaField]:
-    for trail, node, immutable in _fields(Trail(), root, (), None, catalog().get(gvk.group_kind, [])):
+    entries = catalog().get(gvk.group_kind, [])
+    for trail, node, by_schema in _fields(Trail(), root, (), None):
+        conditions = [entry.condition for entry in entries if entry.covers(trail)]
+        is_conditional = conditions and not by_schema and None not in conditions
         yield SchemaField(
             gvk=str(gvk),
             path=trail.text,
@@ -37,8 +41,9 @@ def describe(gvk: Gvk, root: Node) -> Iterator[SchemaField]:
             default=cell(_real_default(node)),
             required=node.required,
             free_form=node.free_form,
-            immutable=immutable,
+            immutable=by_schema or (Evidence.CATALOG if conditions else None),
             description=node.description or None,
+            condition=" ".join(filter(None, conditions)) if is_conditional else None,
         )
 
 
@@ -50,9 +55,9 @@ def _real_default(node: Node) -> Any:
 
 
 def _fields(
-    trail: Trail, node: Node, ancestors: tuple[object, ...], inherited: Evidence | None, entries: list[CatalogEntry]
+    trail: Trail, node: Node, ancestors: tuple[object, ...], inherited: Evidence | None
 ) -> Iterator[tuple[Trail, Node, Evidence | None]]:
-    """Each field below the node, with the evidence that it is immutable."""
+    """Each field below the node, with the schema's evidence that it is immutable."""
     if any(node.fields is fields for fields in ancestors):  # The schema is recursive.
         return
     for key, child in node.fields.items():
@@ -60,9 +65,8 @@ def _fields(
             continue
         below = trail.child(key)
         by_schema = Evidence.SCHEMA if child.immutable else inherited
-        by_catalog = Evidence.CATALOG if any(entry.covers(below) for entry in entries) else None
-        yield below, child, by_schema or by_catalog
-        yield from _fields(below, child, (*ancestors, node.fields), by_schema, entries)
+        yield below, child, by_schema
+        yield from _fields(below, child, (*ancestors, node.fields), by_schema)
     if node.shape in (Shape.LIST, Shape.MAP) and node.rest:
         by_schema = Evidence.SCHEMA if node.rest.immutable else inherited
-        yield from _fields(trail.child(Mark.ANY), node.rest, ancestors, by_schema, entries)
+        yield from _fields(trail.child(Mark.ANY), node.rest, ancestors, by_schema)

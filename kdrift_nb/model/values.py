@@ -98,10 +98,10 @@ def cell(value: Any) -> str | None:
     if type(value) is not str:
         return None if value is None else shown(to_json(value))
     text = shown(value)
-    return to_json(text) if _parses_as_json(text) else text
+    return to_json(text) if parses_as_json(text) else text
 
 
-def _parses_as_json(text: str) -> bool:
+def parses_as_json(text: str) -> bool:
     if text[:1] not in _JSON_START:
         return False
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -11,17 +11,20 @@ from markupsafe import Markup
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, written_atomically
-from kdrift_nb.model.vocabulary import Change
+from kdrift_nb.model.vocabulary import Basis, Change
 from kdrift_nb.render import charts, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
-from kdrift_nb.render.overview import MARKS, Overview, counted, in_path_order, rows_as_dicts, wanted_value
+from kdrift_nb.render.overview import MARKS, Overview, Row, counted, in_path_order, rows_as_dicts, wanted_value
+from kdrift_nb.render.yaml_diff import yaml_diff
 from kdrift_nb.results.frames import rows_of
 from kdrift_nb.results.result import Result
 
+_MOST_LINES = 2000  # Of one object's YAML.
 _MOST_ROWS = 200  # Of one resource, or of one list.
 _PAGE_ROWS = 5000  # Of drift, on the whole page.
 _TEMPLATE_GLOBALS: dict[str, Any] = {
     "MARKS": MARKS,
+    "MOST_LINES": _MOST_LINES,
     "MOST_ROWS": _MOST_ROWS,
     "by_manager": charts.by_manager,
     "counted": counted,
@@ -44,7 +47,7 @@ class View(str):
         return str(self)
 
     def __repr__(self) -> str:
-        return "<side-by-side view as HTML>"
+        return "<a view as HTML>"
 
 
 @cache
@@ -74,9 +77,9 @@ def _templates() -> jinja2.Environment:
 
 
 def macro(name: str, *arguments: Any, **options: Any) -> str:
-    """One part of a view, from parts.html."""
-    parts = _templates().get_template("parts.html").module
-    return str(getattr(parts, name)(*arguments, **options))
+    """One part of a view. `name` is FILE.MACRO."""
+    file, _, part = name.partition(".")
+    return str(getattr(_templates().get_template(f"{file}.html").module, part)(*arguments, **options))
 
 
 def _styled(body: str) -> str:
@@ -85,40 +88,91 @@ def _styled(body: str) -> str:
 
 
 def plain(text: str) -> str:
-    return _styled(macro("paragraph", text))
+    return _styled(macro("parts.paragraph", text))
 
 
 def summary(result: Result) -> str:
-    return _styled(macro("summary", Overview(result)))
+    return _styled(macro("audit.summary", Overview(result)))
 
 
-def resource_view(result: Result, resource: str, rows: pd.DataFrame, *, can_ignore: bool = False) -> str:
+class Detail(NamedTuple):
+    """How one resource is shown."""
+
+    is_interactive: bool = False
+    as_yaml: bool = False
+    with_times: bool = True
+    marks: Mapping[str, str] = {}  # A word to put beside some paths.
+
+
+_STATIC = Detail()
+
+
+def resource_view(result: Result, resource: str, rows: pd.DataFrame, detail: Detail = _STATIC) -> Markup:
     """One resource with these of its rows of `fields`, drift first."""
     [owner] = rows_as_dicts(result.resources.loc[[resource]])
-    drift_first = in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable")
-    return macro(
-        "resource",
-        owner=owner,
-        rows=rows_as_dicts(drift_first.head(_MOST_ROWS)),
-        total=len(rows),
-        triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
-        warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
-        can_ignore=can_ignore,
+    drift_first = rows_as_dicts(
+        in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable").head(_MOST_ROWS)
+    )
+    has_fields = any(row["path"] != "." for row in drift_first)
+    return Markup(
+        macro(
+            "resource.resource",
+            owner=owner,
+            rows=drift_first,
+            total=len(rows),
+            blocks=yaml_diff(result, resource, rows) if detail.as_yaml and has_fields else [],
+            with_dry_run=owner["basis"] == Basis.SERVER and any(map(_dry_run_tells_more, drift_first)),
+            triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
+            warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
+            detail=detail,
+        )
     )
 
 
-def diff(result: Result, resource: str) -> View:
+def _dry_run_tells_more(row: Row) -> bool:
+    return bool(row["dry_run"] != row["declared"])
+
+
+def diff(result: Result, resource: str, *, as_yaml: bool = False) -> View:
     if not isinstance(resource, str) or resource not in result.refs:
         raise KdriftError(f"This audit has no resource {resource!r}. audit.resources.index lists their keys.")
     rows = rows_of(result.fields, resource)
-    return View(_styled(resource_view(result, resource, rows[rows["change"] != Change.SAME])))
+    rows = rows[rows["is_drift"]] if as_yaml else rows[rows["change"] != Change.SAME]
+    return View(_styled(resource_view(result, resource, rows, Detail(as_yaml=as_yaml))))
+
+
+def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
+    keys = [resource["resource"] for resource, _ in view.drift_by_resource(_PAGE_ROWS)]
+    return {key: resource_view(view.result, key, rows_of(view.drift, key), detail) for key in keys}
+
+
+def report(result: Result) -> View:
+    view = Overview(result)
+    return View(_styled(macro("audit.report", view, _drift_details(view, Detail(with_times=False)))))
 
 
 def page(result: Result) -> str:
     view = Overview(result)
-    keys = [resource["resource"] for resource, _ in view.drift_by_resource(_PAGE_ROWS)]
-    details = [Markup(resource_view(result, key, rows_of(view.drift, key))) for key in keys]
+    details = _drift_details(view, _STATIC)
     return _templates().get_template("page.html").render(view=view, details=details, css=Markup(stylesheet()))
+
+
+def table(frame: pd.DataFrame) -> View:
+    """A frame as a table whose keys and values wrap, so that long paths push no column out of sight.
+
+    >>> import kdrift_nb as kd
+    >>> "shop/web:2.4.1-hotfix" in kd.table(kd.demo().audit().drift[["declared", "live"]])
+    True
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise KdriftError(f"table() takes a DataFrame, not a {type(frame).__name__}.")
+    shown, keys = frame.head(_MOST_ROWS), [name for name in frame.index.names if name]
+    rows = list(zip(_texts(shown.index.to_frame()[keys]), _texts(shown), strict=True))
+    return View(_styled(macro("frames.table", keys, list(frame.columns), rows, len(frame))))
+
+
+def _texts(frame: pd.DataFrame) -> Any:
+    return frame.astype("string").fillna("").to_numpy().tolist()
 
 
 def write_page(result: Result, path: FilePath) -> None:
@@ -128,9 +182,9 @@ def write_page(result: Result, path: FilePath) -> None:
 
 
 def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
-    return _styled(macro("timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
+    return _styled(macro("frames.timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
 
 
 def fleet(headline: str, clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:
     heat = charts.fleet_heat_map(counts_by_context)
-    return _styled(macro("fleet", headline, rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))
+    return _styled(macro("frames.fleet", headline, rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))

@@ -42,7 +42,7 @@ def _is_long(cell: str) -> bool:
 
 
 def line_diff(wanted: str | None, live: str | None) -> list[Line]:
-    old, new = _split(wanted), _split(live)
+    old, new = lines_of(wanted), lines_of(live)
     remarks = []
     if old and new and _ends_with_break(old) != _ends_with_break(new):
         side = "declared" if _ends_with_break(old) else "live"
@@ -63,7 +63,7 @@ def line_diff(wanted: str | None, live: str | None) -> list[Line]:
     return found[:_MOST_LINES] + remarks
 
 
-def _split(cell: str | None) -> list[str]:
+def lines_of(cell: str | None) -> list[str]:
     if cell and _JSON_STRING.fullmatch(cell):  # A text that is itself JSON is quoted in the frames.
         try:
             cell = json.loads(cell)

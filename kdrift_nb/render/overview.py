@@ -117,6 +117,8 @@ class Overview:
         self.worst_first = _worst_first(result, self.drift)
         self.errors = resources[resources["status"] == Status.ERROR]
         self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
+        was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
+        self.compared_locally = int((was_compared & (resources["basis"] == Basis.LOCAL)).sum())
         self.footnotes = self._footnotes()
 
     @property
@@ -142,10 +144,8 @@ class Overview:
         if ignored := _counts(self.differences["ignored_as"]):
             listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
             notes.append(f"Ignored differences: {listed}.")
-        resources = self.result.resources
-        was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
-        if local := int((was_compared & (resources["basis"] == Basis.LOCAL)).sum()):
-            notes.append(f"Compared locally, with no dry-run: {counted(local, 'resource')}.")
+        if self.compared_locally:
+            notes.append(f"Compared locally, with no dry-run: {counted(self.compared_locally, 'resource')}.")
         return tuple(notes)
 
     def ignored_manager_names(self) -> list[str]:

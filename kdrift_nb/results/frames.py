@@ -55,6 +55,7 @@ SCHEMA_FIELDS: Columns = {
     "free_form": bool,
     "immutable": closed([words.Evidence.SCHEMA, words.Evidence.CATALOG]),
     "description": TEXT,
+    "condition": TEXT,
 }
 
 

@@ -1,137 +1,64 @@
 """The Drift tab."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import ipywidgets
 import numpy as np
 import pandas as pd
 
+from kdrift_nb.actions.proposal import propose
 from kdrift_nb.actions.revert import revert_script
 from kdrift_nb.render import html
-from kdrift_nb.render.overview import MARKS, Overview, rows_as_dicts
-from kdrift_nb.render.safe import cut, one_line
+from kdrift_nb.render.overview import MARKS, Overview, counted, rows_as_dicts
 from kdrift_nb.results.frames import resource_numbers, rows_of
-from kdrift_nb.widgets.filters import ABSENT, filtered
-from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
+from kdrift_nb.widgets.filter_bar import FilterBar
+from kdrift_nb.widgets.filters import Matches
+from kdrift_nb.widgets.ignores import Ignores
+from kdrift_nb.widgets.parts import Cell, Panel, Table, cell
+from kdrift_nb.widgets.rules_box import RulesBox
+from kdrift_nb.widgets.script_box import ScriptBox
 
-_FILTERS = {"namespace": "namespaces", "kind": "kinds", "manager": "managers", "origin": "origins"}
+Marks = Mapping[str, Mapping[str, str]]  # A word for some paths of some resources.
+
 _COLUMNS = [("Status", "98px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Managers", "18%")]
 _ACTION_STYLES = {"replace": "kd-error", "delete": "kd-error", "none": "kd-faint"}
-_SCRIPT_LENGTH = 100_000
-
-
-def _set_visible(widget: Any, is_visible: bool) -> None:
-    widget.layout.display = None if is_visible else "none"
-
-
-def _button(description: str, action: Callable[[], None], **options: str) -> Any:
-    button = ipywidgets.Button(description=description, layout={"width": "auto"}, **options)
-    button.on_click(lambda _: action())
-    return button
-
-
-def _menu(view: Overview, name: str) -> Any:
-    """A filter by one column. Its value is empty while it is off."""
-    frame = view.worst_first if name in ("namespace", "kind") else view.differences
-    values = sorted(frame[name].dropna().unique())
-    if name in ABSENT and frame[name].hasnans:
-        values.append(ABSENT[name])
-    options = [(f"All {_FILTERS[name]}", "")]
-    options.extend((one_line(value), value) for value in values if value)
-    return ipywidgets.Dropdown(options=options, value="", tooltip=f"Filter by {name}", layout={"width": "140px"})
 
 
 class DriftTab:
-    def __init__(
-        self, view: Overview, ignore: Callable[[tuple[str, str], str], None], undo: Callable[[], None]
-    ) -> None:
+    def __init__(self, view: Overview, marks: Marks, ignores: Ignores, on_rules: Callable[[], None]) -> None:
         self.selection = pd.DataFrame()
-        self._ignore = ignore
-        self._status: str | None = None  # The filter that a click on a count sets. It has no menu.
         self._resource = ""  # The resource whose detail is shown.
-        self._row_to_ignore: tuple[str, str] | None = None
-        self._is_setting_filters = False
-
-        self.menus = {name: _menu(view, name) for name in _FILTERS}
-        self.search = ipywidgets.Text(placeholder="Search", layout={"flex": "1 1 110px", "width": "110px"})
-        self.show_ignored = ipywidgets.Checkbox(description="Show ignored", indent=False, layout={"width": "auto"})
-        filters = controls(*self.menus.values(), self.search, self.show_ignored, _button("Clear", self.clear))
-
-        self.overview = Panel(self._on_chart)
+        self._as_yaml = False
+        self.bar = FilterBar(self._refresh)
+        self.overview = Panel(self.bar.toggle)
         self.table = Table("Resources", _COLUMNS, self._cells, self._on_choose)
-        self.detail = Panel(self._on_ignore)
-        self.script = Panel()
+        self.rules_box = RulesBox(ignores, on_rules, self.table.focus)
+        self.detail = Panel(self._on_detail)
+        self.script_box = ScriptBox()
+        above = [self.overview, self.bar.widget, self.table, self.rules_box.bar, self.rules_box.question]
+        self.widget = ipywidgets.VBox([*above, self.detail, self.script_box.widget])
+        self.show(view, marks)
 
-        self.question = Panel()
-        self.reason = ipywidgets.Text(placeholder="Why is this difference accepted?", layout={"flex": "1 1 240px"})
-        self.reason.observe(lambda _: self._on_reason(), "value")
-        self.confirm = _button("Add the rule", self._on_confirm, button_style="primary")
-        answer = controls(self.reason, self.confirm, _button("Cancel", self._close_question))
-        self._question_box = ipywidgets.VBox([self.question, answer])
-
-        self.notice = Panel()
-        self.undo = _button("Undo", undo)
-        self._undo_box = controls(self.undo, self.notice)
-
-        parts = [self.overview, filters, self.table, self._undo_box, self._question_box, self.detail, self.script]
-        self.widget = ipywidgets.VBox(parts)
-        self.show(view, None)
-        for control in (*self.menus.values(), self.search, self.show_ignored):
-            control.observe(lambda _: self._refresh(), "value")
-
-    def show(self, view: Overview, last_ignore: str | None) -> None:
-        """Shows another audit of the same snapshot. The filters and the chosen resource stay."""
+    def show(self, view: Overview, marks: Marks) -> None:
+        """Shows another audit. The filters and the chosen resource stay."""
         self._view = view
-        if last_ignore:
-            self.notice.html = html.macro("paragraph", f"{last_ignore} The rule is in explorer.rules.")
-        _set_visible(self._undo_box, last_ignore is not None)
+        self._marks = marks
         self._refresh()
-
-    def clear(self) -> None:
-        self._set_filters(dict.fromkeys([*_FILTERS, "status", "search"], ""))
-
-    def _chosen(self) -> dict[str, str]:
-        """The filters by column that are on."""
-        values = {name: menu.value for name, menu in self.menus.items()} | {"status": self._status}
-        return {name: value for name, value in values.items() if value}
-
-    def _set_filters(self, values: dict[str, str]) -> None:
-        """Sets several filters, and refreshes only once. An empty value turns a filter off."""
-        self._is_setting_filters = True
-        try:
-            for name, value in values.items():
-                if name == "status":
-                    self._status = value
-                elif name == "search":
-                    self.search.value = value
-                elif name in self.menus:
-                    # A chart's button has the printable form of the value, which is its label in the menu.
-                    values_by_label = dict(self.menus[name].options)
-                    self.menus[name].value = values_by_label.get(one_line(value), "")
-        finally:
-            self._is_setting_filters = False
-        self._refresh()
-
-    def _on_chart(self, clicked: dict[str, str]) -> None:
-        """A click turns a filter on, and a second click turns it off."""
-        chosen = self._chosen()
-        if all(chosen.get(name) == value for name, value in clicked.items()):
-            self._set_filters(dict.fromkeys(clicked, ""))
-        else:
-            self._set_filters(clicked)
 
     def _refresh(self) -> None:
-        if self._is_setting_filters:
-            return
-        view, chosen, ignored = self._view, self._chosen(), self.show_ignored.value
-        self.selection, self._listed = filtered(view, chosen, self.search.value.strip(), ignored=ignored)
-        self.overview.html = html.macro("overview", view, view.differences if ignored else view.drift, chosen)
-        listed: Any = self._listed.index
-        position = listed.get_loc(self._resource) if self._resource in listed else 0
+        view, filters = self._view, self.bar.filters
+        matches = Matches(view, filters)
+        self.selection, self._listed = matches.rows(), matches.listed()
+        self.bar.offer(matches)
+        by_place, by_manager = matches.rows("namespace", "kind"), matches.rows("manager")
+        self.overview.html = html.macro(
+            "explorer.overview", view, matches.counts("status"), by_place, by_manager, filters.chosen
+        )
+        [position] = self._listed.index.get_indexer(pd.Index([self._resource]))
         empty = "No match for these filters." if len(view.worst_first) else "The sources declare no resource."
-        self.table.reset(len(listed), empty, int(position))
+        caption = f"{len(self._listed):,} of {counted(len(view.worst_first), 'resource')}"
+        self.table.reset(len(self._listed), empty, int(position), caption)
 
     def _cells(self, start: int, end: int) -> list[list[Cell]]:
         page = self._listed[start:end]
@@ -139,7 +66,7 @@ class DriftTab:
         return [
             [
                 cell(f"{MARKS[row['status']]} {row['status']}", f"kd-tag kd-{row['status']}"),
-                cell(row["resource"], "kd-code"),
+                cell(row["resource"], "kd-code kd-main", badge="new" if row["resource"] in self._marks else ""),
                 cell(row["action"], _ACTION_STYLES.get(row["action"], "")),
                 cell(row["rows"] or None),
                 cell(", ".join(sorted(managers[row["resource"]]))),
@@ -156,41 +83,25 @@ class DriftTab:
         return managers
 
     def _on_choose(self, position: int | None) -> None:
-        self._close_question()
+        self.rules_box.close_question()
         if position is None:
             self.detail.html = ""
-            self.script.html = ""
+            self.script_box.show("")
             return
         self._resource = str(self._listed.index[position])
-        rows = rows_of(self.selection, self._resource)
-        self.detail.html = html.resource_view(self._view.result, self._resource, rows, can_ignore=True)
-        self.script.html = self._script_html(rows[rows["is_drift"]])
+        self._draw_detail()
+        drift = rows_of(self.selection, self._resource).query("is_drift")
+        self.script_box.show("" if drift.empty else revert_script(self._view.result, drift))
 
-    def _script_html(self, drift: pd.DataFrame) -> str:
-        if drift.empty:
-            return ""
-        return html.macro("script", cut(revert_script(self._view.result, drift), _SCRIPT_LENGTH))
+    def _draw_detail(self) -> None:
+        resource = self._resource
+        detail = html.Detail(is_interactive=True, as_yaml=self._as_yaml, marks=self._marks.get(resource, {}))
+        self.detail.html = html.resource_view(self._view.result, resource, rows_of(self.selection, resource), detail)
 
-    def _on_ignore(self, clicked: dict[str, str]) -> None:
-        """Asks for a reason. The button has the path in hex, so that control characters come back unchanged."""
-        self._close_question()
-        path = bytes.fromhex(clicked["ignore"]).decode()
-        self._row_to_ignore = (self._resource, path)
-        self.question.html = html.macro("paragraph", f"Ignore {path} in {self._resource}?")
-        _set_visible(self._question_box, True)
-        self.reason.focus()
-
-    def _close_question(self) -> None:
-        self._row_to_ignore = None
-        self.reason.value = ""
-        self.confirm.disabled = True
-        self.question.html = ""
-        _set_visible(self._question_box, False)
-
-    def _on_reason(self) -> None:
-        self.confirm.disabled = not self.reason.value.strip()
-
-    def _on_confirm(self) -> None:
-        reason = self.reason.value.strip()
-        if self._row_to_ignore and reason:
-            self._ignore(self._row_to_ignore, reason)
+    def _on_detail(self, clicked: dict[str, str]) -> None:
+        if "form" in clicked:
+            self._as_yaml = clicked["form"] == "yaml"
+            self._draw_detail()
+        else:  # The path is in hex, so that control characters come back unchanged.
+            path = bytes.fromhex(clicked["ignore"]).decode()
+            self.rules_box.ask(propose(self._view.result, self._resource, path))

@@ -1,53 +1,70 @@
 """`audit.explore()`."""
 
+from collections import defaultdict
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.actions.suggest import suggest_rules
 from kdrift_nb.audit import Audit, result_of
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.history import changes
+from kdrift_nb.model.vocabulary import State
 from kdrift_nb.render import html
-from kdrift_nb.render.overview import Overview
+from kdrift_nb.render.overview import Overview, rows_as_dicts
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.widgets.drift_tab import DriftTab
+from kdrift_nb.snapshot.provenance import provenance_of
+from kdrift_nb.widgets.drift_tab import DriftTab, Marks
+from kdrift_nb.widgets.ignores import Ignores
 from kdrift_nb.widgets.parts import Panel
 from kdrift_nb.widgets.schemas_tab import SchemasTab
 
 _TABS = ("drift", "schemas", "replacements")
+_MARKED = {State.APPEARED: "new", State.CHANGED: "new value"}
 
 
 class _ReplacementsTab:
     def __init__(self, view: Overview) -> None:
         self.selection = view.result.replacements
         self.widget = Panel()
-        self.widget.html = html.macro("replacements", view)
+        self.widget.html = html.macro("explorer.replacements", view)
 
 
 _Tab = DriftTab | SchemasTab | _ReplacementsTab
 
 
-class _Ignore(NamedTuple):
-    """One use of the Ignore button, which Undo can take back."""
+class _News(NamedTuple):
+    """What "Audit again" found, against the audit before it."""
 
-    rules_before: Rules
-    description: str
+    since: datetime
+    counts: dict[Any, int]  # Of fields, by their state.
+    marks: Marks
+
+
+def _news(before: Audit, after: Audit) -> _News:
+    found = changes(before, after)
+    marks: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in rows_as_dicts(found[found["state"].isin(list(_MARKED))]):
+        marks[row["resource"]][row["path"]] = _MARKED[row["state"]]
+    return _News(before.snapshot.taken_at, found["state"].value_counts().to_dict(), dict(marks))
 
 
 class Explorer(ipywidgets.VBox):  # type: ignore[misc]
-    """`selection` is the open tab's filtered frame. `rules` and `audit` include what was ignored here."""
+    """`selection` is the open tab's filtered frame. `rules` and `audit` follow what is ignored and audited here."""
 
     def __init__(self, audit: Audit, tab: str | None = None) -> None:
         if tab not in (None, *_TABS):
             raise KdriftError(f"The explorer's tabs are {', '.join(map(repr, _TABS))}, not {tab!r}.")
         self._audit = audit
         self._view = Overview(result_of(audit))
-        self._ignores: list[_Ignore] = []
+        self._again, rules_file = provenance_of(audit.snapshot)
+        self._ignores = Ignores(audit.rules, rules_file, audit.snapshot.context)
+        self._news: _News | None = None
         self._names = [tab] if tab else list(_TABS)
         self._built: dict[str, _Tab] = {}
-        self._header = Panel()
-        self._header.html = html.macro("header", self._view)
+        self._header = Panel(lambda _: self._audit_again())
+        self._draw_header()
         pages = [ipywidgets.VBox() for _ in self._names]
         self._tabs = ipywidgets.Tab(pages, titles=[name.capitalize() for name in self._names])
         self._tabs.observe(lambda _: self._open(), "selected_index")
@@ -67,6 +84,10 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def selection(self) -> pd.DataFrame:
         return self._open().selection.copy()
 
+    @property
+    def _marks(self) -> Marks:
+        return self._news.marks if self._news else {}
+
     def _open(self) -> _Tab:
         """The open tab. Each is built when it is first shown."""
         position = self._tabs.selected_index or 0
@@ -78,28 +99,39 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
 
     def _build(self, name: str) -> _Tab:
         if name == "drift":
-            return DriftTab(self._view, self._ignore, self._undo)
+            return DriftTab(self._view, self._marks, self._ignores, self._apply_rules)
         if name == "schemas":
             return SchemasTab(self._view.result)
         return _ReplacementsTab(self._view)
 
-    def _ignore(self, key: tuple[str, str], reason: str) -> None:
-        resource, path = key
-        self._ignores.append(_Ignore(self.rules, f"Ignored {path} in {resource}."))
-        self._audit_under(self.rules + suggest_rules(self._view.result, [key], reason=reason))
+    def _apply_rules(self) -> None:
+        self._show(self._audit.snapshot.audit(self._ignores.rules))
 
-    def _undo(self) -> None:
-        if self._ignores:
-            self._audit_under(self._ignores.pop().rules_before)
+    def _audit_again(self) -> None:
+        assert self._again is not None
+        self._draw_header(is_busy=True)
+        try:
+            audit = self._again().audit(self.rules)
+        except KdriftError as error:
+            self._draw_header(error=str(error))
+            return
+        self._news = _news(self._audit, audit)
+        self._show(audit)
 
-    def _audit_under(self, rules: Rules) -> None:
-        self._audit = self._audit.snapshot.audit(rules)
-        self._view = Overview(result_of(self._audit))
-        self._header.html = html.macro("header", self._view)
-        last_ignore = self._ignores[-1].description if self._ignores else None
-        tab = self._built["drift"]
-        if isinstance(tab, DriftTab):
-            tab.show(self._view, last_ignore)
+    def _show(self, audit: Audit) -> None:
+        self._audit = audit
+        self._view = Overview(result_of(audit))
+        self._draw_header()
+        self._built.pop("replacements", None)
+        for tab in self._built.values():
+            if isinstance(tab, DriftTab):
+                tab.show(self._view, self._marks)
+            elif isinstance(tab, SchemasTab):
+                tab.show(self._view.result)
+        self._open()
+
+    def _draw_header(self, *, is_busy: bool = False, error: str | None = None) -> None:
+        self._header.html = html.macro("explorer.header", self._view, bool(self._again), is_busy, self._news, error)
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._view.headline}>"

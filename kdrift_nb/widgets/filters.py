@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
 from kdrift_nb.results.frames import resource_numbers
@@ -12,26 +13,59 @@ ABSENT = {"namespace": CLUSTER_WIDE, "manager": NO_MANAGER}  # What the menu of 
 _FIELD_FILTERS = {"manager", "origin"}  # These are columns of `fields`, and not of `resources`.
 
 
-class Filtered(NamedTuple):
-    rows: pd.DataFrame  # The differing rows of `fields`.
-    resources: pd.DataFrame  # The resources to list, worst first. The column `rows` counts each one's rows.
+class Filters(NamedTuple):
+    chosen: dict[str, str]  # The wanted value of some columns.
+    text: str  # What is searched for.
+    with_ignored: bool
 
 
-def filtered(view: Overview, chosen: dict[str, str], text: str, *, ignored: bool) -> Filtered:
-    """`chosen` has the wanted value of some columns, `text` is searched for, and `ignored` adds what is not drift."""
-    resources = view.result.resources
-    rows = view.differences if ignored else view.drift
-    is_chosen = _equals(resources, chosen)
-    keep = _equals(rows, chosen) & is_chosen[resource_numbers(rows)]
-    if text:
-        keep &= _mentions(rows, text)
-    rows = rows[keep]
-    counts = np.bincount(resource_numbers(rows), minlength=len(resources))
-    is_listed = counts > 0
-    if _FIELD_FILTERS.isdisjoint(chosen):  # The other filters can also match a resource that has no rows.
-        is_listed |= is_chosen & contains(resources.index, text)
-    order = view.worst_first["number"].to_numpy()
-    return Filtered(rows, view.worst_first.assign(rows=counts[order])[is_listed[order]])
+class Matches:
+    """Each method can leave some filters out. A chart or a menu follows every filter but its own."""
+
+    def __init__(self, view: Overview, filters: Filters) -> None:
+        self._view = view
+        self._resources = view.result.resources
+        self._rows = view.differences if filters.with_ignored else view.drift
+        self._numbers = resource_numbers(self._rows)
+        self._by_resource = {"": contains(self._resources.index, filters.text)}
+        self._by_row = {"": _mentions(self._rows, filters.text) if filters.text else np.ones(len(self._rows), bool)}
+        for column, value in filters.chosen.items():
+            if column in _FIELD_FILTERS:  # These leave no resource that has no rows.
+                self._by_resource[column] = np.zeros(len(self._resources), bool)
+                self._by_row[column] = _equals(self._rows[column], value)
+            else:
+                self._by_resource[column] = _equals(self._resources[column], value)
+                self._by_row[column] = self._by_resource[column][self._numbers]
+
+    def rows(self, *without: str) -> pd.DataFrame:
+        """The differing rows of `fields`."""
+        return self._rows.loc[_all_of(self._by_row, without)]
+
+    def listed(self) -> pd.DataFrame:
+        """The resources, worst first. The column `rows` counts each one's rows."""
+        order = self._view.worst_first["number"].to_numpy()
+        return self._view.worst_first.assign(rows=self._row_counts(())[order]).loc[self._is_listed(())[order]]
+
+    def counts(self, column: str) -> dict[str, int]:
+        """How often each value of a column occurs under the other filters: in resources, or in rows."""
+        if column in _FIELD_FILTERS:
+            values = self._rows[column][_all_of(self._by_row, (column,))]
+        else:
+            values = self._resources[column][self._is_listed((column,))]
+        found = {str(value): int(count) for value, count in values.value_counts(sort=False).items() if count}
+        if column in ABSENT and values.hasnans:
+            found[ABSENT[column]] = int(values.isna().sum())
+        return found
+
+    def _row_counts(self, without: tuple[str, ...]) -> Any:
+        return np.bincount(self._numbers[_all_of(self._by_row, without)], minlength=len(self._resources))
+
+    def _is_listed(self, without: tuple[str, ...]) -> NDArray[np.bool_]:
+        return (self._row_counts(without) > 0) | _all_of(self._by_resource, without)
+
+
+def _all_of(masks: dict[str, Any], without: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.asarray(np.logical_and.reduce([mask for column, mask in masks.items() if column not in without]))
 
 
 def contains(values: Any, text: str) -> Any:
@@ -40,17 +74,8 @@ def contains(values: Any, text: str) -> Any:
     return found.to_numpy(dtype=bool, na_value=False)
 
 
-def _equals(frame: pd.DataFrame, chosen: dict[str, str]) -> Any:
-    """For each row, whether it has the chosen value in each of the columns that this frame has."""
-    keep = np.ones(len(frame), dtype=bool)
-    for column, value in chosen.items():
-        if column not in frame.columns:
-            continue
-        if value == ABSENT.get(column):
-            keep &= frame[column].isna().to_numpy()
-        else:
-            keep &= (frame[column] == value).to_numpy()
-    return keep
+def _equals(column: "pd.Series[Any]", value: str) -> Any:
+    return (column.isna() if value == ABSENT.get(str(column.name)) else column == value).to_numpy()
 
 
 def _mentions(rows: pd.DataFrame, text: str) -> Any:

@@ -20,10 +20,10 @@ def _asset(name: str) -> str:
     return (resources.files(__package__) / name).read_text(encoding="utf-8")
 
 
-def cell(text: object, style: str = "", indent: int = 0) -> Cell:
-    """One cell as table.js takes it. `style` is its CSS classes."""
+def cell(text: object, style: str = "", indent: int = 0, badge: str = "") -> Cell:
+    """One cell as table.js takes it. `style` is its CSS classes. In a narrow table, `kd-main` has its own line."""
     shown = "" if text is None else one_line(str(text)[:_CELL_LENGTH])
-    return {"text": shown, "style": style, "indent": indent}
+    return {"text": shown, "style": style, "indent": indent, "badge": badge}
 
 
 def controls(*children: Any) -> Any:
@@ -32,11 +32,12 @@ def controls(*children: Any) -> Any:
 
 class Panel(anywidget.AnyWidget):
     _esm = _asset("panel.js")
-    _css = stylesheet()
+    _css = stylesheet() + _asset("explorer.css")
     html = traitlets.Unicode().tag(sync=True)
+    clipboard = traitlets.Unicode().tag(sync=True)  # What a button with `data-copy` copies.
 
     def __init__(self, on_click: Callable[[dict[str, str]], None] | None = None) -> None:
-        """`on_click` gets the data attributes of the button."""
+        """`on_click` gets the data attributes of a button, or the values of a form."""
         super().__init__()
         if on_click:
             self.on_msg(lambda _widget, data, _buffers: on_click(data))
@@ -44,7 +45,6 @@ class Panel(anywidget.AnyWidget):
 
 class Table(anywidget.AnyWidget):
     _esm = _asset("table.js")
-    _css = _asset("table.css")
     page: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(
@@ -62,22 +62,25 @@ class Table(anywidget.AnyWidget):
         self._on_choose = on_choose
         self._on_fold = on_fold
         self._total = 0
-        self._empty = ""
+        self._texts = {"empty": "", "caption": ""}
         self.chosen = 0
         self.on_msg(lambda _widget, message, _buffers: self._receive(message))
 
-    def reset(self, total: int, empty: str, chosen: int = 0) -> None:
+    def reset(self, total: int, empty: str, chosen: int = 0, caption: str = "") -> None:
         """Starts again with `total` rows. `empty` is the text to show if there are none."""
         self._total = total
-        self._empty = empty
+        self._texts = {"empty": empty, "caption": caption}
         self.choose(chosen)
+
+    def focus(self) -> None:
+        self.send("focus")
 
     def choose(self, position: int) -> None:
         self.chosen = max(0, min(position, self._total - 1))
         start = self.chosen // _PAGE * _PAGE
         rows = self._rows(start, min(start + _PAGE, self._total))
-        state = {"rows": rows, "start": start, "total": self._total, "chosen": self.chosen, "empty": self._empty}
-        self.page = self._fixed | state
+        state = {"rows": rows, "start": start, "total": self._total, "chosen": self.chosen}
+        self.page = self._fixed | self._texts | state
         self._on_choose(self.chosen if self._total else None)
 
     def _receive(self, message: dict[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """The Schemas tab: each kind, and a tree of its fields."""
 
+import re
+
 import ipywidgets
 import pandas as pd
 
@@ -12,7 +14,8 @@ from kdrift_nb.widgets.filters import contains
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
 
 _KINDS = [("Kind", "42%"), ("Source", "90px"), ("Objects", "60px"), ("Why this source", "auto")]
-_FIELDS = [("Field", "40%"), ("Type", "auto"), ("Default", "15%"), ("Marks", "22%")]
+_FIELDS = [("Field", "40%"), ("Type", "auto"), ("Default", "15%"), ("Marks", "26%")]
+_ELEMENT = re.compile(r"\[[^\]]*\]?")  # A search passes over list elements, as the tree does.
 
 
 def _type(row: Row) -> str:
@@ -26,7 +29,7 @@ def _type(row: Row) -> str:
 def _marks(row: Row) -> str:
     marks = []
     if row["immutable"]:
-        marks.append(f"immutable ({row['immutable']})")
+        marks.append(row["condition"] or f"immutable ({row['immutable']})")
     if row["free_form"]:
         marks.append("free-form")
     if row["required"]:
@@ -46,8 +49,6 @@ def _ancestors(path: Path) -> set[Path]:
 class SchemasTab:
     def __init__(self, result: Result) -> None:
         self.selection = pd.DataFrame()
-        self._result = result
-        self._kinds = rows_as_dicts(result.schemas)
         self._rows: dict[Path, Row] = {}  # Every field of the chosen kind.
         self._found: list[Path] = []  # The fields that match the filters, and their ancestors.
         self._parents: set[Path] = set()  # Those of them that have children to show.
@@ -59,14 +60,19 @@ class SchemasTab:
         self.kinds = Table("Kinds", _KINDS, self._kind_cells, self._on_kind)
         self.tree = Table("Fields", _FIELDS, self._field_cells, self._on_field, self._on_fold)
         self.widget = ipywidgets.VBox([self.kinds, controls(self.search, self.immutable), self.tree, self.detail])
-        self.kinds.reset(len(self._kinds), "The audit has no kinds.")
+        self.show(result)
         for control in (self.search, self.immutable):
             control.observe(lambda _: self._filter(), "value")
+
+    def show(self, result: Result) -> None:
+        self._result = result
+        self._kinds = rows_as_dicts(result.schemas)
+        self.kinds.reset(len(self._kinds), "The audit has no kinds.", self.kinds.chosen)
 
     def _kind_cells(self, start: int, end: int) -> list[list[Cell]]:
         return [
             [
-                cell(row["gvk"], "kd-code"),
+                cell(row["gvk"], "kd-code kd-main"),
                 cell(row["source"]),
                 cell(row["resources"]),
                 cell(row["reason"], "kd-faint kd-message"),
@@ -81,7 +87,8 @@ class SchemasTab:
         self._filter()
 
     def _filter(self) -> None:
-        keep = contains(self._frame.index.get_level_values("path"), self.search.value.strip())
+        paths = self._frame.index.get_level_values("path").str.replace(_ELEMENT, "", regex=True)
+        keep = contains(paths, _ELEMENT.sub("", self.search.value.strip()))
         if self.immutable.value:
             keep = keep & self._frame["immutable"].notna().to_numpy()
         self.selection = self._frame[keep]
@@ -102,7 +109,7 @@ class SchemasTab:
         found = []
         for path in self._shown[start:end]:
             row = self._rows[path]
-            name = cell(f"{self._arrow(path)} {path[-1]}", "kd-code", indent=len(path) - 1)
+            name = cell(f"{self._arrow(path)} {path[-1]}", "kd-code kd-main", indent=len(path) - 1)
             marks = cell(_marks(row), "kd-drifted kd-message" if row["immutable"] else "kd-message")
             found.append([name, cell(_type(row), "kd-faint"), cell(row["default"], "kd-code"), marks])
         return found
@@ -113,7 +120,9 @@ class SchemasTab:
         return "\u25be" if path in self._open else "\u25b8"
 
     def _on_field(self, position: int | None) -> None:
-        self.detail.html = "" if position is None else html.macro("schema_field", self._rows[self._shown[position]])
+        self.detail.html = (
+            "" if position is None else html.macro("explorer.schema_field", self._rows[self._shown[position]])
+        )
 
     def _on_fold(self, how: str) -> None:
         """`how` is open, close or toggle. Closing a field that is not open moves to its parent."""

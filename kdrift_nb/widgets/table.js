@@ -13,16 +13,18 @@ function drawRow(body, row, number, page, send) {
   const line = add(body, "tr");
   line.setAttribute("aria-selected", number === page.chosen);
   line.onclick = () => send({ choose: number, fold: "toggle" });
-  for (const { text, style, indent } of row) {
+  for (const { text, style, indent, badge } of row) {
     const cell = add(line, "td");
     cell.title = text;
     if (indent) cell.style.paddingLeft = `${8 + 16 * indent}px`;
     add(cell, "span", text, style);
+    if (badge) add(cell, "span", badge, "kd-tag kd-new");
   }
 }
 
 function drawPager(pager, page, send) {
   pager.replaceChildren();
+  if (page.caption) add(pager, "b", page.caption);
   if (!page.total) return add(pager, "p", page.empty, "kd-empty");
   if (page.total <= page.size) return;
   const end = page.start + page.rows.length;
@@ -31,12 +33,11 @@ function drawPager(pager, page, send) {
     button.disabled = target < 0 || target >= page.total;
     button.onclick = () => send({ choose: target });
   }
-  add(pager, "span", `${page.start + 1} to ${end} of ${page.total.toLocaleString("en")}`, "kd-faint");
+  add(pager, "span", `rows ${(page.start + 1).toLocaleString("en")} to ${end.toLocaleString("en")}`, "kd-faint");
 }
 
 function render({ model, el }) {
   el.classList.add("kd", "kd-table", "tex2jax_ignore", "mathjax_ignore");
-  el.dataset.lmSuppressShortcuts = "true";
   const frame = add(el, "div", "", "kd-frame");
   const pager = add(el, "div", "", "kd-pager");
   const send = (message) => {
@@ -45,6 +46,7 @@ function render({ model, el }) {
   };
   frame.tabIndex = 0;
   frame.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key in MOVES) send({ move: MOVES[event.key] });
     else if (event.key in FOLDS) send({ fold: FOLDS[event.key] });
     else return;
@@ -69,9 +71,14 @@ function render({ model, el }) {
       frame.scrollTop = Math.min(Math.max(frame.scrollTop, least), chosen.offsetTop - head.offsetHeight);
     }
   };
+  const focus = () => frame.focus({ preventScroll: true });
   model.on("change:page", draw);
+  model.on("msg:custom", focus);
   draw();
-  return () => model.off("change:page", draw);
+  return () => {
+    model.off("change:page", draw);
+    model.off("msg:custom", focus);
+  };
 }
 
 export default { render };

@@ -28,7 +28,8 @@ LAYERS = [
     "render",
     "actions",
     "audit",
-    "history fleets widgets",
+    "history fleets",
+    "widgets projects",
     "sandbox",
     "__init__",
     "cli __main__",
@@ -40,15 +41,16 @@ FACADE_CALLS = {
     ("kdrift_nb.snapshot.snapshot", "kdrift_nb.snapshot.archive"),  # Snapshot.save
     ("kdrift_nb.snapshot.snapshot", "kdrift_nb.render.html"),  # Snapshot._repr_html_
     ("kdrift_nb.audit", "kdrift_nb.widgets.explorer"),  # Audit.explore
+    ("kdrift_nb.errors", "kdrift_nb.render.safe"),  # KdriftError._render_traceback_
 }
 ONLY_IN = {
     "urllib3": {"cluster", "sandbox"},
-    "kubernetes": {"cluster"},
+    "kubernetes": {"sources.in_memory"},
     "socket": {"cluster", "sandbox"},
-    "ipywidgets": {"widgets", "io.progress"},
+    "ipywidgets": {"widgets"},
     "subprocess": {"io", "fleets", "sandbox"},
     "pandas": {"results", "render", "actions", "audit", "history", "fleets", "widgets"},
-    "kdrift_nb.cluster": {"cluster", "collection", "sandbox"},
+    "kdrift_nb.cluster": {"cluster", "collection", "projects", "sandbox"},
     "kdrift_nb.sandbox": {"sandbox", "cli"},
 }
 NAMED_TUPLE_API = {"_replace", "_asdict", "_fields", "_make"}

@@ -1,0 +1,151 @@
+"""One object as YAML, with its differences as a unified diff: `-` is the wanted value, and `+` the live one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+import pandas as pd
+
+from kdrift_nb.io.scalars import resolve
+from kdrift_nb.model.paths import Element, Mark, Step, Trail
+from kdrift_nb.model.values import parses_as_json, to_json
+from kdrift_nb.model.vocabulary import Ignored
+from kdrift_nb.render.line_diff import line_diff, lines_of, spaces_shown
+from kdrift_nb.render.overview import Row, rows_as_dicts, wanted_value
+from kdrift_nb.render.safe import cut
+from kdrift_nb.results.result import Result
+
+_CONTEXT = 2  # Equal lines on each side of a change.
+_SHORTEST_FOLD = 3
+_LINE_LENGTH = 500
+_QUANTITY = re.compile(r"[0-9]+(m|[KMGT]i?)")
+_PLAIN = re.compile(r"[\w/(][\w./:@=+,() -]*(?<![: ])")
+
+
+class YamlLine(NamedTuple):
+    sign: str  # "-", "+" or " ".
+    depth: int
+    text: str
+    row: Row | None = None  # The row of `fields` whose change ends with this line.
+
+
+class Block(NamedTuple):
+    is_folded: bool
+    lines: list[YamlLine]
+
+
+@dataclass
+class _Node:
+    position: int | None = None  # In its list.
+    row: Row | None = None
+    is_change: bool = False
+    children: dict[Step, "_Node"] = field(default_factory=dict)
+    signs: set[str] = field(default_factory=set)  # Of the sides that have anything here.
+
+    @property
+    def sign(self) -> str:
+        return next(iter(self.signs)) if len(self.signs) == 1 else " "
+
+
+def yaml_diff(result: Result, resource: str, shown: pd.DataFrame) -> list[Block]:
+    """All drift is a change, and so is each of the `shown` rows of `fields`. The context is the live object."""
+    start, end = result.fields.index.slice_locs((resource,), (resource,))
+    trails = (result.row_paths.trails[number] for number in result.row_paths.numbers[start:end])
+    shown_paths = set(shown.index.get_level_values("path"))
+    root = _Node()
+    for trail, row in zip(trails, rows_as_dicts(result.fields.iloc[start:end]), strict=True):
+        is_change = row["is_drift"] or row["path"] in shown_paths
+        if is_change or (row["live"] is not None and row["ignored_as"] != Ignored.BOOKKEEPING):
+            _insert(root, trail, row, is_change=is_change)
+    return _folded(list(_children(root, None, 0)))
+
+
+def _insert(root: _Node, trail: Trail, row: Row, *, is_change: bool) -> None:
+    signs = {"-", "+"}
+    if is_change:
+        signs = {sign for sign, value in (("-", wanted_value(row)), ("+", row["live"])) if value is not None}
+    node = root
+    for step, position in zip(trail.path, trail.positions, strict=True):
+        node = node.children.setdefault(step, _Node(step if isinstance(step, int) else position))
+        node.signs |= signs
+    node.row, node.is_change = row, is_change
+
+
+def _children(node: _Node, own_step: Step | None, depth: int) -> Iterator[YamlLine]:
+    """Elements go by position and keys by name, but the keys that identify an element come first."""
+    identifying = dict(own_step.pairs) if isinstance(own_step, Element) else {}
+
+    def order(step: Step) -> tuple[bool, int, str]:
+        return step not in identifying, node.children[step].position or 0, step if isinstance(step, str) else ""
+
+    for step in sorted(node.children, key=order):
+        child = node.children[step]
+        if step is Mark.ORDER:
+            yield from _leaf(child, "# order: ", depth)
+        elif not isinstance(step, str):
+            yield from _element(child, step, depth)
+        elif child.children:
+            yield YamlLine(child.sign, depth, f"{_scalar(step)}:")
+            yield from _children(child, step, depth + 1)
+        else:
+            yield from _leaf(child, f"{_scalar(step)}: ", depth)
+
+
+def _element(node: _Node, step: Step, depth: int) -> list[YamlLine]:
+    if not node.children:
+        return _leaf(node, "- ", depth)
+    first, *rest = _children(node, step, depth + 1)
+    if first.sign != node.sign:  # The dash must be on every side that has the element.
+        return [YamlLine(node.sign, depth, "-"), first, *rest]
+    return [first._replace(depth=depth, text=f"- {first.text}"), *rest]
+
+
+def _leaf(node: _Node, start: str, depth: int) -> list[YamlLine]:
+    assert node.row is not None
+    wanted, live = wanted_value(node.row), node.row["live"]
+    if not node.is_change:
+        return _value(" ", start, live, depth)
+    if len(lines_of(wanted)) > 1 and len(lines_of(live)) > 1:
+        lines = [YamlLine(" ", depth, f"{start}|")]
+        for line in line_diff(wanted, live):
+            text = line.before + line.marked + line.after
+            lines.append(YamlLine(line.sign or " ", depth + 1, text if line.sign else f"# {text}"))
+    else:
+        lines = _value("-", start, wanted, depth) + _value("+", start, live, depth)
+    *earlier, last = lines or [YamlLine(" ", depth, start)]
+    return [*earlier, last._replace(row=node.row)]
+
+
+def _value(sign: str, start: str, cell: str | None, depth: int) -> list[YamlLine]:
+    if cell is None:
+        return []
+    texts = lines_of(cell)
+    if len(texts) <= 1:
+        return [YamlLine(sign, depth, start + cut(cell if parses_as_json(cell) else _scalar(cell), _LINE_LENGTH))]
+    header, texts = ("|", texts[:-1]) if texts[-1] == "" else ("|-", texts)
+    body = [YamlLine(sign, depth + 1, cut(spaces_shown(text), _LINE_LENGTH)) for text in texts]
+    return [YamlLine(sign, depth, start + header), *body]
+
+
+def _scalar(text: str) -> str:
+    is_plain = _PLAIN.fullmatch(text) and ": " not in text and not text[0].isdigit() and resolve(text) == text
+    return text if is_plain or _QUANTITY.fullmatch(text) else to_json(text)
+
+
+def _folded(lines: list[YamlLine]) -> list[Block]:
+    """What stays open is each change, its context, and the lines that say where in the object it is."""
+    kept: set[int] = set()
+    ancestors: list[int] = []
+    for number, line in enumerate(lines):
+        while ancestors and lines[ancestors[-1]].depth >= line.depth:
+            ancestors.pop()
+        if line.sign != " " or line.row:
+            kept.update(ancestors, range(number - _CONTEXT, number + _CONTEXT + 1))
+        ancestors.append(number)
+    blocks = []
+    for is_kept, numbers in groupby(range(len(lines)), kept.__contains__):
+        run = [lines[number] for number in numbers]
+        blocks.append(Block(not is_kept and len(run) >= _SHORTEST_FOLD, run))
+    return blocks
