@@ -1,6 +1,6 @@
 """Static HTML, for notebooks and the standalone page. The templates escape everything."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ from kdrift_nb.io.files import FilePath, written_atomically
 from kdrift_nb.model.vocabulary import Basis, Change
 from kdrift_nb.render import charts, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
-from kdrift_nb.render.overview import MARKS, Overview, Row, counted, in_path_order, rows_as_dicts, wanted_value
-from kdrift_nb.render.yaml_diff import yaml_diff
+from kdrift_nb.render.overview import MARKS, Overview, Row, counted, grouped, in_path_order, rows_as_dicts, wanted_value
+from kdrift_nb.render.yaml_diff import Block, yaml_diff
 from kdrift_nb.results.frames import rows_of
 from kdrift_nb.results.result import Result
 
@@ -107,30 +107,34 @@ class Detail(NamedTuple):
 _STATIC = Detail()
 
 
+class _Resource(NamedTuple):
+    """One resource's rows of each frame."""
+
+    owner: Row  # Of `resources`.
+    rows: list[Row]  # Those of `fields` that are shown, out of `total`.
+    total: int
+    triggers: list[Row]
+    warnings: list[Row]
+
+    def drawn(self, detail: Detail, blocks: Sequence[Block] = ()) -> Markup:
+        has_dry_run = self.owner["basis"] == Basis.SERVER
+        with_dry_run = has_dry_run and any(row["dry_run"] != row["declared"] for row in self.rows)
+        return Markup(macro("resource.resource", *self, blocks, with_dry_run, detail))
+
+
 def resource_view(result: Result, resource: str, rows: pd.DataFrame, detail: Detail = _STATIC) -> Markup:
     """One resource with these of its rows of `fields`, drift first."""
     [owner] = rows_as_dicts(result.resources.loc[[resource]])
-    drift_first = rows_as_dicts(
-        in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable").head(_MOST_ROWS)
+    drift_first = in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable")
+    has_fields = (rows.index.get_level_values("path") != ".").any()
+    shown = _Resource(
+        owner=owner,
+        rows=rows_as_dicts(drift_first.head(_MOST_ROWS)),
+        total=len(rows),
+        triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
+        warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
     )
-    has_fields = any(row["path"] != "." for row in drift_first)
-    return Markup(
-        macro(
-            "resource.resource",
-            owner=owner,
-            rows=drift_first,
-            total=len(rows),
-            blocks=yaml_diff(result, resource, rows) if detail.as_yaml and has_fields else [],
-            with_dry_run=owner["basis"] == Basis.SERVER and any(map(_dry_run_tells_more, drift_first)),
-            triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
-            warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
-            detail=detail,
-        )
-    )
-
-
-def _dry_run_tells_more(row: Row) -> bool:
-    return bool(row["dry_run"] != row["declared"])
+    return shown.drawn(detail, yaml_diff(result, resource, rows) if detail.as_yaml and has_fields else [])
 
 
 def diff(result: Result, resource: str, *, as_yaml: bool = False) -> View:
@@ -142,8 +146,15 @@ def diff(result: Result, resource: str, *, as_yaml: bool = False) -> View:
 
 
 def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
-    keys = [resource["resource"] for resource, _ in view.drift_by_resource(_PAGE_ROWS)]
-    return {key: resource_view(view.result, key, rows_of(view.drift, key), detail) for key in keys}
+    """It reads each frame once. Slicing them for each of thousands of resources takes far longer."""
+    triggers = grouped(in_path_order(view.result.replacements), "resource")
+    warnings = grouped(view.result.warnings, "resource")
+    details = {}
+    for owner, rows in view.drift_by_resource(_PAGE_ROWS):
+        key = owner["resource"]
+        shown = _Resource(owner, rows[:_MOST_ROWS], owner["rows"], triggers.get(key, []), warnings.get(key, []))
+        details[key] = shown.drawn(detail)
+    return details
 
 
 def report(result: Result) -> View:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import sort_key
-from kdrift_nb.model.vocabulary import Basis, Change, Ignored, ImpactLevel, Status
+from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers
 from kdrift_nb.results.gate import DRIFT_STATUSES
@@ -118,7 +118,8 @@ class Overview:
         self.errors = resources[resources["status"] == Status.ERROR]
         self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
-        self.compared_locally = int((was_compared & (resources["basis"] == Basis.LOCAL)).sum())
+        self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
+        self.compared_locally = len(self._local)
         self.footnotes = self._footnotes()
 
     @property
@@ -148,6 +149,13 @@ class Overview:
             notes.append(f"Compared locally, with no dry-run: {counted(self.compared_locally, 'resource')}.")
         return tuple(notes)
 
+    def unanswered(self) -> int:
+        """How many resources were compared with no answer to a dry-run. A refusal is an answer."""
+        replacements, warnings = self.result.replacements, self.result.warnings
+        replaced = replacements.index.get_level_values("resource")[replacements["evidence"] == Evidence.SERVER]
+        rejected = warnings.loc[warnings["code"] == Code.DRY_RUN_REJECTED, "resource"]
+        return len(set(self._local) - {*replaced, *rejected})
+
     def ignored_manager_names(self) -> list[str]:
         """The managers whose writes were taken for a controller's. The one with the most fields is first."""
         by_controllers = self.differences["ignored_as"].isin([Ignored.CONTROLLER, Ignored.SUBRESOURCE])
@@ -175,7 +183,7 @@ class Overview:
         rows_before = resources["rows"].cumsum() - resources["rows"]
         resources = resources[rows_before < room]
         drift = self.drift[np.isin(resource_numbers(self.drift), resources["number"])]
-        rows = _grouped(in_path_order(drift).groupby(level="resource").head(room), "resource")
+        rows = grouped(in_path_order(drift).groupby(level="resource").head(room), "resource")
         for resource in rows_as_dicts(resources):
             shown = rows.get(resource["resource"], [])[:room]
             room -= len(shown)
@@ -184,7 +192,7 @@ class Overview:
     def destructions(self) -> list[Destruction]:
         """One for each resource that applying would replace or delete, data loss first."""
         triggers, actions = (
-            _grouped(in_path_order(self.result.replacements), "resource"),
+            grouped(in_path_order(self.result.replacements), "resource"),
             self.result.resources["action"],
         )
         found = [
@@ -194,10 +202,10 @@ class Overview:
 
     def warnings(self) -> dict[str, list[Row]]:
         """The rows of `warnings`, by code."""
-        return _grouped(self.result.warnings.sort_values("code", kind="stable"), "code")
+        return grouped(self.result.warnings.sort_values("code", kind="stable"), "code")
 
 
-def _grouped(frame: pd.DataFrame, key: str) -> dict[str, list[Row]]:
+def grouped(frame: pd.DataFrame, key: str) -> dict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows_as_dicts(frame):
         groups[row[key]].append(row)

@@ -96,10 +96,19 @@ def _children(node: _Node, own_step: Step | None, depth: int) -> Iterator[YamlLi
 def _element(node: _Node, step: Step, depth: int) -> list[YamlLine]:
     if not node.children:
         return _leaf(node, "- ", depth)
-    first, *rest = _children(node, step, depth + 1)
+    lines = list(_children(node, step, depth + 1))
+    first, *rest = lines if node.sign == " " else _with_one_note(lines)
     if first.sign != node.sign:  # The dash must be on every side that has the element.
         return [YamlLine(node.sign, depth, "-"), first, *rest]
     return [first._replace(depth=depth, text=f"- {first.text}"), *rest]
+
+
+def _with_one_note(lines: list[YamlLine]) -> list[YamlLine]:
+    """An element that was added or removed is one change, if all its rows say the same of who and why."""
+    rows = [line.row for line in lines if line.row]
+    if len({(row["manager"], row["origin"], row["why"], row["is_drift"]) for row in rows}) > 1:
+        return lines
+    return [line if line.row is rows[-1] else line._replace(row=None) for line in lines]
 
 
 def _leaf(node: _Node, start: str, depth: int) -> list[YamlLine]:

@@ -68,7 +68,7 @@ class DriftTab:
                 cell(f"{MARKS[row['status']]} {row['status']}", f"kd-tag kd-{row['status']}"),
                 cell(row["resource"], "kd-code kd-main", badge="new" if row["resource"] in self._marks else ""),
                 cell(row["action"], _ACTION_STYLES.get(row["action"], "")),
-                cell(row["rows"] or None),
+                cell(row["rows"] or None, "kd-labelled"),
                 cell(", ".join(sorted(managers[row["resource"]]))),
             ]
             for row in rows_as_dicts(page)

@@ -10,6 +10,7 @@ from kdrift_nb.widgets.filters import Filters, Matches
 from kdrift_nb.widgets.parts import controls
 
 _MENUS = {"namespace": "All namespaces", "kind": "All kinds", "manager": "All managers", "origin": "All origins"}
+_SHARED_WIDTH = {"flex": "1 1 105px", "width": "105px"}
 
 
 class FilterBar:
@@ -18,10 +19,10 @@ class FilterBar:
         self._is_quiet = False
         self._status = ""  # A click on a count sets it. It has no menu.
         self.menus = {
-            name: ipywidgets.Dropdown(options=[(label, "")], tooltip=f"Filter by {name}", layout={"width": "140px"})
+            name: ipywidgets.Dropdown(options=[(label, "")], tooltip=f"Filter by {name}", layout=_SHARED_WIDTH)
             for name, label in _MENUS.items()
         }
-        self.search = ipywidgets.Text(placeholder="Search", layout={"flex": "1 1 110px", "width": "110px"})
+        self.search = ipywidgets.Text(placeholder="Search", layout=_SHARED_WIDTH)
         self.show_ignored = ipywidgets.Checkbox(description="Show ignored", indent=False, layout={"width": "auto"})
         clear = ipywidgets.Button(description="Clear", layout={"width": "auto"})
         clear.on_click(lambda _: self.clear())

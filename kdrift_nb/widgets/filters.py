@@ -61,7 +61,7 @@ class Matches:
         return np.bincount(self._numbers[_all_of(self._by_row, without)], minlength=len(self._resources))
 
     def _is_listed(self, without: tuple[str, ...]) -> NDArray[np.bool_]:
-        return (self._row_counts(without) > 0) | _all_of(self._by_resource, without)
+        return np.asarray((self._row_counts(without) > 0) | _all_of(self._by_resource, without))
 
 
 def _all_of(masks: dict[str, Any], without: tuple[str, ...]) -> NDArray[np.bool_]:

@@ -21,7 +21,10 @@ def _asset(name: str) -> str:
 
 
 def cell(text: object, style: str = "", indent: int = 0, badge: str = "") -> Cell:
-    """One cell as table.js takes it. `style` is its CSS classes. In a narrow table, `kd-main` has its own line."""
+    """One cell as table.js takes it. `style` is its CSS classes.
+
+    In a narrow table, `kd-main` has a line of its own, and `kd-labelled` gets its column's title.
+    """
     shown = "" if text is None else one_line(str(text)[:_CELL_LENGTH])
     return {"text": shown, "style": style, "indent": indent, "badge": badge}
 

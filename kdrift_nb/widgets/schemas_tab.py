@@ -74,7 +74,7 @@ class SchemasTab:
             [
                 cell(row["gvk"], "kd-code kd-main"),
                 cell(row["source"]),
-                cell(row["resources"]),
+                cell(row["resources"], "kd-labelled"),
                 cell(row["reason"], "kd-faint kd-message"),
             ]
             for row in self._kinds[start:end]
@@ -109,9 +109,9 @@ class SchemasTab:
         found = []
         for path in self._shown[start:end]:
             row = self._rows[path]
-            name = cell(f"{self._arrow(path)} {path[-1]}", "kd-code kd-main", indent=len(path) - 1)
+            name = cell(f"{self._arrow(path)} {path[-1]}", "kd-code", indent=len(path) - 1)
             marks = cell(_marks(row), "kd-drifted kd-message" if row["immutable"] else "kd-message")
-            found.append([name, cell(_type(row), "kd-faint"), cell(row["default"], "kd-code"), marks])
+            found.append([name, cell(_type(row), "kd-faint"), cell(row["default"], "kd-code kd-labelled"), marks])
         return found
 
     def _arrow(self, path: Path) -> str:

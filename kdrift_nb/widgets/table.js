@@ -13,8 +13,9 @@ function drawRow(body, row, number, page, send) {
   const line = add(body, "tr");
   line.setAttribute("aria-selected", number === page.chosen);
   line.onclick = () => send({ choose: number, fold: "toggle" });
-  for (const { text, style, indent, badge } of row) {
+  for (const [column, { text, style, indent, badge }] of row.entries()) {
     const cell = add(line, "td");
+    cell.dataset.label = page.columns[column][0];
     cell.title = text;
     if (indent) cell.style.paddingLeft = `${8 + 16 * indent}px`;
     add(cell, "span", text, style);
