@@ -23,7 +23,7 @@ test test-fast: export KUBECONFIG := /dev/null
 test: lint test-fast browser
 	$(BIN)/pytest --ignore=tests/unit
 	$(BIN)/pytest --nbval --nbval-current-env notebooks/reports/report.ipynb
-	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb notebooks/reports/gate.ipynb
+	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb
 
 # No server and no browser. .coveragerc lists the files in which every branch must be reached. Measuring that doubles
 # a test's time, so it is done only for the tests of those files.

@@ -5,7 +5,6 @@ import os
 import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from kdrift_nb.audit import check_rules
@@ -15,7 +14,7 @@ from kdrift_nb.fleets.fleet import Fleet
 from kdrift_nb.fleets.task import Task, TaskReport, failed, run
 from kdrift_nb.fleets.worker import run_in_own_process
 from kdrift_nb.io.arguments import texts
-from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.io.files import FilePath, make_folder
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.snapshot import Snapshot
@@ -46,7 +45,7 @@ def fleet(
         raise KdriftError("contexts needs the name of at least one kubeconfig context, and no empty one.")
     check_rules(rules)
     _check_options(options)
-    folder = _make_folder(out)
+    folder = make_folder(out)
     task_options = options | {"progress": False}
     tasks = [
         Task(sources=sources, context=name, out=folder, rules=rules, options=task_options, run_id=uuid.uuid4().hex)
@@ -61,7 +60,7 @@ def fleet(
 
 def fleet_of_one(snapshot: Snapshot, out: FilePath, rules: Rules) -> Fleet:
     """A fleet whose one cluster is collected already."""
-    task = Task(sources=(), context=snapshot.context, out=_make_folder(out), rules=rules, options={}, run_id="")
+    task = Task(sources=(), context=snapshot.context, out=make_folder(out), rules=rules, options={}, run_id="")
     return Fleet([task], [run(task, snapshot)])
 
 
@@ -71,15 +70,6 @@ def _check_options(options: dict[str, Any]) -> None:
         raise KdriftError("A client has one cluster, and fleet() takes the contexts of a kubeconfig.")
     if unknown := sorted(options.keys() - known):
         raise KdriftError(f"fleet() passes its other options to collect(), which takes no {', '.join(unknown)}.")
-
-
-def _make_folder(out: FilePath) -> Path:
-    folder = as_path(out).absolute()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise KdriftError(f"Cannot make the folder {out}: {error.strerror}.") from None
-    return folder
 
 
 def _run_all(

@@ -42,6 +42,15 @@ def _check_size(path: FilePath, size: int) -> None:
         raise KdriftError(f"{path} is larger than the limit of {limits.FILE_BYTES // 2**20} MiB. Split it.")
 
 
+def make_folder(path: FilePath) -> Path:
+    folder = as_path(path).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise KdriftError(f"Cannot make the folder {path}: {error.strerror}.") from None
+    return folder
+
+
 @contextlib.contextmanager
 def written_atomically(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
     """Gives a file that replaces `path` only once it is complete.

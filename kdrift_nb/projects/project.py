@@ -12,11 +12,11 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import notebook
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.projects import settings
+from kdrift_nb.projects import history, settings
 from kdrift_nb.projects.settings import PROJECT_VARIABLE, Settings
 from kdrift_nb.projects.sources import path_from
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.archive import demo, load
+from kdrift_nb.snapshot.archive import demo, demos_before, load
 from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kdrift_nb.fleets.fleet import Fleet
 
 FILE_NAME = "kdrift.yaml"
+_SNAPSHOTS = "snapshots"
 
 
 class NothingToAudit(KdriftError):
@@ -98,6 +99,22 @@ class Project:
         """
         rules = self.rules  # A mistake in these shows before the wait for the cluster.
         return self.collect(**options).audit(rules)
+
+    def history(self, **options: Any) -> list["Audit"]:
+        """Collects, saves that in the folder `snapshots`, and audits each one there of that cluster, oldest first.
+
+        >>> import kdrift_nb as kd
+        >>> [audit.status for audit in kd.project(demo="hotfixed").history()]
+        ['in-sync', 'drifted']
+        """
+        rules, snapshot, folder = self.rules, self.collect(**options), self.folder / _SNAPSHOTS
+        if self._settings.demo:
+            snapshots = [*demos_before(self._settings.demo), snapshot]
+        else:
+            if self._settings.sources:
+                history.keep(snapshot, folder)
+            snapshots = history.of_the_same_cluster(snapshot, folder)
+        return [one.audit(rules) for one in snapshots]
 
     def fleet(self, contexts: Iterable[str] = (), *, out: FilePath, **options: Any) -> "Fleet":
         """`kd.fleet` with the project's sources, rules and options. With no `contexts`, it has the project's one.

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib import resources
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
@@ -169,3 +169,9 @@ def demo(stage: Literal["deployed", "hotfixed", "drifted", "terraform"] = "drift
         raise KdriftError(f"The demo's stage is 'deployed', 'hotfixed', 'drifted' or 'terraform', not {stage!r}.")
     with resources.as_file(resources.files(__package__) / "demo" / f"{stage}.kdrift") as path:
         return load(path)
+
+
+def demos_before(stage: str) -> list[Snapshot]:
+    """The earlier snapshots of the same part of the shop."""
+    earlier: dict[str, list[Any]] = {"hotfixed": ["deployed"], "drifted": ["deployed", "hotfixed"]}
+    return [demo(one) for one in earlier.get(stage, [])]

@@ -14,7 +14,7 @@ from kdrift_nb.model.vocabulary import State
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Overview, rows_as_dicts
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.provenance import provenance_of
+from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.widgets.drift_tab import DriftTab, Marks
 from kdrift_nb.widgets.ignores import Ignores
 from kdrift_nb.widgets.parts import Panel
@@ -58,8 +58,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             raise KdriftError(f"The explorer's tabs are {', '.join(map(repr, _TABS))}, not {tab!r}.")
         self._audit = audit
         self._view = Overview(result_of(audit))
-        self._again, rules_file = provenance_of(audit.snapshot)
-        self._ignores = Ignores(audit.rules, rules_file, audit.snapshot.context)
+        self._provenance = provenance_of(audit.snapshot)
+        self._ignores = Ignores(audit.rules, self._provenance.rules_file, audit.snapshot.context)
         self._news: _News | None = None
         self._names = [tab] if tab else list(_TABS)
         self._built: dict[str, _Tab] = {}
@@ -108,10 +108,10 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._show(self._audit.snapshot.audit(self._ignores.rules))
 
     def _audit_again(self) -> None:
-        assert self._again is not None
+        assert self._provenance.again is not None
         self._draw_header(is_busy=True)
         try:
-            audit = self._again().audit(self.rules)
+            audit = remember(self._provenance.again(), self._provenance).audit(self.rules)
         except KdriftError as error:
             self._draw_header(error=str(error))
             return
@@ -131,7 +131,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._open()
 
     def _draw_header(self, *, is_busy: bool = False, error: str | None = None) -> None:
-        self._header.html = html.macro("explorer.header", self._view, bool(self._again), is_busy, self._news, error)
+        can_repeat = self._provenance.again is not None
+        self._header.html = html.macro("explorer.header", self._view, can_repeat, is_busy, self._news, error)
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._view.headline}>"

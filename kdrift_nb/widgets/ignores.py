@@ -59,7 +59,11 @@ class Ignores:
             ignore.is_saved = True
 
     def restore(self) -> None:
-        self.own += self.earlier
+        """One that was saved may have been taken out of the file since."""
+        in_file = set(entries_of(Rules.from_file(self.file))) if self.file.exists() else set()
+        for ignore in self.earlier:
+            ignore.is_saved = in_file.issuperset(entries_of(ignore.rules))
+            self.own.append(ignore)
 
     def discard(self) -> None:
         self._forget(self.earlier)

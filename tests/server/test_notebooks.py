@@ -1,18 +1,21 @@
-"""The gate and the report, as CI runs them. `make test` also runs every notebook as it is shipped."""
+"""The notebooks on real clusters. `make test` also runs them on the demo, as they are shipped."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
 import nbformat
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.cli import main
 from kdrift_nb.sandbox.control_plane import Sandbox
-from kdrift_nb.sandbox.lab import copy_notebooks
 from kdrift_nb.sandbox.shop import Shop
-from tests.harness import verdicts, workload
+from tests.harness import CLIENT_SIDE, config_map, verdicts, workload
 
 REPORTS = Path(__file__).parents[2] / "notebooks/reports"
 GATE = REPORTS / "gate.ipynb"
@@ -21,6 +24,15 @@ GATE = REPORTS / "gate.ipynb"
 def nbval(notebook, flag="--nbval-lax", **env):
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", flag, notebook]
     return subprocess.run(command, env=os.environ | env, text=True, capture_output=True)
+
+
+def executed(file):
+    """Runs a notebook in its folder and saves it. Returns the text of all its outputs."""
+    notebook = nbformat.read(file, as_version=4)
+    where = {"metadata": {"path": str(Path(file).parent)}}
+    nbclient.NotebookClient(notebook, resources=where, store_widget_state=False, allow_errors=True).execute()
+    nbformat.write(notebook, file)
+    return json.dumps([cell.get("outputs") for cell in notebook.cells])
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +67,86 @@ def test_the_gate_passes_drift_that_the_rules_accept(beside_snapshots):
     assert nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml").returncode == 0
 
 
-def test_the_gate_does_not_pass_on_the_demo_when_its_variable_is_empty(beside_snapshots):
-    assert nbval(GATE, KDRIFT_SNAPSHOT="").returncode == 1
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ({}, "Nothing to audit"),
+        ({"KDRIFT_SNAPSHOT": ""}, "Nothing to audit"),
+        ({"KDRIFT_SNAPSHOTS": "x"}, "Did you mean"),
+    ],
+)
+def test_the_gate_fails_where_nothing_is_named(beside_snapshots, env, words):
+    failed = nbval(GATE, **env)
+    assert (failed.returncode, words in failed.stdout) == (1, True)
+
+
+def test_the_gate_passes_on_the_demo_where_that_is_asked_for(tmp_path):
+    (tmp_path / "kdrift.yaml").write_text("demo: deployed")
+    assert nbval(GATE, KDRIFT_PROJECT=str(tmp_path)).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["reports/gate", "reports/report", "fleet"])
+def test_a_notebook_audits_the_named_context_and_not_the_current_one(space, monkeypatch, name):
+    space.declare(config_map())
+    config = space.sandbox.config("auditor", space.name)
+    config["contexts"].append({"name": "prod", "context": config["contexts"][0]["context"] | {"namespace": "default"}})
+    Path(os.environ["KUBECONFIG"]).write_text(json.dumps(config))
+    space.sh("kubectl apply -f app.json")
+    main(["init", "-f", "app.json"])
+    monkeypatch.setenv("KDRIFT_CONTEXT", "prod")
+    assert "configmap/default/it" in executed(f"notebooks/{name}.ipynb")
+
+
+def test_the_view_role_gets_the_local_comparison_and_a_line_on_what_is_left_out(space, monkeypatch):
+    space.deploy(config_map(a="1"), how=CLIENT_SIDE)
+    space.patch("cm/it", {"data": {"a": "by hand"}})
+    space.sh("kubectl create rolebinding view --clusterrole=view --user=viewer")
+    space.wait("kubectl auth can-i list configmaps --as=viewer")
+    monkeypatch.setenv("KUBECONFIG", str(space.kubeconfig("viewer")))
+    main(["init"])
+    outputs = executed("notebooks/drift.ipynb")
+    assert '"output_type": "error"' not in outputs
+    assert "by hand" in outputs
+    assert "Helm releases that are stored in Secrets are left out" in outputs
+
+
+def test_an_error_shows_as_its_message(tmp_path):
+    shutil.copy(GATE, tmp_path)
+    executed(tmp_path / "gate.ipynb")
+    [first, *_] = (out for cell in nbformat.read(tmp_path / "gate.ipynb", 4).cells for out in cell.get("outputs", ()))
+    assert first.traceback == [f"{first.ename}: {first.evalue}"]
+
+
+def test_a_saved_notebook_has_no_progress_widget(space):
+    space.deploy(config_map())
+    main(["init", "-f", "app.json"])
+    outputs = executed("notebooks/reports/gate.ipynb")
+    assert "No drift" in outputs
+    assert "widget-view" not in outputs
+    assert "<progress" not in outputs
+
+
+def test_ones_own_report_passes_strictly_in_another_folder_while_the_drift_stays(space):
+    space.deploy(workload())
+    space.sh("kubectl set image deploy/it main=app:2")
+    space.patch("deploy/it", {"metadata": {"annotations": {"synced": "at noon"}}}, manager="some-controller")
+    main(["init", "-f", "app.json"])
+    assert "app:2" in executed("notebooks/reports/report.ipynb")
+    space.sh("sleep 1; mkdir checkout; mv app.json kdrift.yaml rules.yaml notebooks checkout")
+    space.patch("deploy/it", {"metadata": {"annotations": {"synced": "at night"}}}, manager="some-controller")
+    done = nbval("checkout/notebooks/reports/report.ipynb", "--nbval")
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_history_notebook_saves_a_snapshot_and_finds_what_appeared(space):
+    space.deploy(config_map(a="1"))
+    main(["init", "-f", "app.json"])
+    assert '"output_type": "error"' not in executed("notebooks/history.ipynb")
+    [first] = Path("snapshots").iterdir()
+    first.rename("snapshots/z.kdrift")
+    space.patch("cm/it", {"data": {"a": "2"}})
+    outputs = executed("notebooks/history.ipynb")
+    assert ("appeared" in outputs, "resolved" in outputs) == (True, False)
 
 
 def test_the_report_fails_where_its_saved_outputs_differ(beside_snapshots):
@@ -72,14 +162,31 @@ def test_the_gate_takes_sources_as_parameters(space):
     assert f"deployment.apps/{space.name}/it: missing" in nbval("gate.ipynb").stdout
 
 
+def test_the_fleet_notebook_opens_the_drifted_cluster_and_shows_no_earlier_run(space):
+    space.deploy(workload())
+    config = space.sandbox.config("auditor", space.name)
+    own = config["contexts"][0]["context"]
+    config["contexts"] += [
+        {"name": "earlier", "context": own},
+        {"name": "z", "context": own | {"namespace": "default"}},
+    ]
+    Path(os.environ["KUBECONFIG"]).write_text(json.dumps(config))
+    main(["init", "-f", "app.json"])
+    kd.project().fleet(["earlier"], out="fleet-out")
+    notebook = Path("notebooks/fleet.ipynb")
+    notebook.write_text(notebook.read_text().replace("project = kd", "contexts = ['sandbox', 'z']; project = kd"))
+    outputs = executed(notebook)
+    assert "Drift in 1 of 1 resource (context z)" in outputs
+    assert ("app:1" in outputs, "earlier" in outputs) == (True, False)
+
+
 def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path, monkeypatch):
-    copy_notebooks(tmp_path)
     with Sandbox() as sandbox:
         shop = Shop(sandbox)
         assert list(shop.stages())[-1] == "drifted"
-        env = shop.environment()
-        for name in ("schemas", "replacements", "terraform", "fleet"):
-            done = nbval(tmp_path / f"{name}.ipynb", **env)
+        env = shop.as_project(tmp_path)
+        for name in ("schemas", "replacements", "terraform", "history", "fleet"):
+            done = nbval(REPORTS.parent / f"{name}.ipynb", **env)
             assert done.returncode == 0, done.stdout
         monkeypatch.setenv("PATH", env["PATH"])
         assert verdicts(shop.plan_snapshot().audit()) == verdicts(kd.demo("terraform").audit())

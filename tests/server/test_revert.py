@@ -104,6 +104,14 @@ def test_the_next_apply_meets_no_conflict_on_what_was_put_back(reverted):
     assert reverted.next_apply.returncode == 0, reverted.next_apply.stderr
 
 
+def test_a_script_that_fails_leaves_the_shell_that_it_was_pasted_into(space):
+    space.deploy(config_map(a="1"))
+    space.patch("cm/it", {"data": {"a": "2"}})
+    script = space.audit().revert_script()
+    space.patch("cm/it", {"data": {"a": "3"}})
+    assert run(space, f'{script}echo "open after $? with [$unset]"').stdout.endswith("open after 1 with []\n")
+
+
 def test_only_the_chosen_rows_are_put_back(space):
     space.deploy(config_map(a="1", b="1"))
     space.sh("kubectl label cm/it x=1 y=1")

@@ -24,6 +24,11 @@ def old_sandbox():
     refuse_server()
 
 
+@pytest.fixture
+def in_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="package", autouse=True)
 def no_server_or_browser():
     """Catches a test that starts one without a fixture."""

@@ -6,10 +6,7 @@ import pytest
 
 from kdrift_nb.cli import main
 
-
-@pytest.fixture(autouse=True)
-def in_a_temporary_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_temporary_folder")
 
 
 def run(capsys, *arguments):

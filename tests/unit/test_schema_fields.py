@@ -28,6 +28,17 @@ def test_a_crd_says_what_is_immutable_and_required(promotion):
     assert promotion.loc["spec.code", ["immutable", "required"]].tolist() == ["schema", True]
 
 
+@pytest.mark.parametrize(
+    ("key", "words"), [(("v1/Service", "spec.type"), "headless"), (("v1/ConfigMap", "data"), "immutable")]
+)
+def test_a_field_that_is_not_always_immutable_has_its_condition(demo, key, words):
+    assert words in demo.schema_fields.loc[key, "condition"]
+
+
+def test_a_field_that_is_always_immutable_has_no_condition(deployment):
+    assert deployment["condition"].isna().all()
+
+
 def test_a_default_is_text(promotion):
     assert promotion.loc["spec.percent", "default"] == "10"
 

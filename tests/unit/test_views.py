@@ -1,5 +1,9 @@
 """Text, Markdown and HTML."""
 
+import re
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 import kdrift_nb as kd
@@ -70,3 +74,30 @@ def test_the_page_shows_why_among_the_ignored_differences(accepted):
 def test_a_replacement_that_no_field_forces_gives_its_reason():
     shown = kd.demo("terraform").audit().diff("persistentvolumeclaim/reports/archive")
     assert "Needs a replacement.</b> The plan deletes this object and creates it again." in shown
+
+
+def test_the_dry_run_column_is_left_out_where_it_repeats_declared(demo):
+    assert "Dry-run" not in demo.diff("configmap/shop/settings")
+    assert "Dry-run" in demo.diff(WEB)
+
+
+def test_every_link_in_the_pages_contents_has_its_place(demo):
+    page = demo.to_html()
+    links = set(re.findall(r'href="#([^"]+)"', page))
+    assert links == set(re.findall(r' id="([^"]+)"', page)) > {"drift", "drift-9"}
+
+
+def test_the_page_has_the_worst_news_first(demo):
+    page = demo.to_html().partition("</nav>")[2]
+    places = [page.index(text) for text in ("data-loss", "downtime", "2.4.1-hotfix", 'id="warnings"')]
+    assert places == sorted(places)
+
+
+def test_every_jupyter_colour_has_a_fallback():
+    sheets = "".join(file.read_text() for file in Path(kd.__file__).parent.rglob("*.css"))
+    assert set(re.findall(r"var\(--jp-[\w-]+(.)", sheets)) == {","}
+
+
+def test_a_table_shows_values_as_text():
+    assert "&lt;img" in kd.table(pd.DataFrame({"<img>": ["<img>"]}))
+    assert "<img" not in kd.table(pd.DataFrame({"<img>": ["<img>"]}, index=pd.Index(["<img>"], name="<img>")))

@@ -1,0 +1,83 @@
+"""The commands of docs/tutorial.md, as they are written, with its RBAC manifests."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import kdrift_nb as kd
+from tests.harness import APPLY, obj, service, verdicts, workload
+
+ROOT = Path(__file__).parents[2]
+_, AUDITOR, INIT, AUDIT, _, GATE = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+
+
+@pytest.fixture(scope="module")
+def reader(shared_space):
+    """A repository whose owner has followed the tutorial up to the first audit."""
+    with shared_space() as space:
+        config = space.sandbox.config("admin", space.name)
+        Path(space.env["KUBECONFIG"]).write_text(json.dumps(config).replace('"sandbox"', '"prod"'))
+        space.env |= {"CLONE": str(ROOT), "PATH": f"{Path(sys.executable).parent}{os.pathsep}{space.env['PATH']}"}
+        space.write("deploy/app.json", [workload(), service("web"), obj("Secret", "key", stringData={"a": "b"})])
+        space.sh(f"{APPLY} deploy/")
+        space.sh(AUDITOR.replace("shop", space.name) + INIT)
+        refusal = "kubectl --context prod-audit create configmap probe-$RANDOM 2>&1 || true"
+        space.wait(f"({refusal}) | grep 'may only send dry-runs'")
+        space.forget_requests()
+        yield space
+        space.sh("kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding kdrift-dry-run")
+
+
+@pytest.fixture(scope="module")
+def read_only(reader):
+    reader.sh("""
+        kubectl config set-credentials reader --token "$(kubectl create token kdrift-read-only)"
+        kubectl config set-context read-only --cluster prod --user reader --namespace $NS""")
+    return "read-only"
+
+
+def audit_as(space, context, source):
+    return kd.collect(source, context=context, kubeconfig=space.env["KUBECONFIG"]).audit()
+
+
+def test_the_gate_passes_and_then_fails_on_a_hand_edit(reader):
+    assert "No drift in 3 resources (context prod-audit)" in reader.sh(AUDIT)
+    reader.sh(GATE)
+    reader.sh("kubectl label service/web edited=by-hand")
+    failed = reader.sh(GATE, check=False)
+    reader.sh("kubectl label service/web edited-")
+    assert (failed.returncode, "metadata.labels.edited" in failed.stdout) == (1, True)
+
+
+def test_the_read_only_auditor_compares_everything_locally(reader, read_only):
+    resources = audit_as(reader, read_only, kd.manifests(reader.folder / "deploy")).resources
+    assert (set(resources["status"]), set(resources["basis"])) == ({"in-sync"}, {"local"})
+
+
+def test_the_dry_run_auditor_has_a_replacement_proven_by_the_server(reader):
+    changed = workload(
+        selector={"matchLabels": {"app": "it"}, "matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    )
+    audit = audit_as(reader, "prod-audit", kd.objects(changed, field_manager="ci"))
+    assert verdicts(audit) == {"it": ("drifted", "replace")}
+    assert set(audit.replacements["evidence"]) == {"server"}
+
+
+@pytest.mark.parametrize("context", ["prod-audit", "read-only"])
+@pytest.mark.parametrize(
+    "command", ["label deploy/it a=b", "scale deploy/it --replicas=2", "create configmap new", "delete service/web"]
+)
+def test_no_auditor_can_write(reader, read_only, context, command):
+    refused = reader.sh(f"kubectl --context {context} {command}", check=False)
+    reader.forget_requests()
+    assert re.search("(?i)forbidden|may only send dry-runs", refused.stderr)
+
+
+@pytest.mark.parametrize("context", ["prod-audit", "read-only"])
+@pytest.mark.parametrize("what", ["get pods --subresource=exec", "create serviceaccounts --subresource=token"])
+def test_no_auditor_gets_a_shell_or_a_token(reader, read_only, context, what):
+    assert reader.sh(f"kubectl --context {context} auth can-i {what}", check=False).stdout.startswith("no")
