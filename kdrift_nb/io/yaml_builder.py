@@ -129,7 +129,9 @@ class Builder:
                 key = as_key(key)
             if self.outline is not None:
                 if key in found and key not in merged_keys:
-                    raise ValueError("this key is given twice, so one value would be lost. Is a - missing before it?")
+                    raise ValueError(
+                        "this key is given twice, so one value would be lost. A - may be missing before it"
+                    )
                 if depth == 1:
                     self.outline.append(Place(_line_of(event), key))
             value = self.value(self.next_event(), depth)

@@ -18,7 +18,7 @@ from kdrift_nb.snapshot.snapshot import Snapshot
 
 _SOURCES: list[Json] = [
     {"manifests": "deploy"},
-    {"helm": {"name": "mailer", "namespace": "mail", "sensitive": ["smtp.password"]}},
+    {"helm": {"namespace": "mail", "sensitive": ["smtp.password"]}},
 ]
 _CONFIG = "[basket]\nkeep_days = 14\n[delivery]\nfree_from = 35\ncarrier = post \n"
 _HOTFIX = [

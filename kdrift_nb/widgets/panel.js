@@ -2,9 +2,10 @@
 
 // Inside the explorer, plain keys are ours: in a menu, JupyterLab would take Down for "next cell" and "m" for
 // "make this Markdown". Keys with Ctrl, Cmd or Alt stay JupyterLab's, so that Ctrl+S saves.
+// The attribute must be on the focused element itself, since JupyterLab's shortcuts select `:focus`.
 function shareKeys(event, explorer) {
   if (!explorer?.contains(event.target)) return;
-  explorer.toggleAttribute("data-lm-suppress-shortcuts", !(event.ctrlKey || event.metaKey || event.altKey));
+  event.target.toggleAttribute("data-lm-suppress-shortcuts", !(event.ctrlKey || event.metaKey || event.altKey));
 }
 
 async function copy(button, text) {
@@ -37,6 +38,11 @@ function render({ model, el }) {
   });
   el.addEventListener("keydown", (event) => {
     if (event.key === "Escape") el.querySelector("[data-cancel]")?.click();
+    // JupyterLab cancels the event on which the browser itself would submit.
+    if (event.key === "Enter" && event.target.matches("input") && !event.isComposing) {
+      event.preventDefault();
+      event.target.form.requestSubmit();
+    }
   });
   const onKey = (event) => shareKeys(event, el.closest(".kd-explorer"));
   window.addEventListener("keydown", onKey, true);
