@@ -84,7 +84,12 @@ class Settings:
 
 
 def from_file(file: Path) -> Settings:
-    found = parse_settings(read_bytes(file), str(file), lambda document: Settings.of(document, file.parent))
+    def build(document: Any) -> Settings:
+        if isinstance(document, dict) and document.get("context", "absent") in (None, ""):
+            raise KdriftError("context is empty. Name one, or take the key out to audit the current context.")
+        return Settings.of(document, file.parent)
+
+    found = parse_settings(read_bytes(file), str(file), build)
     if len(found) > 1:
         raise KdriftError(f"{file} has {len(found)} documents, and a project is one. Take out the --- between them.")
     return found[0] if found else Settings()

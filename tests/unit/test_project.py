@@ -98,6 +98,7 @@ def test_a_misspelt_variable_is_refused(monkeypatch, name):
     [
         ("", "names nothing to audit"),
         ("context: prod", "names nothing to audit"),
+        ("sources: [helm]\ncontext:", "line 2: context is empty"),
         ("- manifests: deploy", "A project is a map"),
         ("source: [helm]", "sources"),
         ("sources: [manifest: deploy]", "manifests"),
