@@ -3,8 +3,9 @@
 The HTML views and the explorer are imported on first use, so that an audit loads neither jinja2 nor ipywidgets.
 """
 
+from collections.abc import Iterable
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -15,17 +16,21 @@ from kdrift_nb.actions.rows import Rows
 from kdrift_nb.actions.suggest import suggest_rules
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.vocabulary import Status
-from kdrift_nb.render import markdown, text
+from kdrift_nb.render import json_report, junit, markdown, sarif, text
 from kdrift_nb.results.build import build_result
+from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import Result
 from kdrift_nb.results.selection import Names, select
 from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.snapshot.provenance import provenance_of
 from kdrift_nb.snapshot.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from kdrift_nb.render.html import View
     from kdrift_nb.widgets.explorer import Explorer
+
+Conditions: TypeAlias = str | Iterable[str]
+Baseline: TypeAlias = "Snapshot | Audit | FilePath | None"
 
 
 class Audit:
@@ -161,18 +166,26 @@ class Audit:
         """
         return select(self._result, kind=kind, namespace=namespace, name=name, path=path, manager=manager)
 
-    def check(self) -> None:
-        """Raises `DriftError` on drift, on a resource in error, or if nothing was compared.
+    def check(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> None:
+        """Raises `DriftError` on what `fail_on` names, on a resource in error, or if nothing was compared.
+
+        `fail_on` is one or several of drift, new, cluster, replace, delete, data-loss and rejected, which docs/ci.md
+        defines. `baseline` is the earlier snapshot that `new` needs, or its file.
 
         >>> import kdrift_nb as kd
         >>> kd.demo("deployed").audit().check()
+        >>> kd.demo("hotfixed").audit().check(fail_on=["replace", "delete"])
         >>> kd.demo().audit().check()  # doctest: +ELLIPSIS
         Traceback (most recent call last):
         kdrift_nb.errors.DriftError: Drift in 9 of 12 resources...
         """
         __tracebackhide__ = True
-        if self._result.status is not Status.IN_SYNC:
-            raise DriftError(text.report(self._result))
+        decision = self._decide(fail_on, baseline)
+        if not decision.passes:
+            raise DriftError(text.report(decision))
+
+    def _decide(self, fail_on: Conditions, baseline: Baseline) -> Decision:
+        return Gate.of(fail_on, baseline).decide(self._result)
 
     def explore(self, tab: Literal["drift", "schemas", "replacements"] | None = None) -> "Explorer":
         """The explorer widget: all three tabs, or one alone.
@@ -222,14 +235,41 @@ class Audit:
         html.write_page(self._result, path)
         return None
 
-    def to_markdown(self) -> str:
-        """A report that fits a pull request comment, and says where it was cut.
+    def to_markdown(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
+        """A report that fits a pull request comment, and says where it was cut. The arguments are those of `check`.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_markdown().splitlines()[0]
         '### Drift in 9 of 12 resources'
         """
-        return markdown.report(self._result)
+        return markdown.report(self._decide(fail_on, baseline))
+
+    def to_json(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
+        """The frames, and what `check` decides with these arguments.
+
+        >>> import json, kdrift_nb as kd
+        >>> json.loads(kd.demo().audit().to_json(fail_on="delete"))["gate"]["passed"]
+        True
+        """
+        return json_report.report(self._decide(fail_on, baseline))
+
+    def to_junit(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
+        """JUnit XML with a test case for each resource, which fails where `check` does with these arguments.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().to_junit(fail_on="data-loss").count("<failure")
+        1
+        """
+        return junit.report(self._decide(fail_on, baseline))
+
+    def to_sarif(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
+        """SARIF 2.1.0 with a result for each drifted field, which is an error where `check` fails on it.
+
+        >>> import json, kdrift_nb as kd
+        >>> len(json.loads(kd.demo().audit().to_sarif())["runs"][0]["results"])
+        12
+        """
+        return sarif.report(self._decide(fail_on, baseline), provenance_of(self._snapshot).folder)
 
     def resources_map(self, side: Literal["live", "dry_run"] = "live") -> dict[str, str]:
         """Each object as JSON text, like the `resources` attribute of Terraform's helm_release.

@@ -125,7 +125,8 @@ def everything_shown(audit, folder):
     with zipfile.ZipFile(folder / "shown.kdrift") as archive:
         stored = [archive.read(name).decode() for name in archive.namelist()]
     views = [repr(audit), audit._repr_html_(), audit.to_html(), audit.to_markdown(), audit.revert_script()]
-    views += [str(audit.diff(key)) for key in audit.resources.index]
+    views += [audit.to_json(), audit.to_junit(), audit.to_sarif(), audit.report()]
+    views += [str(audit.diff(key, yaml=as_yaml)) for key in audit.resources.index for as_yaml in (False, True)]
     rest = [frames_of(audit), audit.resources_map("live"), audit.resources_map("dry_run"), audit.suggest_rules()]
     return "\n".join([*stored, *views, *map(str, rest)])
 

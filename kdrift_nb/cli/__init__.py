@@ -11,14 +11,16 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 import kdrift_nb as kd
-from kdrift_nb.cli import audit, init, lab
+from kdrift_nb.cli import accept, audit, changes, init, lab
+from kdrift_nb.cli.exit_codes import ExitCode
 from kdrift_nb.render.safe import one_line, visible
 
-_EXIT_INTERRUPTED = 130
 _COMMANDS = {
     "lab": (lab, "open the notebooks on a sandbox, or on your own cluster"),
     "init": (init, "write a kdrift.yaml, a rules file and the notebooks"),
     "audit": (audit, "audit once, and print the result"),
+    "accept": (accept, "add the current drift to the rules file"),
+    "changes": (changes, "print what changed between two snapshots"),
 }
 
 
@@ -79,10 +81,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except kd.KdriftError as error:
         print(f"kdrift-nb: {visible(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
-        return _EXIT_INTERRUPTED
+        return ExitCode.INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout as it exits, and would report the closed pipe again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:  # Left alone, it would make Python exit with 1, which means drift.
         _report_unexpected(error, debug=args.debug)
-    return audit.EXIT_CODES["error"]
+    return ExitCode.ERROR

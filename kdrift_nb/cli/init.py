@@ -5,6 +5,8 @@ from pathlib import Path
 
 from kdrift_nb.cli import source_flags
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import STDIN
+from kdrift_nb.model.values import scalars
 from kdrift_nb.projects import starter
 from kdrift_nb.projects.project import FILE_NAME
 from kdrift_nb.projects.sources import source_of
@@ -18,6 +20,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     entries = source_flags.entries(args)
+    if STDIN in scalars(entries):
+        raise KdriftError("A project cannot read standard input. Name a file.")
     for entry in entries:
         source_of(entry, Path())  # It raises for what `audit` would refuse.
     if (entries or args.context) and Path(FILE_NAME).exists():

@@ -1,46 +1,97 @@
-"""The flags that name sources, which `audit` and `init` share."""
+"""The flags that name sources, which the subcommands share."""
 
 import argparse
+from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.values import Json
+from kdrift_nb.io.files import STDIN
+from kdrift_nb.model.values import Json, scalars
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    many: Json = {"action": "append", "default": []}
     what = parser.add_argument_group("sources (repeat and mix them)")
-    what.add_argument("-f", "--filename", action="append", default=[], metavar="PATH", help="a file, folder or glob")
-    what.add_argument("-k", "--kustomize", action="append", default=[], metavar="DIR", help="a kustomization")
-    what.add_argument("--helm", action="append", default=[], metavar="NAME", help="a deployed Helm release")
+    what.add_argument("-f", "--filename", **many, type=_input, metavar="PATH", help="a file, folder or glob, or -")
+    what.add_argument("-R", "--recursive", action="store_true", help="changes nothing: folders are read at any depth")
+    what.add_argument("--exclude", **many, metavar="PATTERN", help="a file or folder that -f leaves out")
+    what.add_argument("-k", "--kustomize", **many, metavar="DIR", help="a kustomization")
+    what.add_argument("--helm", **many, metavar="[NAMESPACE/]NAME", help="a Helm release")
     what.add_argument("--all-releases", action="store_true", help="every Helm release in the cluster, or in -n")
-    what.add_argument("--terraform", action="append", default=[], metavar="FILE", help="a state, or show -json output")
+    what.add_argument("--terraform", **many, type=_input, metavar="FILE", help="a state, show -json output, or -")
     what.add_argument("--last-applied", action="store_true", help="what kubectl apply recorded in the namespace")
     what.add_argument("-n", "--namespace", help="for objects and releases that name none")
+    what.add_argument("-A", "--all-namespaces", action="store_true", help="for --last-applied and Helm releases")
     what.add_argument("--field-manager", metavar="NAME", help="the deployer of -f and -k, which is otherwise inferred")
-    what.add_argument("--sensitive-value", action="append", default=[], metavar="A.B", help="hide this Helm value")
+    what.add_argument("--sensitive-value", **many, metavar="A.B", help="hide this Helm value")
+    helm = parser.add_argument_group("a preview of one --helm release, with the meanings of helm upgrade --install")
+    helm.add_argument("--chart", help="a path, a URL, or a name in a repository")
+    helm.add_argument("--version", metavar="VERSION")
+    helm.add_argument("--repo", metavar="URL")
+    helm.add_argument("--values", **many, metavar="FILE")
+    helm.add_argument("--set", **many, metavar="KEY=VALUE")
+    reuse = helm.add_mutually_exclusive_group()
+    for flag, value in (("--reuse-values", "all"), ("--reset-values", False), ("--reset-then-reuse-values", True)):
+        reuse.add_argument(flag, dest="reuse_values", action="store_const", const=value)
+
+
+def _input(text: str) -> str | Path:
+    return STDIN if text == "-" else text
 
 
 def entries(args: argparse.Namespace) -> list[Json]:
     """The sources as a project file has them. Where two declare one object the later counts, so files come last."""
-    if args.sensitive_value and not (args.helm or args.all_releases):
-        raise KdriftError("--sensitive-value names a Helm value, and needs --helm or --all-releases.")
+    _refuse_flags_without_their_source(args)
     namespace, manager, sensitive = args.namespace, args.field_manager, args.sensitive_value
+    scope = {"all_namespaces": True} if args.all_namespaces else {"namespace": namespace}
     found = []
     if args.last_applied:
-        found.append(_entry("last_applied", namespace=namespace))
+        found.append(_entry("last_applied", **scope))
     if args.all_releases:
-        found.append(_entry("helm", namespace=namespace, all_namespaces=not namespace, sensitive=sensitive))
-    for name in args.helm:
-        found.append(_entry("helm", name=name, namespace=namespace, sensitive=sensitive))
+        found.append(_entry("helm", **(scope if namespace else {"all_namespaces": True}), sensitive=sensitive))
+    for release in args.helm:
+        own_namespace, _, name = release.rpartition("/")
+        if not name:
+            raise KdriftError(f"--helm takes NAME or NAMESPACE/NAME, and {release!r} has no name.")
+        where = {"namespace": own_namespace} if own_namespace else scope
+        found.append({"helm": _given(name=name, **where, sensitive=sensitive) | _preview(args)})
     for path in args.terraform:
         found.append(_entry("terraform", path=path))
     for path in args.kustomize:
         found.append(_entry("kustomize", path=path, namespace=namespace, field_manager=manager))
     if args.filename:
-        found.append(_entry("manifests", paths=args.filename, namespace=namespace, field_manager=manager))
+        options = {"namespace": namespace, "field_manager": manager, "exclude": args.exclude}
+        found.append(_entry("manifests", paths=args.filename, **options))
     if (namespace or manager) and not found:
         raise KdriftError("-n and --field-manager apply to a source flag such as -f, and none is given.")
+    if list(scalars(found)).count(STDIN) > 1:
+        raise KdriftError("Standard input can be read only once, and - is given twice.")
     return found
 
 
+def _preview(args: argparse.Namespace) -> Json:
+    values = [_input(path) for text in args.values for path in text.split(",")]
+    found = _given(chart=args.chart, version=args.version, repo=args.repo, values=values, set=args.set)
+    if "" in (args.chart, *args.set):  # As from a variable that is not set. Passing over it would preview nothing.
+        raise KdriftError("--chart or --set is empty.")
+    if found or args.reuse_values is not None:
+        found["reuse_values"] = "auto" if args.reuse_values is None else args.reuse_values
+    return found
+
+
+def _refuse_flags_without_their_source(args: argparse.Namespace) -> None:
+    if args.sensitive_value and not (args.helm or args.all_releases):
+        raise KdriftError("--sensitive-value names a Helm value, and needs --helm or --all-releases.")
+    if args.all_namespaces and not (args.helm or args.all_releases or args.last_applied):
+        raise KdriftError("-A applies to --last-applied, --all-releases and --helm, and none is given.")
+    if args.exclude and not args.filename:
+        raise KdriftError("--exclude applies to -f. In a project file, give manifests an exclude.")
+    if _preview(args) and len(args.helm) != 1:
+        raise KdriftError("--chart, --values and their like preview one release. Name it with one --helm.")
+
+
 def _entry(call: str, /, **arguments: object) -> Json:
-    return {call: {name: value for name, value in arguments.items() if value}}
+    return {call: _given(**arguments)}
+
+
+def _given(**arguments: object) -> Json:
+    return {name: value for name, value in arguments.items() if value}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from kdrift_nb.analysis.comparison import preview_apply
+from kdrift_nb.analysis.source_lines import with_field_lines
 from kdrift_nb.collection.observe import TOO_DEEP
 from kdrift_nb.collection.targets import Plan, Target
 from kdrift_nb.model.keys import Gvk
@@ -37,6 +38,8 @@ class Unredacted(NamedTuple):
     def of(cls, record: Record, target: Target, schemas: Schemas, sensitive_fields: tuple[Path, ...]) -> Self:
         gvk, patterns = record.ref.gvk, sensitive_fields + target.sensitive
         try:
+            if target.find_line:
+                record = with_field_lines(record, schemas.root(gvk), target.find_line)
             line = encode(record)
             marked = gather.marked_values(record, schemas.root(gvk), patterns)
             recognized = gather.recognized_values(record, schemas.root(gvk), line)

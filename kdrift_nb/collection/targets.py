@@ -38,6 +38,7 @@ class Target(NamedTuple):
     sensitive: tuple[Path, ...] = ()
     is_fallback: bool = False
     fit: Callable[[Json], Desired] | None = None
+    find_line: Callable[[Path], int | None] | None = None
 
     def fitted_to(self, live: Json | None) -> "Target":
         if not (self.fit and live):
@@ -185,7 +186,8 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
     if desired.previous and intent in (Intent.DECLARED, Intent.EXISTS):
         record = record._replace(previous=comparable(desired.previous, ref))
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
-    return Target(record, served if is_read else None, body, desired.sensitive, desired.is_fallback, desired.fit)
+    served = served if is_read else None
+    return Target(record, served, body, desired.sensitive, desired.is_fallback, desired.fit, desired.find_line)
 
 
 def _kind_problem(ref: Ref, served: Served | None) -> str | None:

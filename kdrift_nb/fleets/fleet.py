@@ -1,18 +1,24 @@
 """What `kd.fleet` returns."""
 
 from collections import Counter
+from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
-from kdrift_nb.audit import Audit
+from kdrift_nb.audit import Audit, Conditions, result_of
 from kdrift_nb.errors import DriftError, KdriftError
+from kdrift_nb.fleets.baselines import baselines_by_context
 from kdrift_nb.fleets.task import Task, TaskReport
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import counted
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results import frames
-from kdrift_nb.results.gate import overall_status
+from kdrift_nb.results.gate import Decision, Gate
+from kdrift_nb.results.status import overall_status
+from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
+from kdrift_nb.snapshot.snapshot import Snapshot
 
 _COUNT_COLUMNS = {
     "in_sync": Status.IN_SYNC,
@@ -78,8 +84,11 @@ class Fleet:
             raise KdriftError(f"The context {context!r} has no audit: {error}")
         return self._reports[context].snapshot().audit(self._tasks[context].rules)
 
-    def check(self) -> None:
-        """Raises `DriftError` unless every cluster was checked and is clean.
+    def check(self, *, fail_on: Conditions = "drift", baseline: Any = None) -> None:
+        """Raises `DriftError` unless every cluster was checked, and passes `Audit.check`.
+
+        `baseline` is an earlier fleet or its `out`, a list of snapshots, or a map from context to snapshot. In a
+        context that it lacks, all drift is new.
 
         >>> import kdrift_nb as kd
         >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
@@ -87,13 +96,33 @@ class Fleet:
         Traceback (most recent call last):
         kdrift_nb.errors.DriftError: 0 of 1 clusters are clean...
         """
-        if overall_status(self._clusters["status"]) is Status.IN_SYNC:
+        conditions = parse_fail_on(fail_on)
+        if baseline is None:
+            Gate.of(conditions, None)  # It refuses `new`.
+        decisions = self._decisions(conditions, self._baselines(baseline))
+        failing = {context: decision for context, decision in decisions.items() if not decision.passes}
+        if not failing and Status.ERROR not in set(self._clusters["status"]):
             return
         lines = [repr(self)]
-        if not self._drift.empty:
-            lines.append("Drift:")
-            lines.extend(one_line(f"  {context}  {resource}  {path}") for context, resource, path in self._drift.index)
+        for context, decision in failing.items():
+            for condition, failures in groupby(decision.failures, lambda failure: failure.condition):
+                lines.append(one_line(f"{context} fails on {condition}:"))
+                lines += (one_line(f"  {context}  {one.resource}  {one.path or ''}".rstrip()) for one in failures)
         raise DriftError("\n".join(lines))
+
+    def _baselines(self, baseline: Any) -> dict[str, Snapshot]:
+        if isinstance(baseline, Fleet):
+            return {context: report.snapshot() for context, report in baseline._reports.items() if not report.error}
+        return {} if baseline is None else baselines_by_context(baseline, next(iter(self._tasks.values())).out)
+
+    def _decisions(self, conditions: tuple[FailOn, ...], baselines: dict[str, Snapshot]) -> dict[str, Decision]:
+        """For each cluster that has an audit. A clean one passes the plain gate, and is not judged again for that."""
+        found = {}
+        for context, report in self._reports.items():
+            is_clean = self._clusters.loc[context, "status"] == Status.IN_SYNC
+            if not report.error and not (is_clean and conditions == (FailOn.DRIFT,)):
+                found[context] = Gate(conditions, baselines.get(context)).decide(result_of(self.audit(context)))
+        return found
 
     def _headline(self) -> str:
         clean = (self._clusters["status"] == Status.IN_SYNC).sum()

@@ -13,7 +13,7 @@ from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.io.scalars import as_sent
 from kdrift_nb.io.yaml_builder import TOO_DEEP, Builder, Document, Place
 
-__all__ = ["Document", "Place", "parse_documents", "read_documents"]
+__all__ = ["Document", "Place", "decode", "parse_documents", "read_documents"]
 
 _HINTS = [
     (rb"\{\{", "If this is a {{ template }}, render it first"),
@@ -35,7 +35,7 @@ def parse_documents(data: bytes, name: str, outline: list[Place] | None = None) 
 
     With `outline`, YAML may not repeat a key, and the list gets the lines of its top-level keys and of their items.
     """
-    text = _decode(data, name)
+    text = decode(data, name)
     if not text.lstrip().startswith(("{", "//")):
         return _parse_yaml(text, name, outline)
     try:
@@ -57,7 +57,7 @@ def _error_at(name: str, line: int, problem: str) -> KdriftError:
     return KdriftError(f"{name}, line {line}: {problem}.")
 
 
-def _decode(data: bytes, name: str) -> str:
+def decode(data: bytes, name: str) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,8 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
 
 FilePath = str | os.PathLike[str]
+
+STDIN = Path("<stdin>")  # What the command makes of a path of "-".
 
 _OWNER_ONLY = 0o600
 _EVERYONE = 0o666  # The system takes the umask away from this.
@@ -25,6 +28,10 @@ def as_path(path: FilePath) -> Path:
 
 def read_bytes(path: FilePath) -> bytes:
     """Reads a file or a pipe, up to the size limit."""
+    if path == STDIN:
+        data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+        _check_size(path, len(data))
+        return data
     try:
         with as_path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size

@@ -15,6 +15,7 @@ from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.projects import history, settings
 from kdrift_nb.projects.settings import PROJECT_VARIABLE, Settings
 from kdrift_nb.projects.sources import path_from
+from kdrift_nb.rules.fail_on import FailOn
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import demo, demos_before, load
 from kdrift_nb.snapshot.provenance import provenance_of, remember
@@ -75,6 +76,26 @@ class Project:
         """
         return sum(map(Rules.from_file, self._settings.rules), Rules())
 
+    @property
+    def fail_on(self) -> tuple[str, ...]:
+        """For `audit.check`.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="deployed", fail_on="replace,delete").fail_on
+        ('replace', 'delete')
+        """
+        return tuple(condition.value for condition in self._settings.fail_on or [FailOn.DRIFT])
+
+    @property
+    def baseline(self) -> Path | None:
+        """For `audit.check`: the file of an earlier snapshot.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(demo="deployed", baseline="last.kdrift").baseline.name
+        'last.kdrift'
+        """
+        return self._settings.baseline
+
     def collect(self, **options: Any) -> Snapshot:
         """Collects the sources, or opens what stands for them. `options` go to `kd.collect`, and win over the file's.
 
@@ -87,8 +108,7 @@ class Project:
             snapshot = collect(*chosen.sources, **chosen.options_with(options))
         else:
             snapshot = self._open(options.get("context", chosen.options.get("context")))
-        rules_file = chosen.rules[-1] if chosen.rules else None
-        return remember(snapshot, provenance_of(snapshot)._replace(rules_file=rules_file))
+        return remember(snapshot, provenance_of(snapshot)._replace(rules_file=rules_file_of(self), folder=self.folder))
 
     def audit(self, **options: Any) -> "Audit":
         """Collects, and judges under the project's rules.
@@ -160,9 +180,9 @@ class Project:
 def project(path: FilePath | None = None, *, or_demo: str | None = None, **overrides: Any) -> Project:
     """Reads `path`, or the file in KDRIFT_PROJECT, or the nearest kdrift.yaml upward.
 
-    KDRIFT_CONTEXT, KDRIFT_SNAPSHOT and KDRIFT_RULES override the file, and `overrides` override both. These are the
-    file's keys, or a source's name with its first argument, and `namespace` for such sources. `or_demo` is the stage
-    of the demo to use where there is no file and nothing is named.
+    KDRIFT_CONTEXT and the other variables of docs/project.md override the file, and `overrides` override both. These
+    are the file's keys, or a source's name with its first argument, and `namespace` for such sources. `or_demo` is the
+    stage of the demo to use where there is no file and nothing is named.
 
     >>> import kdrift_nb as kd
     >>> from pathlib import Path
@@ -185,6 +205,11 @@ def project(path: FilePath | None = None, *, or_demo: str | None = None, **overr
             )
         chosen = replace(chosen, demo=or_demo)
     return Project(file.parent if file else Path.cwd(), chosen)
+
+
+def rules_file_of(project: Project) -> Path | None:
+    """The one to which decisions are added."""
+    return project._settings.rules[-1] if project._settings.rules else None
 
 
 def nearest_file(folders: Iterable[Path]) -> Path | None:

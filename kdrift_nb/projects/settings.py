@@ -4,7 +4,7 @@ import difflib
 import inspect
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,15 +14,18 @@ from kdrift_nb.io.arguments import check_keys, one_or_many, texts
 from kdrift_nb.io.files import read_bytes
 from kdrift_nb.io.settings_file import parse_settings
 from kdrift_nb.projects.sources import CALLS, path_from, source_of
+from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.sources.base import Source, optional_text
 
 _SUBJECTS = ("sources", "snapshot", "demo")
 _OPTIONS = tuple(name for name in inspect.signature(collect).parameters if name not in ("sources", "client"))
-_KEYS = (*_SUBJECTS, "rules", *_OPTIONS)
+_KEYS = (*_SUBJECTS, "rules", "fail_on", "baseline", *_OPTIONS)
 VARIABLES = {
     "KDRIFT_CONTEXT": "context",
     "KDRIFT_SNAPSHOT": "snapshot",
     "KDRIFT_RULES": "rules",
+    "KDRIFT_FAIL_ON": "fail_on",
+    "KDRIFT_BASELINE": "baseline",
     "KDRIFT_DIGEST_KEY": "digest_key",
 }
 PROJECT_VARIABLE = "KDRIFT_PROJECT"
@@ -38,6 +41,8 @@ class Settings:
     snapshot: Path | None = None
     demo: str | None = None
     rules: tuple[Path, ...] = ()
+    fail_on: tuple[FailOn, ...] = ()
+    baseline: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # Those of `collect`.
 
     @property
@@ -64,6 +69,8 @@ class Settings:
             snapshot=path_from(folder, given["snapshot"]) if "snapshot" in given else None,
             demo=optional_text(given.get("demo"), "demo"),
             rules=tuple(path_from(folder, path) for path in one_or_many(given.get("rules", ()))),
+            fail_on=parse_fail_on(given["fail_on"]) if "fail_on" in given else (),
+            baseline=path_from(folder, given["baseline"]) if "baseline" in given else None,
             options=options,
         )
 
@@ -72,7 +79,13 @@ class Settings:
         options = self.options_with(other.options)
         if other.snapshot or other.demo:
             options.pop("context", None)
-        return Settings(subject.sources, subject.snapshot, subject.demo, other.rules or self.rules, options)
+        return replace(
+            subject,
+            rules=other.rules or self.rules,
+            fail_on=other.fail_on or self.fail_on,
+            baseline=other.baseline or self.baseline,
+            options=options,
+        )
 
     def options_with(self, others: Mapping[str, Any]) -> dict[str, Any]:
         """The others win, but a field that either hides stays hidden."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import check_keys, one_or_many
-from kdrift_nb.io.files import as_path
+from kdrift_nb.io.files import STDIN, as_path
 from kdrift_nb.model.keys import SOURCE
 from kdrift_nb.model.location import Location
 from kdrift_nb.sources.base import Loaded, Reader, Source, Unchecked
@@ -54,11 +54,11 @@ def source_of(entry: Any, folder: Path) -> Source:
 
 
 def path_from(folder: Path, path: Any) -> Path:
-    return folder / as_path(path)
+    return STDIN if path == STDIN else folder / as_path(path)
 
 
 def _argument(parameter: inspect.Parameter, value: Any, folder: Path) -> Any:
-    if isinstance(parameter.default, bool) and not isinstance(value, bool):
+    if parameter.annotation is bool and not isinstance(value, bool):
         raise KdriftError(f"{parameter.name} is true or false, with no quotes.")
     match parameter.name:
         case "path" | "root":

@@ -1,13 +1,15 @@
-"""A report for programs."""
+"""A report for programs. docs/reports.md gives its shape, to which keys are only ever added."""
 
 import json
 from datetime import datetime
+from typing import Any
 
 from kdrift_nb.render.overview import Overview, rows_as_dicts
-from kdrift_nb.results.result import Result
+from kdrift_nb.results.gate import Decision
 
 
-def report(result: Result) -> str:
+def report(decision: Decision) -> str:
+    result, view = decision.result, Overview(decision.result)
     document = {
         "context": result.context,
         "taken_at": result.taken_at,
@@ -16,10 +18,16 @@ def report(result: Result) -> str:
         "drift": rows_as_dicts(result.drift),
         "replacements": rows_as_dicts(result.replacements),
         "warnings": rows_as_dicts(result.warnings),
-        "ignored_managers": Overview(result).ignored_manager_names(),
+        "ignored_managers": view.ignored_manager_names(),
+        "ignored": rows_as_dicts(view.differences[~view.differences["is_drift"]]),
+        "gate": {
+            "fail_on": decision.fail_on,
+            "passed": decision.passes,
+            "failures": [failure._asdict() for failure in decision.failures],
+        },
     }
-    return json.dumps(document, indent=2, default=_iso_time)
+    return as_json(document)
 
 
-def _iso_time(time: datetime) -> str:
-    return time.isoformat()
+def as_json(document: Any) -> str:
+    return json.dumps(document, indent=2, default=datetime.isoformat) + "\n"

@@ -18,7 +18,7 @@ _VISIBLE_SPACES = str.maketrans({" ": "\u00b7", "\t": "\u2192", "\r": "\u240d"})
 
 
 class Line(NamedTuple):
-    sign: str  # "-" for the wanted value, "+" for the live one, " " for both, and "" for a remark.
+    sign: str  # "-" for the first value, "+" for the second, " " for both, and "" for a remark.
     number: int | None
     before: str
     marked: str = ""  # The part that differs from the line's counterpart.
@@ -41,11 +41,12 @@ def _is_long(cell: str) -> bool:
     return len(cell) > _LONG or "\n" in cell or has_quoted_line_break
 
 
-def line_diff(wanted: str | None, live: str | None) -> list[Line]:
-    old, new = lines_of(wanted), lines_of(live)
+def line_diff(before: str | None, after: str | None, names: tuple[str, str] = ("declared", "live")) -> list[Line]:
+    """`names` are what a remark calls the two values."""
+    old, new = lines_of(before), lines_of(after)
     remarks = []
     if old and new and _ends_with_break(old) != _ends_with_break(new):
-        side = "declared" if _ends_with_break(old) else "live"
+        side = names[0] if _ends_with_break(old) else names[1]
         remarks.append(_remark(f"Only the {side} value ends with a line break."))
     for lines in (old, new):
         if _ends_with_break(lines):

@@ -1,118 +1,117 @@
 """A report for a pull request comment."""
 
 import re
-from collections.abc import Iterable, Iterator
+import textwrap
 
-from kdrift_nb.render.overview import Destruction, Overview, Row, contrasted, counted, rows_as_dicts
+from kdrift_nb.render import review
+from kdrift_nb.render.comment_budget import Item, Section, fitted
+from kdrift_nb.render.overview import Destruction, Overview, Row, counted, rows_as_dicts
 from kdrift_nb.render.safe import cut, one_line
-from kdrift_nb.results.result import Result
+from kdrift_nb.results.gate import Decision
 
-# GitHub takes 65,536 characters. Each section has its own share, so that none can crowd out another.
-_ERRORS_BYTES = 8_000
-_DESTRUCTIONS_BYTES = 10_000
-_DRIFT_BYTES = 32_000
-_WARNINGS_BYTES = 8_000
-
-_MOST_ROWS = 1000  # This is more than any section has room for.
-_MOST_TRIGGERS = 5
+_COMMENT_BYTES = 62_000  # GitHub takes 65,536 characters, and a workflow may add some.
 _VALUE_LENGTH = 200
 _MANAGER_LENGTH = 60
+_MOST_DIFF_LINES = 40
+_MOST_NAMES = 3  # Beside one warning.
 
 
-def report(result: Result) -> str:
-    overview = Overview(result)
-    counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in overview.counts.items())
-    lines = [
-        f"### {overview.headline}",
+def report(decision: Decision) -> str:
+    result, view = decision.result, Overview(decision.result)
+    counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in view.counts.items())
+    top = [
+        f"### {view.headline}",
         "",
+        *(f"**{sentence}**\n" for sentence in review.gate_sentences(decision)),
         f"Context {code(result.context)}, {result.taken_at:%Y-%m-%d %H:%M} UTC.{counts}",
-        *overview.footnotes,
-        *overview.ignored_managers(lambda name: code(name, _MANAGER_LENGTH)),
-        *_errors(overview),
-        *_destructions(overview),
-        *_section("Drift", _drift_items(overview), total=len(overview.drift), noun="row", room=_DRIFT_BYTES),
-        *_warnings(overview),
     ]
-    return "\n".join(lines) + "\n"
+    notes = " ".join([*view.footnotes, *view.ignored_managers(lambda name: code(name, _MANAGER_LENGTH))])
+    sections = [
+        Section("Applying would replace or delete", list(map(_destruction, view.destructions()))),
+        Section("Could not be checked", list(map(_error, rows_as_dicts(view.errors)))),
+        *(
+            Section(title.replace("->", "\u2192"), [_drift(decision, entry) for entry in entries])
+            for title, entries in review.by_origin(view, decision).items()
+        ),
+        Section("Warnings", [_warnings(*group) for group in view.warnings().items()]),
+    ]
+    body = fitted(sections, _COMMENT_BYTES - len("\n".join([*top, notes]).encode()))
+    return "\n".join([*top, *body, "", notes]).rstrip("\n") + "\n"
 
 
-def code(text: str | None, length: int = 400) -> str:
+def code(text: str | None, length: int = 600) -> str:
     """A code span. In one, and outside any table, nothing is markup: not HTML, a pipe, a dollar or a mention."""
     if text is None:
         return "*absent*"
     text = one_line(cut(text, length)) or '""'
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    fence = "`" * (longest_run + 1)
+    fence = _fence(text, 1)
     # Markdown strips one space from each end, and would take a backtick at an end for part of the fence.
     if text.strip() and (text[0] in "` " or text[-1] in "` "):
         text = f" {text} "
     return f"{fence}{text}{fence}"
 
 
-def _section(title: str, items: Iterable[str], *, total: int, noun: str, room: int) -> list[str]:
-    """As many of the items as fit in `room` bytes, and a line that says how many of `total` did not."""
-    if not total:
-        return []
-    shown = []
-    for item in items:
-        room -= len(f"{item}\n".encode())
-        if room < 0:
-            break
-        shown.append(item)
-    if left_out := total - len(shown):
-        more = counted(left_out, f"more {noun}")
-        shown.append(f"\n*Cut to fit a comment: {more} not shown. The HTML report has more.*")
-    return ["", f"#### {title}", "", *shown]
+def _fence(text: str, shortest: int) -> str:
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(longest_run + 1, shortest)
 
 
-def _errors(overview: Overview) -> list[str]:
-    rows = rows_as_dicts(overview.errors.head(_MOST_ROWS))
-    items = (f"- {code(row['resource'])}: {code(row['error'])}" for row in rows)
-    return _section("Could not be checked", items, total=len(overview.errors), noun="resource", room=_ERRORS_BYTES)
+def _destruction(destruction: Destruction) -> Item:
+    resource, action, impact, triggers = destruction
+    details = (f"- {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in triggers)
+    return Item(f"**{impact.level}**, {action} {code(resource)}: {code(impact.sentence)}", details, len(triggers))
 
 
-def _destructions(overview: Overview) -> list[str]:
-    found = overview.destructions()
-    items = map(_destruction, found)
-    return _section(
-        "Applying would replace or delete", items, total=len(found), noun="resource", room=_DESTRUCTIONS_BYTES
+def _error(row: Row) -> Item:
+    return Item(code(row["resource"]), [f"- {code(row['error'])}"], 1, is_folded=False)
+
+
+def _drift(decision: Decision, entry: review.Entry) -> Item:
+    owner, fields = entry.owner, entry.fields
+    facts = [counted(len(fields), "field") if fields else owner["status"], f"action {owner['action']}"]
+    facts += sorted(set(filter(None, (review.news(decision, row) for row in entry.rows))))
+    if failing := review.failing_conditions(decision, entry):
+        facts.append(f"**fails on {', '.join(failing)}**")
+    return Item(
+        f"{code(owner['resource'])}: {', '.join(facts)}", (_field(decision, row) for row in fields), len(fields)
     )
 
 
-def _destruction(destruction: Destruction) -> str:
-    impact, triggers = destruction.impact, destruction.triggers
-    lines = [f"- **{impact.level}**, {destruction.action} {code(destruction.resource)}: {code(impact.sentence)}"]
-    for row in triggers[:_MOST_TRIGGERS]:
-        lines.append(f"  - {code(row['path'])} ({row['evidence']}): {code(row['message'])}")
-    if len(triggers) > _MOST_TRIGGERS:
-        lines.append(f"  - *and {counted(len(triggers) - _MOST_TRIGGERS, 'more path')}, cut to fit*")
-    return "\n".join(lines)
+def _field(decision: Decision, row: Row) -> str:
+    notes = [review.news(decision, row)]
+    if row["manager"]:
+        notes.append(code(row["manager"], _MANAGER_LENGTH))
+    if row["changed_at"]:
+        notes.append(f"which last wrote the object {row['changed_at']:%Y-%m-%d %H:%M} UTC")
+    said = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+    if lines := review.diff_lines(row):
+        return f"- {code(row['path'])}{said}\n{textwrap.indent(_diff_block(lines), '  ')}"
+    before, after = review.from_and_to(row, _VALUE_LENGTH)
+    return f"- {code(row['path'])}: {code(before)} \u2192 {code(after)}{said}"
 
 
-def _drift_items(overview: Overview) -> Iterator[str]:
-    """One item for each row of `drift`. The first of a resource also has the resource's own line."""
-    for resource, rows in overview.drift_by_resource(_MOST_ROWS):
-        for position, row in enumerate(rows):
-            lines = []
-            if position == 0:
-                lines.append(f"- {code(resource['resource'])}: **{resource['status']}**, action {resource['action']}")
-            if row["path"] != ".":
-                lines.append(_field(row))
-            yield "\n".join(lines)
+def _diff_block(lines: list[str]) -> str:
+    if len(lines) > _MOST_DIFF_LINES:
+        lines = [*lines[:_MOST_DIFF_LINES], "# The diff is cut here."]
+    text = "\n".join(one_line(cut(line, _VALUE_LENGTH)) for line in lines)
+    fence = _fence(text, 3)
+    return f"{fence}diff\n{text}\n{fence}"
 
 
-def _field(row: Row) -> str:
-    wanted, live = contrasted(row, _VALUE_LENGTH)
-    owner = f", owned by {code(row['manager'])}" if row["manager"] else ""
-    return f"  - {code(row['path'])}: declared {code(wanted)}, live {code(live)} (origin {row['origin']}{owner})"
+def _warnings(name: str, rows: list[Row]) -> Item:
+    """One line for a code. Its other messages are folded."""
+    first, *others = (_like_warnings(*group) for group in review.like_warnings(rows).items())
+    count = f" ({len(rows):,})" if len(rows) > 1 else ""
+    return Item(f"{name}{count}: {first}", (f"- {text}" for text in others), len(others))
 
 
-def _warnings(overview: Overview) -> list[str]:
-    rarest_code_first = sorted(overview.warnings().values(), key=len)
-    rows = [row for group in rarest_code_first for row in group]
-    return _section("Warnings", map(_warning, rows), total=len(rows), noun="warning", room=_WARNINGS_BYTES)
-
-
-def _warning(row: Row) -> str:
-    parts = [code(row[column]) for column in ("resource", "path", "message") if row[column]]
-    return f"- {row['code']}: {' '.join(parts)}"
+def _like_warnings(message: str, rows: list[Row]) -> str:
+    resources = list(dict.fromkeys(row["resource"] for row in rows if row["resource"]))
+    parts = [code(message)]
+    if resources:
+        parts.append(f"in {', '.join(map(code, resources[:_MOST_NAMES]))}")
+    if len(resources) > _MOST_NAMES:
+        parts.append(f"and {len(resources) - _MOST_NAMES:,} more")
+    if len(rows) == 1 and rows[0]["path"]:
+        parts.append(f"at {code(rows[0]['path'])}")
+    return " ".join(parts)

@@ -13,8 +13,8 @@ from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers
-from kdrift_nb.results.gate import DRIFT_STATUSES
 from kdrift_nb.results.result import Result
+from kdrift_nb.results.status import DRIFT_STATUSES
 
 Row = dict[str, Any]
 MARKS = {"error": "!", "missing": "\u2212", "orphaned": "+", "drifted": "\u2260", "untracked": "?", "in-sync": "\u2713"}
@@ -48,13 +48,12 @@ def wanted_value(row: Row) -> str | None:
     return wanted
 
 
-def contrasted(row: Row, length: int) -> tuple[str | None, str | None]:
-    """The wanted and the live value, each cut to the part around their first difference."""
-    wanted, live = wanted_value(row), row["live"]
+def excerpts(one: str | None, other: str | None, length: int) -> tuple[str | None, str | None]:
+    """Two values, each cut to the part around their first difference."""
     start = 0
-    if wanted and live and max(len(wanted), len(live)) > length:
-        start = max(0, len(commonprefix([wanted, live])) - length // 2)
-    return _excerpt(wanted, start, length), _excerpt(live, start, length)
+    if one and other and max(len(one), len(other)) > length:
+        start = max(0, len(commonprefix([one, other])) - length // 2)
+    return _excerpt(one, start, length), _excerpt(other, start, length)
 
 
 def _excerpt(text: str | None, start: int, length: int) -> str | None:
@@ -178,7 +177,7 @@ class Overview:
 
     def drift_by_resource(self, limit: int | None = None) -> Iterator[tuple[Row, list[Row]]]:
         """Each drifting resource with its rows of `drift`, worst first, up to `limit` rows in all."""
-        room = len(self.drift) if limit is None else limit
+        room = len(self.drift) + len(self.drifting) if limit is None else limit
         resources = self.drifting.head(room)
         rows_before = resources["rows"].cumsum() - resources["rows"]
         resources = resources[rows_before < room]

@@ -2,83 +2,130 @@
 
 from collections.abc import Iterable, Iterator
 
-from kdrift_nb.model.vocabulary import Code, Origin
-from kdrift_nb.render.overview import Overview, Row, contrasted, counted, rows_as_dicts
-from kdrift_nb.render.safe import one_line
+from kdrift_nb.model.values import listed
+from kdrift_nb.model.vocabulary import ImpactLevel, Status
+from kdrift_nb.render import review
+from kdrift_nb.render.colours import Style, Styled
+from kdrift_nb.render.overview import Overview, Row, counted, rows_as_dicts
+from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import Result
+
+Lines = Iterator[Styled]
 
 _SUMMARY_ROWS = 12  # In each section.
 _VALUE_LENGTH = 80
-_FORBIDDEN_WARNINGS = 3  # A user without permission to dry-run gets that warning for every resource.
+_MOST_MESSAGES = 10  # Of one code. A user who may not dry-run gets a warning for every resource.
+_STATUS_STYLES = {Status.IN_SYNC: Style.GREEN, Status.DRIFTED: Style.YELLOW, Status.ERROR: Style.RED}
+_DIFF_STYLES = {"-": Style.RED, "+": Style.GREEN, "#": Style.FAINT}
 
 
 def summary(result: Result) -> str:
-    """The start of each section, with the warnings only counted."""
-    overview = Overview(result)
-    return _joined(
-        _heading(overview),
-        _errors(overview, _SUMMARY_ROWS),
-        _drift(overview, _SUMMARY_ROWS),
-        _destructions(overview, _SUMMARY_ROWS),
-        [*_warning_counts(overview), *overview.footnotes, *overview.ignored_managers()],
+    """The start of each section, with no times and no diffs, and the warnings only counted."""
+    view, decision = Overview(result), Gate().decide(result)
+    return joined(
+        _heading(view, decision),
+        _destructions(view, _SUMMARY_ROWS),
+        _errors(view, _SUMMARY_ROWS),
+        *_drift(view, decision, _SUMMARY_ROWS),
+        _more(len(view.drift), _SUMMARY_ROWS, "drift"),
+        map(Styled, [*_warning_counts(view), *view.footnotes, *view.ignored_managers()]),
     )
 
 
-def report(result: Result) -> str:
+def report(decision: Decision, *, in_colour: bool = False) -> str:
     """Everything that needs attention."""
-    overview = Overview(result)
-    return _joined(
-        _heading(overview),
-        _errors(overview, None),
-        _drift(overview, None),
-        _destructions(overview, None),
-        _warnings(overview),
-        [*overview.footnotes, *overview.ignored_managers()],
+    view = Overview(decision.result)
+    return joined(
+        _heading(view, decision),
+        _destructions(view, None),
+        _errors(view, None),
+        *_drift(view, decision, None),
+        _warnings(view),
+        (Styled(note, Style.FAINT) for note in (*view.footnotes, *view.ignored_managers())),
+        in_colour=in_colour,
     )
 
 
-def _joined(*sections: Iterable[str]) -> str:
+def joined(*sections: Iterable[Styled], in_colour: bool = False) -> str:
     """The sections that have any lines, with an empty line between them."""
-    texts = ["\n".join(map(one_line, lines)) for lines in sections]
+    texts = ["\n".join(line.shown(in_colour=in_colour) for line in lines) for lines in sections]
     return "\n\n".join(text for text in texts if text)
 
 
-def _heading(overview: Overview) -> Iterator[str]:
-    yield f"{overview.headline} (context {overview.result.context})."
-    if len(overview.counts) > 1:
-        yield ", ".join(f"{count:,} {status}" for status, count in overview.counts.items())
+def _heading(view: Overview, decision: Decision) -> Lines:
+    yield Styled(f"{view.headline} (context {view.result.context}).", _STATUS_STYLES[view.result.status])
+    if len(view.counts) > 1:
+        yield Styled(", ".join(f"{count:,} {status}" for status, count in view.counts.items()))
+    for sentence in review.gate_sentences(decision):
+        yield Styled(sentence, Style.GREEN if decision.passes else Style.RED)
 
 
-def _errors(overview: Overview, limit: int | None) -> Iterator[str]:
-    if overview.errors.empty:
+def _destructions(view: Overview, limit: int | None) -> Lines:
+    """The paths that force each replacement are listed only where there is no limit."""
+    destructions = view.destructions()
+    if not destructions:
         return
-    yield "Could not be checked:"
-    for row in rows_as_dicts(overview.errors[:limit]):
-        yield f"  {row['resource']}: {row['error']}"
-    yield from _more(len(overview.errors), limit, "resources")
+    yield Styled("Applying would replace or delete:", Style.BOLD)
+    for resource, action, impact, triggers in destructions[:limit]:
+        style = Style.RED if impact.level is ImpactLevel.DATA_LOSS else Style.YELLOW
+        yield Styled(f"  {resource}: {action}, {impact}", style)
+        if limit is None:
+            yield from (Styled(f"    {row['path']}: {row['message']}") for row in triggers)
+    yield from _more(len(destructions), limit, "resources")
 
 
-def _drift(overview: Overview, limit: int | None) -> Iterator[str]:
-    if overview.drifting.empty:
+def _errors(view: Overview, limit: int | None) -> Lines:
+    if view.errors.empty:
         return
-    yield "Drift (declared -> live):"
-    for resource, rows in overview.drift_by_resource(limit):
-        yield f"  {resource['resource']}: {resource['status']}, action {resource['action']}"
-        for row in rows:
-            if row["path"] != ".":
-                yield _field(row)
-    yield from _more(len(overview.drift), limit, "drift")
+    yield Styled("Could not be checked:", Style.BOLD)
+    for row in rows_as_dicts(view.errors[:limit]):
+        yield Styled(f"  {row['resource']}: {row['error']}", Style.RED)
+    yield from _more(len(view.errors), limit, "resources")
 
 
-def _field(row: Row) -> str:
-    wanted, live = contrasted(row, _VALUE_LENGTH)
-    line = f"    {row['path']}: {_value(wanted)} -> {_value(live)}"
-    causes = []
-    if row["manager"]:
-        causes.append(row["manager"])
-    if row["origin"] == Origin.SOURCE:
-        causes.append("the source changed")
-    return f"{line}  [{', '.join(causes)}]" if causes else line
+def _drift(view: Overview, decision: Decision, limit: int | None) -> Iterator[list[Styled]]:
+    for title, entries in review.by_origin(view, decision, limit).items():
+        lines = [Styled(f"{title}:", Style.BOLD)]
+        for entry in entries:
+            lines += entry_lines(decision, entry, in_full=limit is None)
+        yield lines
+
+
+def entry_lines(decision: Decision, entry: review.Entry, *, in_full: bool) -> Lines:
+    owner, failing = entry.owner, review.failing_conditions(decision, entry)
+    notes = [review.news(decision, row) for row in entry.rows if row["path"] == "."]
+    if failing:
+        notes.append(f"fails on {', '.join(failing)}")
+    line = f"  {owner['resource']}: {owner['status']}, action {owner['action']}{_in_brackets(notes)}"
+    yield Styled(line, Style.RED if failing else Style.YELLOW)
+    for row in entry.fields:
+        causes = _in_brackets([review.news(decision, row), who(row) if in_full else row["manager"]])
+        if in_full and (diff := review.diff_lines(row)):
+            yield Styled(f"    {row['path']}:{causes}")
+            yield from diff_block(diff)
+        else:
+            yield Styled(f"    {row['path']}: {transition(*review.from_and_to(row, _VALUE_LENGTH))}{causes}")
+
+
+def diff_block(diff: list[str]) -> Lines:
+    return (Styled(f"      {text}", _DIFF_STYLES.get(text[0], Style.PLAIN)) for text in diff)
+
+
+def who(row: Row) -> str | None:
+    """The server records when a manager last wrote the object, and not when it wrote this field."""
+    if row["manager"] and row["changed_at"]:
+        return f"{row['manager']}, which last wrote the object {row['changed_at']:%Y-%m-%d %H:%M} UTC"
+    manager: str | None = row["manager"]
+    return manager
+
+
+def _in_brackets(notes: Iterable[str | None]) -> str:
+    text = "; ".join(filter(None, notes))
+    return f"  [{text}]" if text else ""
+
+
+def transition(before: str | None, after: str | None) -> str:
+    return f"{_value(before)} -> {_value(after)}"
 
 
 def _value(text: str | None) -> str:
@@ -89,40 +136,27 @@ def _value(text: str | None) -> str:
     return text
 
 
-def _destructions(overview: Overview, limit: int | None) -> Iterator[str]:
-    """The paths that force each replacement are listed only where there is no limit."""
-    destructions = overview.destructions()
-    if not destructions:
-        return
-    yield "Applying would replace or delete:"
-    for destruction in destructions[:limit]:
-        yield f"  {destruction.resource}: {destruction.action}, {destruction.impact}"
-        if limit is None:
-            for row in destruction.triggers:
-                yield f"    {row['path']}: {row['message']}"
-    yield from _more(len(destructions), limit, "resources")
-
-
-def _warnings(overview: Overview) -> Iterator[str]:
-    warnings = overview.warnings()
+def _warnings(view: Overview) -> Lines:
+    warnings = view.warnings()
     if not warnings:
         return
-    yield "Warnings:"
+    yield Styled("Warnings:", Style.BOLD)
     for code, rows in warnings.items():
-        shown = rows[:_FORBIDDEN_WARNINGS] if code == Code.DRY_RUN_FORBIDDEN else rows
-        for row in shown:
-            parts = [code, row["resource"], row["path"], row["message"]]
-            yield "  " + ": ".join(part for part in parts if part)
-        if len(rows) > len(shown):
-            yield f"  {code}: and {counted(len(rows) - len(shown), 'more resource')}"
+        groups = list(review.like_warnings(rows).items())
+        for message, alike in groups[:_MOST_MESSAGES]:
+            resources = listed([row["resource"] for row in alike if row["resource"]])
+            parts = [code, resources, alike[0]["path"] if len(alike) == 1 else None, message]
+            yield Styled("  " + ": ".join(filter(None, parts)))
+        if left_out := sum(len(alike) for _, alike in groups[_MOST_MESSAGES:]):
+            yield Styled(f"  {code}: and {counted(left_out, 'more warning')}, which the JSON has", Style.FAINT)
 
 
-def _warning_counts(overview: Overview) -> Iterator[str]:
-    if warnings := overview.warnings():
+def _warning_counts(view: Overview) -> Iterator[str]:
+    if warnings := view.warnings():
         counts = ", ".join(f"{len(rows):,} {code}" for code, rows in warnings.items())
         yield f"Warnings: {counts}."
 
 
-def _more(total: int, limit: int | None, frame: str) -> Iterator[str]:
+def _more(total: int, limit: int | None, frame: str) -> Lines:
     if limit is not None and total > limit:
-        yield f"  ... and {total - limit:,} more in .{frame}"
+        yield Styled(f"  ... and {total - limit:,} more in .{frame}")

@@ -15,11 +15,11 @@ from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
-from kdrift_nb.results.gate import overall_status
+from kdrift_nb.results.status import overall_status
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.snapshot.codec import decode
-from kdrift_nb.snapshot.contents import Contents
+from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,6 +50,10 @@ class Result:
     @property
     def drift(self) -> pd.DataFrame:
         return self.fields[self.fields["is_drift"]]
+
+    @property
+    def cluster(self) -> ClusterIdentity:
+        return self._contents.cluster
 
     @cached_property
     def kinds(self) -> frozenset[Gvk]:

@@ -30,6 +30,7 @@ class Desired(NamedTuple):
     is_fallback: bool = False  # What any other source says of the object counts for more.
     # For a source that can say exactly what it declares only beside the live object: gives this again, made exact.
     fit: "Callable[[Json], Desired] | None" = None
+    find_line: Callable[[Path], int | None] | None = None  # In its file, by a path of keys and positions.
 
     @classmethod
     def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:

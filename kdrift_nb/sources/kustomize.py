@@ -1,18 +1,26 @@
 """What `kustomize build` gives."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.documents import parse_documents, read_documents
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.records import DeploySettings
+from kdrift_nb.model.values import dig, scalars
 from kdrift_nb.redaction.messages import scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
 from kdrift_nb.sources.objects import objects_in
+
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_INPUT_KEYS = (
+    *("patches", "patchesStrategicMerge", "patchesJson6902", "replacements"),
+    *("configMapGenerator", "secretGenerator", "generators", "transformers", "validators", "configurations"),
+)
 
 
 def kustomize(
@@ -29,6 +37,17 @@ def kustomize(
         optional_text(field_manager, "field_manager"),
         enable_resources=enable_resources,
     )
+
+
+def inputs_of(kustomization: Path) -> set[Path]:
+    """The files that a kustomization reads, and does not deploy as they are: its patches, for the most part."""
+    try:
+        documents = read_documents(kustomization)
+    except KdriftError:  # Reading it as a manifest says why.
+        return set()
+    parts = [dig(value, key) for value, _ in documents for key in _INPUT_KEYS]
+    names = (text.rpartition("=")[2] for text in scalars(parts) if isinstance(text, str) and "\n" not in text)
+    return {Path(os.path.normpath(kustomization.parent / name)) for name in names}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import STDIN
+from kdrift_nb.sources.excludes import Excludes
 
 _ENDINGS = (".yaml", ".yml", ".json")
 # Git's and JupyterLab's copies, macOS's sidecars, editors' locks and the hidden halves of a mounted ConfigMap.
@@ -18,7 +20,9 @@ class FoundFiles(NamedTuple):
     skipped: list[str]  # A message for each file or link that the user may expect to be read.
 
 
-def find_files(path: Path) -> FoundFiles:
+def find_files(path: Path, excludes: Excludes) -> FoundFiles:
+    if path == STDIN:
+        return FoundFiles([path], [])
     found = FoundFiles([], [])
     try:
         matches = [path] if path.exists() else _matching(path)
@@ -26,12 +30,16 @@ def find_files(path: Path) -> FoundFiles:
             raise KdriftError(f"No file or folder matches {path}. Paths are relative to {Path.cwd()}.")
         top = next(folder for folder in (path, *path.parents) if folder.exists())
         for match in matches:
+            if excludes.cover(match, top):
+                continue
             if match.is_dir():
-                _walk(match, top, found)
+                _walk(match, top, excludes, found)
             else:
                 found.files.append(match)
     except OSError as error:
         raise KdriftError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+    if not found.files and excludes:
+        raise KdriftError(f"{path} has no {', '.join(_ENDINGS)} file that is not excluded.")
     if not found.files:
         raise KdriftError(f"The folder {path} holds no {', '.join(_ENDINGS)} file.")
     return found
@@ -60,14 +68,16 @@ def _is_litter(name: str) -> bool:
     return name in _LITTER or name.startswith(_LITTER_PREFIXES)
 
 
-def _walk(folder: Path, top: Path, found: FoundFiles) -> None:
-    for entry in sorted(entry for entry in folder.iterdir() if not _is_litter(entry.name)):
+def _walk(folder: Path, top: Path, excludes: Excludes, found: FoundFiles) -> None:
+    for entry in sorted(folder.iterdir()):
+        if _is_litter(entry.name) or excludes.cover(entry, top):
+            continue
         if not entry.is_dir():
             if entry.suffix in _ENDINGS:
                 found.files.append(entry)
             elif entry.suffix.lower() in _ENDINGS:
                 found.skipped.append(f"{entry} is skipped, as by kubectl: its ending is not lower case.")
         elif not entry.is_symlink():
-            _walk(entry, top, found)
+            _walk(entry, top, excludes, found)
         elif not entry.resolve().is_relative_to(top.resolve()):
             found.skipped.append(f"{entry} links to a folder, which kubectl does not follow. Name it to audit it.")

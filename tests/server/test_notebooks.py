@@ -63,6 +63,13 @@ def test_the_gate_fails_on_drift_and_names_it(beside_snapshots):
     assert 'env[name="DEBUG"].value' in failed.stdout
 
 
+@pytest.mark.parametrize(("baseline", "code"), [("after.kdrift", 0), ("before.kdrift", 1)])
+def test_the_gate_can_fail_only_on_what_is_new(beside_snapshots, baseline, code):
+    assert (
+        nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_FAIL_ON="new", KDRIFT_BASELINE=baseline).returncode == code
+    )
+
+
 def test_the_gate_passes_drift_that_the_rules_accept(beside_snapshots):
     assert nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml").returncode == 0
 

@@ -1,8 +1,11 @@
 """The views of audits that the demo does not have: hostile text, a great deal of drift, and nothing compared."""
 
+import json
 import re
+from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
 import kdrift_nb as kd
 from tests.harness import config_map
@@ -31,9 +34,21 @@ def test_cluster_text_is_never_html(space):
 
 def test_cluster_text_is_never_markdown(space):
     markdown = hostile_audit(space).to_markdown()
-    outside_code = re.sub(r"(`+)(?!`).*?(?<!`)\1(?!`)", "", markdown)
-    assert not set(outside_code) & set("<$|`[@")
-    assert f"``` {VALUES['markdown']} ```" in markdown
+    page = MarkdownIt("commonmark").enable("table").render(markdown)
+    outside_code = re.sub("(?s)<code.*?</code>", "", page)
+    assert set(re.findall(r"<(\w+)", outside_code)) == {"h3", "h4", "p", "ul", "li", "details", "summary"}
+    assert not set(outside_code) & set("$|`[@")
+    assert f"<code>{VALUES['markdown']}</code>" in page
+
+
+def test_cluster_text_keeps_the_xml_well_formed(space):
+    [failure] = ElementTree.fromstring(hostile_audit(space).to_junit()).iter("failure")
+    assert VALUES["tag"][:40] in failure.text
+
+
+def test_cluster_text_is_no_link_in_sarif(space):
+    results = json.loads(hostile_audit(space).to_sarif())["runs"][0]["results"]
+    assert "[c\\](d)" in "".join(result["message"]["text"] for result in results)
 
 
 @pytest.fixture
@@ -47,7 +62,7 @@ def large(space):
 def test_markdown_fits_a_comment_and_says_where_it_was_cut(large):
     markdown = large.to_markdown()
     assert len(markdown.encode()) < 65_000
-    assert f"Cut to fit a comment: {601 - markdown.count('(origin ')} more rows" in markdown
+    assert f"Cut to fit a comment: {601 - markdown.count('- `data.')} more rows" in markdown
 
 
 def test_the_summary_is_short(large):

@@ -82,6 +82,12 @@ def test_a_rule_that_comes_out_wider_says_so(demo, tool):
     assert "Wider than the rule for Deployment web" in comments
 
 
+@pytest.mark.parametrize("tool", ["terraform", "argocd", "flux"])
+def test_an_export_says_that_it_cannot_pin_or_expire(demo, tool):
+    _, comments = exported(demo, tool, ignore=demo.suggest_rules([IMAGE], expires="2999-01-01").ignore)
+    assert ("cannot pin a value" in comments, "nothing expires" in comments) == (True, True)
+
+
 def test_an_unknown_tool_is_refused(demo):
     with pytest.raises(kd.KdriftError, match="not for 'kapp'"):
         demo.export_rules("kapp")

@@ -1,24 +1,29 @@
 """Rules as the `ignoreDifferences` of an Argo CD Application."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
 from kdrift_nb.actions.export.syntax import Item, is_glob, is_positional, json_pointer, yaml_list
+from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entry import IgnoreEntry
 
 _WHERE = "Goes under an Application's spec. A sync leaves these fields alone with RespectIgnoreDifferences=true."
+_Removed = dict[Ref, list[Path]]
 
 
 def write(result: Result) -> str:
     exporter = Exporter(result, "Argo CD")
     items = []
-    for entry, paths in exporter.entries(can_ignore_managers=True):
-        ignored = _what_to_ignore(exporter, entry, paths)
+    so_far: _Removed = defaultdict(list)
+    for entry, given in exporter.entries(can_ignore_managers=True):
+        paths = [_without_list_key(exporter, path) for path in given]
+        ignored = _what_to_ignore(exporter, entry, paths, _emptied(exporter, entry, paths, so_far))
         targets = _targets(exporter, entry)
         if ignored:
             for target in targets:
@@ -27,17 +32,39 @@ def write(result: Result) -> str:
     return exporter.with_notes(yaml_list("ignoreDifferences", items))
 
 
-def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path]) -> Json:
-    paths = [_without_list_key(exporter, path) for path in paths]
+def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], emptied: list[Path]) -> Json:
     ignored = {
         "jsonPointers": [json_pointer(path) for path in paths if path and is_positional(path)],
-        "jqPathExpressions": [_jq_path(path) for path in paths if not is_positional(path)],
+        "jqPathExpressions": [
+            *dict.fromkeys(_jq_path(path) for path in paths if not is_positional(path)),
+            *(f"{_jq_path(path)} | select(. == {{}} or . == [])" for path in emptied),
+        ],
     }
     if entry.managers and not entry.paths:
         ignored["managedFieldsManagers"] = _managers(exporter, entry.managers)
     elif () in paths:
         exporter.leave_out(entry, "ignoreDifferences cannot name a whole resource")
     return {key: values for key, values in ignored.items() if values}
+
+
+def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: _Removed) -> list[Path]:
+    """The maps and lists in which a manifest has nothing but what this entry and earlier ones ignore, innermost first.
+
+    Argo CD removes the ignored fields from both sides, in order, and then compares. A map that is left empty in the
+    manifest differs from one that is absent in the cluster, so it must be removed too.
+    """
+    parents = {path[:length] for path in paths for length in range(1, len(path))}
+    if not parents:
+        return []
+    found = set()
+    for record, verdict in exporter.result.judged(map(str, exporter.matching(entry))):
+        so_far[record.ref] += filter(None, paths)
+        declared = [one.leaf.trail for one in verdict.findings if one.leaf.declared is not None]
+        for parent in parents - {("metadata",)}:  # Its name stays.
+            inside = [trail for trail in declared if trail.under(parent)]
+            if inside and all(any(map(trail.under, so_far[record.ref])) for trail in inside):
+                found.add(parent)
+    return sorted(found, key=lambda path: (-len(path), print_path(path)))
 
 
 def _without_list_key(exporter: Exporter, path: Path) -> Path:

@@ -93,6 +93,8 @@ class Exporter:
                 f"Wider than the rule for {entry.kind} {entry.name}: {self._tool} cannot limit a path to "
                 f"{' or to '.join(limits)}, so any difference at {', '.join(entry.paths)} is ignored."
             )
+        if entry.value is not None:
+            self.note(f"{self._tool} cannot pin a value: it ignores whatever a field holds.")
         if entry.expires is not None:
             self.note(
                 f"Wider than {to_json(entry.for_messages())}: nothing expires in {self._tool}. "

@@ -16,13 +16,15 @@ from kdrift_nb.sources.helm.revisions import Revision
 from kdrift_nb.sources.helm.set_flag import with_set
 from kdrift_nb.sources.helm.values import Values, by_dotted_path, gathered, left_out
 
+_REUSE: dict[bool | str, Reuse | None] = {True: Reuse.GIVEN, False: Reuse.NOTHING, "all": Reuse.ALL, "auto": None}
+
 
 @dataclass(frozen=True, repr=False)  # Its values may be secret.
 class Request:
     chart: Chart | None
     layers: tuple[Values, ...]
     set_flags: tuple[str, ...]
-    reuse: Reuse
+    reuse: Reuse | None  # None is as helm with no flag: it keeps the deployed values only if it is given none.
     program: str | None
 
     @classmethod
@@ -33,7 +35,7 @@ class Request:
         repo: str | None,
         values: Values | Sequence[Values] | None,
         set_flags: Iterable[str],
-        reuse_values: bool,
+        reuse_values: bool | str,
         program: FilePath | None,
     ) -> Self | None:
         """None where the arguments ask for no preview."""
@@ -44,13 +46,15 @@ class Request:
         )
         if chart is None and (version or repo):
             raise KdriftError("version and repo say where to find a chart. Give its name too, as chart.")
+        if isinstance(reuse_values, str) and reuse_values not in _REUSE:
+            raise KdriftError(f"reuse_values is true, false, all or auto, not {reuse_values!r}.")
         if chart is None and values is None and not set_flags and reuse_values:
             return None
         return cls(
             None if chart is None else Chart(_expanded(chart), version, repo),
             _layers(values),
             set_flags,
-            Reuse.GIVEN if reuse_values else Reuse.NOTHING,
+            _REUSE[reuse_values if isinstance(reuse_values, str) else bool(reuse_values)],
             None if program is None else _expanded(program),
         )
 
@@ -59,12 +63,13 @@ class Request:
         values = gathered(self.layers)
         for number, text in enumerate(self.set_flags, 1):
             values = with_set(values, text, f"Entry {number} of set")
-        return Preview(self.chart, values, self.reuse, self.program)
+        reuse = self.reuse or (Reuse.NOTHING if values else Reuse.GIVEN)
+        return Preview(self.chart, values, reuse, self.program)
 
     def reuse_warning(self, preview: Preview, revision: Revision) -> Loaded:
         """A values file is usually meant to be complete, and `helm upgrade -f` takes it so."""
         has_file = any(isinstance(layer, str | os.PathLike) for layer in self.layers)
-        if not has_file or self.reuse is Reuse.NOTHING:
+        if not has_file or self.reuse is not Reuse.GIVEN:
             return Loaded()
         if not (carried := by_dotted_path(left_out(revision.open()["config"], preview.values))):
             return Loaded()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.arguments import texts
@@ -27,7 +28,7 @@ def helm(
     sensitive: Iterable[str] = (),
     chart: FilePath | None = None,
     values: Values | Sequence[Values] | None = None,
-    reuse_values: bool = True,
+    reuse_values: bool | Literal["all", "auto"] = True,
     enable_resources: bool = True,
     set: Iterable[str] = (),
     version: str | None = None,

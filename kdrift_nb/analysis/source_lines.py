@@ -1,0 +1,53 @@
+"""Which line of its source file a field is at.
+
+A snapshot keeps the lines of only those fields that differ. Their paths give list elements by position, so that they
+hold no value and stay the same when secrets are hidden.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from kdrift_nb.analysis.comparison import preview_apply
+from kdrift_nb.analysis.lookup import Lookup, Side
+from kdrift_nb.model.paths import Path, Trail, print_path
+from kdrift_nb.model.records import Record
+from kdrift_nb.model.vocabulary import Change, Ignored
+from kdrift_nb.schema.model import Node
+
+
+def with_field_lines(record: Record, node: Node, find_line: Callable[[Path], int | None]) -> Record:
+    if record.error or record.declared is None or not _may_differ(record):
+        return record
+    paths: set[Path] = {()}
+    if record.live is not None:
+        findings = preview_apply(record, node).findings
+        differing = (
+            one for one in findings if one.change is not Change.SAME and one.ignored is not Ignored.BOOKKEEPING
+        )
+        lookup = Lookup()
+        paths = {_declared_part(record, node, one.leaf.trail, lookup) for one in differing}
+    lines = sorted((print_path(path), line) for path in paths if (line := find_line(path)))
+    return record._replace(location=record.location._replace(field_lines=tuple(lines)))
+
+
+def line_of(record: Record, node: Node, trail: Trail) -> int | None:
+    """For a field that the source does not declare, it is the line of the nearest one above it that it does."""
+    path = print_path(_declared_part(record, node, trail, Lookup()))
+    return next((line for text, line in record.location.field_lines if text == path), record.location.line)
+
+
+def _may_differ(record: Record) -> bool:
+    """This saves a walk of each object that only its deployer has written, and that the dry-run leaves as it is."""
+    writers = {manager.name for manager in record.metadata.managers if manager.subresource != "status"}
+    return record.live is None or record.dry_run != record.live or len(writers) > 1
+
+
+def _declared_part(record: Record, node: Node, trail: Trail, lookup: Lookup) -> Path:
+    value: Any = record.declared
+    steps = []
+    for step in trail.path:
+        if (slot := lookup.slot(value, step, node, Side.DECLARED)) is None:
+            break
+        steps.append(slot)
+        value, node = value[slot], node.at(step)
+    return tuple(steps)

@@ -1,0 +1,80 @@
+"""`kdrift-nb accept`."""
+
+import argparse
+import sys
+from datetime import UTC, date, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import kdrift_nb as kd
+from kdrift_nb.cli import subject
+from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.io.files import as_path
+from kdrift_nb.model.markers import SECRET
+from kdrift_nb.projects.project import rules_file_of
+from kdrift_nb.render.safe import one_line
+from kdrift_nb.rules.append import append_entries
+from kdrift_nb.rules.entry import parse_expiry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It accepts today's values, so the next edit is drift again. It changes nothing in the cluster."
+    subject.add_flags(parser)
+    decision = parser.add_argument_group("decision")
+    decision.add_argument("--reason", required=True, metavar="TEXT")
+    decision.add_argument("--expires", metavar="YYYY-MM-DD", help="the last day on which it is accepted")
+    decision.add_argument("--only", action="append", metavar="RESOURCE", help="a key or a glob, such as '*/shop/web'")
+    decision.add_argument("--rules", metavar="FILE", help="the file to add to, by default the project's")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.reason.strip():
+        raise kd.KdriftError("--reason is empty. Say why the drift is accepted.")
+    expires, chosen = _expiry(args.expires), subject.Subject(args)
+    file, rules = _file_and_rules(args.rules, chosen.project)
+    audit = chosen.snapshot().audit(rules)
+    drift = _selected(audit.drift, args.only)
+    append_entries(file, audit.suggest_rules(drift, pin=True, reason=args.reason, expires=expires))
+    for resource, path in drift.index:
+        print(one_line(f"  {resource}  {path}"))
+    print(one_line(f"Added {len(drift):,} of {len(audit.drift):,} drifted fields to {file}."))
+    if drift["live"].isin([SECRET]).any():
+        print("A secret stays accepted only in audits that have this run's KDRIFT_DIGEST_KEY.", file=sys.stderr)
+    if audit.status == "error":
+        print("Not everything could be checked. `kdrift-nb audit` says what.", file=sys.stderr)
+        return ExitCode.ERROR
+    return ExitCode.PASSED
+
+
+def _expiry(text: str | None) -> date | None:
+    if text is None:
+        return None
+    day = parse_expiry(text, "--expires")
+    if day < datetime.now(UTC).date():
+        raise kd.KdriftError(f"--expires {day} has passed, so the rules would accept nothing.")
+    return day
+
+
+def _file_and_rules(named: str | None, project: kd.Project | None) -> tuple[Path, kd.Rules]:
+    if named is not None:
+        file = as_path(named)
+        return file, kd.Rules.from_file(file) if file.exists() else kd.Rules()
+    if project and (own := rules_file_of(project)):
+        return own, project.rules
+    raise kd.KdriftError("Name the file to add to, with --rules or as rules in kdrift.yaml.")
+
+
+def _selected(drift: "pd.DataFrame", patterns: list[str] | None) -> "pd.DataFrame":
+    if patterns is None:
+        return drift
+    resources = drift.index.get_level_values("resource")
+    keys = set()
+    for pattern in patterns:
+        if not (matching := {key for key in resources.unique() if fnmatchcase(key, pattern)}):
+            raise kd.KdriftError(f"--only {pattern} matches no resource that has drift.")
+        keys |= matching
+    return drift[resources.isin(keys)]

@@ -1,0 +1,42 @@
+"""`kdrift-nb changes`."""
+
+import argparse
+import sys
+
+import kdrift_nb as kd
+from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.projects.project import NothingToAudit
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It is no gate, and exits with 0 whatever has changed. `audit --fail-on new` is the gate."
+    parser.add_argument("old", metavar="OLD", help="the earlier snapshot")
+    parser.add_argument("new", metavar="NEW", help="the later one")
+    parser.add_argument("--rules", metavar="FILE", help="by default the project's, if there is one")
+    parser.add_argument("-o", "--output", choices=["table", "json"], default="table")
+
+
+def run(args: argparse.Namespace) -> int:
+    # These load pandas, which --help and --version should not wait for.
+    from kdrift_nb.audit import result_of
+    from kdrift_nb.render import changes
+    from kdrift_nb.render.colours import takes_colour
+    from kdrift_nb.results.changes import changes_of
+
+    rules = _rules(args.rules)
+    before, after = (result_of(kd.load(file).audit(rules)) for file in (args.old, args.new))
+    frame = changes_of(before, after)
+    if args.output == "json":
+        print(changes.as_json_text(before, after, frame), end="", flush=True)
+    else:
+        print(changes.as_text(before, after, frame, in_colour=takes_colour(sys.stdout)), end="", flush=True)
+    return ExitCode.PASSED
+
+
+def _rules(file: str | None) -> kd.Rules:
+    if file is not None:
+        return kd.Rules.from_file(file)
+    try:
+        return kd.project().rules
+    except NothingToAudit:
+        return kd.Rules()

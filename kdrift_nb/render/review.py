@@ -1,0 +1,103 @@
+"""What a reviewer reads, before it is Markdown or text: the gate's verdict, drift by origin, and like warnings."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from kdrift_nb.model.markers import SECRET
+from kdrift_nb.model.vocabulary import Origin, State
+from kdrift_nb.render.line_diff import Line, line_diff, lines_of
+from kdrift_nb.render.overview import Overview, Row, counted, excerpts, wanted_value
+from kdrift_nb.results.gate import Decision
+
+_TITLES = {
+    Origin.SOURCE: "This change (live -> new)",
+    Origin.CLUSTER: "Edits in the cluster (declared -> live)",
+    Origin.UNKNOWN: "Origin not known (declared -> live)",
+}
+_NEWS = {State.APPEARED: "new", State.CHANGED: "new value", State.UNKNOWN: "may be new"}
+
+
+class Entry(NamedTuple):
+    """A resource, with those of its rows of `drift` that have one origin."""
+
+    owner: Row
+    rows: list[Row]
+
+    @property
+    def fields(self) -> list[Row]:
+        return [row for row in self.rows if row["path"] != "."]
+
+
+def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[Entry]]:
+    """Under each origin's title, what fails the gate and then the rest, each worst first. `limit` is of rows."""
+    found: dict[str, list[Entry]] = {origin: [] for origin in _TITLES}
+    for owner, rows in view.drift_by_resource(limit):
+        for origin in {row["origin"] for row in rows} or {Origin.SOURCE}:  # With no row, a plan replaces it.
+            found[origin].append(Entry(owner, [row for row in rows if row["origin"] == origin]))
+    if not decision.is_plain:
+        for entries in found.values():
+            entries.sort(key=lambda entry: not failing_conditions(decision, entry))
+    return {_TITLES[Origin(origin)]: entries for origin, entries in found.items() if entries}
+
+
+def failing_conditions(decision: Decision, entry: Entry) -> list[str]:
+    """None where the gate is the plain one, which all drift fails."""
+    resource = entry.owner["resource"]
+    fails = not entry.rows or any(decision.fails_at(resource, row["path"]) for row in entry.rows)
+    return list(decision.conditions_by_resource.get(resource, ())) if fails and not decision.is_plain else []
+
+
+def news(decision: Decision, row: Row) -> str | None:
+    state = decision.state(row["resource"], row["path"])
+    return _NEWS.get(state) if state else None
+
+
+def from_and_to(row: Row, length: int) -> tuple[str | None, str | None]:
+    """A change of the source goes from the live value. Any other difference goes to it."""
+    wanted, live = excerpts(wanted_value(row), row["live"], length)
+    return (live, wanted) if row["origin"] == Origin.SOURCE else (wanted, live)
+
+
+def diff_lines(row: Row) -> list[str]:
+    """A unified diff in the direction of `from_and_to`. It is empty unless a value has several lines."""
+    if row["origin"] == Origin.SOURCE:
+        return unified(row["live"], wanted_value(row), ("live", "new"))
+    return unified(wanted_value(row), row["live"], ("declared", "live"))
+
+
+def unified(before: str | None, after: str | None, names: tuple[str, str]) -> list[str]:
+    if before == after or max(len(lines_of(before)), len(lines_of(after))) < 2:
+        return []
+    return list(map(_as_text, line_diff(before, after, names)))
+
+
+def _as_text(line: Line) -> str:
+    return f"{line.sign or '#'} {line.before}{line.marked}{line.after}"
+
+
+def gate_sentences(decision: Decision) -> list[str]:
+    """Nothing for the plain gate, where the headline says it all."""
+    if decision.is_plain:
+        return []
+    counts = {
+        condition: sum(condition in met for met in decision.conditions_by_resource.values())
+        for condition in decision.fail_on
+    }
+    if decision.passes:
+        return [f"The gate passes: nothing meets {' or '.join(decision.fail_on)}."]
+    causes = [f"{condition} ({counted(count, 'resource')})" for condition, count in counts.items() if count]
+    if decision.is_error:
+        causes.insert(0, "what could not be checked")
+    sentences = [f"The gate fails on {', '.join(causes)}."]
+    drift = decision.result.drift
+    if any(decision.state(*key) is State.UNKNOWN for key in drift.index[drift["live"].isin([SECRET])]):
+        sentences.append("A secret compares with the baseline's only if both were collected with one digest key.")
+    return sentences
+
+
+def like_warnings(rows: list[Row]) -> dict[str, list[Row]]:
+    """The warnings of one code, by their message."""
+    found = defaultdict(list)
+    for row in rows:
+        found[row["message"]].append(row)
+    return dict(found)

@@ -1,0 +1,118 @@
+"""SARIF 2.1.0: a result for each drifted field, at its line of the source file."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from kdrift_nb.analysis.source_lines import line_of
+from kdrift_nb.analysis.verdict import Verdict
+from kdrift_nb.model.location import SourceKind
+from kdrift_nb.model.records import Record
+from kdrift_nb.model.values import Json
+from kdrift_nb.model.vocabulary import Origin, State
+from kdrift_nb.render import review, text
+from kdrift_nb.render.json_report import as_json
+from kdrift_nb.render.overview import Overview, Row, grouped, in_path_order, rows_as_dicts
+from kdrift_nb.render.safe import one_line
+from kdrift_nb.results.gate import Decision
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_RULES = {
+    "drift": "A field differs between the source and the cluster.",
+    "replace": "Applying would delete the object and create it again.",
+    "delete": "Applying would delete the object.",
+    "rejected": "The server would reject the next apply.",
+    "not-checked": "A resource could not be checked.",
+}
+_BASELINE_STATES = {State.APPEARED: "new", State.CHANGED: "updated", State.PERSISTS: "unchanged"}
+_VALUE_LENGTH = 200
+
+
+def report(decision: Decision, folder: Path) -> str:
+    """`folder` is where the names of the source files start. They are given from the working folder."""
+    view = Overview(decision.result)
+    rules = [{"id": name, "shortDescription": {"text": sentence}} for name, sentence in _RULES.items()]
+    invocation: Json = {"executionSuccessful": not decision.is_error}
+    if decision.is_error:
+        invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(view.headline)}]
+    run = {
+        "tool": {"driver": {"name": "kdrift-nb", "version": version("kdrift-nb"), "rules": rules}},
+        "invocations": [invocation],
+        "results": list(_results(view, decision, folder)),
+        "properties": {"context": view.result.context},
+    }
+    return as_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _results(view: Overview, decision: Decision, folder: Path) -> Iterator[Json]:
+    drift, warnings = grouped(in_path_order(view.drift), "resource"), grouped(view.result.warnings, "resource")
+    reported = {*drift, *view.errors.index, *decision.conditions_by_resource}
+    owners = [row for row in rows_as_dicts(view.worst_first) if row["resource"] in reported]
+    for owner, (record, verdict) in zip(owners, view.result.judged(row["resource"] for row in owners), strict=True):
+        resource = owner["resource"]
+        if resource not in drift:
+            yield _of_object(owner, warnings.get(resource, [])) | _place(record, record.location.line, ".", folder)
+        trails = {finding.leaf.trail.text: finding.leaf.trail for finding in verdict.findings}
+        for row in drift.get(resource, ()):
+            line = line_of(record, view.result.schema(record.ref.gvk), trails[row["path"]])
+            yield _of_field(owner, verdict, row, decision) | _place(record, line, row["path"], folder)
+
+
+def _of_object(owner: Row, warnings: list[Row]) -> Json:
+    """For one that fails the gate with no drifted field."""
+    if owner["error"]:
+        rule, sentence = "not-checked", f"could not be checked: {owner['error']}"
+    elif owner["impact"]:
+        rule, sentence = owner["action"], f"Applying would {owner['action']} it. {owner['impact']}"
+    else:
+        rule, sentence = "rejected", " ".join(row["message"] for row in warnings)
+    return {"ruleId": rule, "level": "error", "message": _message(f"{owner['resource']}: {sentence}")}
+
+
+def _of_field(owner: Row, verdict: Verdict, row: Row, decision: Decision) -> Json:
+    resource, path = row["resource"], row["path"]
+    if path == ".":
+        sentences = [f"{resource} is {owner['status']}."]
+    else:
+        direction = "live -> new" if row["origin"] == Origin.SOURCE else "declared -> live"
+        sentences = [f"{resource}, {path} ({direction}): {text.transition(*review.from_and_to(row, _VALUE_LENGTH))}."]
+    if who := text.who(row):
+        sentences.append(f"Its manager is {who}.")
+    destroys = verdict.impact and (path == "." or any(trigger.path in (path, ".") for trigger in verdict.triggers))
+    if destroys:
+        sentences.append(f"Applying would {owner['action']} it. {owner['impact']}")
+    found = {
+        "ruleId": owner["action"] if destroys else "drift",
+        "level": "error" if decision.fails_at(resource, path) else "note",
+        "message": _message(" ".join(sentences)),
+    }
+    if (state := decision.state(resource, path)) in _BASELINE_STATES:
+        found["baselineState"] = _BASELINE_STATES[state]
+    return found
+
+
+def _message(sentence: str) -> Json:
+    """In a message, SARIF takes [text](target) for a link and {0} for a placeholder."""
+    return {"text": one_line(sentence).replace("](", "\\](").replace("{", "{{").replace("}", "}}")}
+
+
+def _place(record: Record, line: int | None, path: str, folder: Path) -> Json:
+    name = f"{record.ref} {path}"
+    physical = {"artifactLocation": {"uri": quote(_file_of(record, folder))}, "region": {"startLine": line or 1}}
+    return {
+        "locations": [{"physicalLocation": physical, "logicalLocations": [{"fullyQualifiedName": one_line(name)}]}],
+        "partialFingerprints": {"resourceAndPath/v1": hashlib.sha256(name.encode()).hexdigest()},
+    }
+
+
+def _file_of(record: Record, folder: Path) -> str:
+    """GitHub refuses a result that has no file, so where there is none the resource's key stands for it."""
+    file = folder / record.location.name
+    if record.location.kind is SourceKind.KUSTOMIZATION:
+        file /= "kustomization.yaml"
+    elif record.location.kind is not SourceKind.FILE:
+        return str(record.ref)
+    return Path(os.path.relpath(file)).as_posix()

@@ -1,0 +1,112 @@
+"""What changed between two results."""
+
+from typing import Any
+
+import pandas as pd
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.markers import SECRET, holds_secret
+from kdrift_nb.model.vocabulary import State, Status
+from kdrift_nb.results import frames
+from kdrift_nb.results.result import Result
+
+Key = tuple[str, str]  # A resource and a path.
+
+_WHOLE_RESOURCE = "."
+_CHANGES = {
+    "state": frames.closed(State),
+    "live_before": frames.TEXT,
+    "live_after": frames.TEXT,
+    "manager": frames.NAME,
+}
+
+
+class Side:
+    """One of the results that are compared."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.drift: set[Key] = set(result.drift.index)
+        self.statuses: dict[Any, Any] = result.resources["status"].to_dict()
+
+    def has_checked(self, key: Key) -> bool:
+        """Whether this audit would have seen drift at this key."""
+        resource, path = key
+        status = self.statuses.get(resource, Status.ERROR)
+        if status == Status.UNTRACKED:
+            # Of a resource that is only checked to exist, the audit knows that it is not missing.
+            return path == _WHOLE_RESOURCE and self.result.record(resource).live is not None
+        return bool(status != Status.ERROR)
+
+    def state_of_earlier_drift(self, key: Key) -> State:
+        """The state of a drift that an earlier audit has, and this one does not."""
+        resource, _ = key
+        if not self.has_checked(key):
+            return State.UNKNOWN
+        if (resource, _WHOLE_RESOURCE) in self.drift:  # Deleting an object does not fix its fields.
+            return State.CHANGED
+        return State.RESOLVED
+
+    def cells(self, column: str, keys: list[Key]) -> dict[Key, Any]:
+        """A column of `fields` at these keys, with None for NA and for a row that this audit lacks."""
+        if not keys:
+            return {}
+        values = self.result.fields[column].reindex(keys)
+        return {key: None if pd.isna(value) else value for key, value in zip(keys, values, strict=True)}
+
+    def stored_live_value(self, key: Key) -> Any:
+        """The live value as the snapshot has it. For a secret that is its digest, which no frame shows."""
+        resource, path = key
+        findings = self.result.verdict(resource).findings
+        return next(finding.leaf.live for finding in findings if finding.leaf.trail.text == path)
+
+
+def _state(key: Key, before: Side, after: Side, live_before: str | None, live_after: str | None) -> State:
+    resource, _ = key
+    if key not in before.drift:
+        is_new_resource = resource not in before.statuses
+        return State.APPEARED if is_new_resource or before.has_checked(key) else State.UNKNOWN
+    if key not in after.drift:
+        return after.state_of_earlier_drift(key)
+    if SECRET in (live_before, live_after) and None not in (live_before, live_after):
+        return _state_of_secret(key, before, after)
+    return State.PERSISTS if live_before == live_after else State.CHANGED
+
+
+def _state_of_secret(key: Key, before: Side, after: Side) -> State:
+    if before.result.digest_key_id != after.result.digest_key_id:
+        return State.UNKNOWN
+    old, new = before.stored_live_value(key), after.stored_live_value(key)
+    if holds_secret(old) != holds_secret(new):
+        return State.UNKNOWN
+    return State.PERSISTS if old == new else State.CHANGED
+
+
+def changes_between(before: Side, after: Side) -> pd.DataFrame:
+    keys = sorted(before.drift | after.drift)
+    live_before, live_after = before.cells("live", keys), after.cells("live", keys)
+    managers_before, managers_after = before.cells("manager", keys), after.cells("manager", keys)
+    rows = []
+    for key in keys:
+        state = _state(key, before, after, live_before[key], live_after[key])
+        manager = managers_after[key] if key in after.drift else managers_before[key]
+        rows.append((*key, state, live_before[key], live_after[key], manager))
+    return frames.table(rows, ["resource", "path"], _CHANGES)
+
+
+def changes_of(before: Result, after: Result) -> pd.DataFrame:
+    """The frame of `kd.changes`."""
+    if _are_two_clusters(before, after):
+        raise KdriftError(
+            f"These are snapshots of two clusters (contexts {before.context!r} and {after.context!r}), "
+            "so neither is the other's past. Name an earlier snapshot of the same cluster."
+        )
+    return changes_between(Side(before), Side(after))
+
+
+def _are_two_clusters(one: Result, other: Result) -> bool:
+    """An address alone proves nothing, since a tunnel's port changes. A snapshot of format 1 has neither."""
+    if one.cluster.uid and other.cluster.uid:
+        return one.cluster.uid != other.cluster.uid
+    addresses = {one.cluster.address_digest, other.cluster.address_digest} - {None}
+    return len(addresses) > 1 and one.context != other.context
