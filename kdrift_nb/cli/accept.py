@@ -5,7 +5,6 @@ import sys
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import kdrift_nb as kd
 from kdrift_nb.cli import subject
@@ -16,9 +15,6 @@ from kdrift_nb.projects.project import rules_file_of
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.rules.append import append_entries
 from kdrift_nb.rules.entry import parse_expiry
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,11 +33,13 @@ def run(args: argparse.Namespace) -> int:
     expires, chosen = _expiry(args.expires), subject.Subject(args)
     file, rules = _file_and_rules(args.rules, chosen.project)
     audit = chosen.snapshot().audit(rules)
-    drift = _selected(audit.drift, args.only)
+    everything = audit.drift
+    resources = everything.index.get_level_values("resource")
+    drift = everything[resources.isin(_selected(set(resources), args.only))]
     append_entries(file, audit.suggest_rules(drift, pin=True, reason=args.reason, expires=expires))
     for resource, path in drift.index:
         print(one_line(f"  {resource}  {path}"))
-    print(one_line(f"Added {len(drift):,} of {len(audit.drift):,} drifted fields to {file}."))
+    print(one_line(f"Added {len(drift):,} of {len(everything):,} drifted fields to {file}."))
     if drift["live"].isin([SECRET]).any():
         print("A secret stays accepted only in audits that have this run's KDRIFT_DIGEST_KEY.", file=sys.stderr)
     if audit.status == "error":
@@ -68,13 +66,12 @@ def _file_and_rules(named: str | None, project: kd.Project | None) -> tuple[Path
     raise kd.KdriftError("Name the file to add to, with --rules or as rules in kdrift.yaml.")
 
 
-def _selected(drift: "pd.DataFrame", patterns: list[str] | None) -> "pd.DataFrame":
+def _selected(resources: set[str], patterns: list[str] | None) -> set[str]:
     if patterns is None:
-        return drift
-    resources = drift.index.get_level_values("resource")
-    keys = set()
+        return resources
+    found = set()
     for pattern in patterns:
-        if not (matching := {key for key in resources.unique() if fnmatchcase(key, pattern)}):
+        if not (matching := {key for key in resources if fnmatchcase(key, pattern)}):
             raise kd.KdriftError(f"--only {pattern} matches no resource that has drift.")
-        keys |= matching
-    return drift[resources.isin(keys)]
+        found |= matching
+    return found

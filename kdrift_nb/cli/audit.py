@@ -6,7 +6,7 @@ import sys
 import kdrift_nb as kd
 from kdrift_nb.cli import subject
 from kdrift_nb.cli.exit_codes import ExitCode
-from kdrift_nb.rules.fail_on import FailOn
+from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.snapshot.provenance import provenance_of
 
 
@@ -34,16 +34,12 @@ def run(args: argparse.Namespace) -> int:
     from kdrift_nb.results.gate import Gate
 
     chosen = subject.Subject(args)
-    rules, fail_on, baseline = (
-        None if args.rules is None else kd.Rules.from_file(args.rules),
-        args.fail_on,
-        args.baseline,
-    )
-    if chosen.project:
-        rules = chosen.project.rules if rules is None else rules
-        fail_on = fail_on or chosen.project.fail_on
-        baseline = chosen.project.baseline if baseline is None else baseline
-    gate = Gate.of(fail_on or FailOn.DRIFT, baseline)  # It opens the baseline before --save can replace that.
+    project = chosen.project
+    if args.rules is not None:
+        rules = kd.Rules.from_file(args.rules)
+    else:
+        rules = project.rules if project else kd.Rules()
+    gate = Gate.of(*_conditions_and_baseline(args, project))  # It opens the baseline before --save can replace that.
     snapshot = chosen.snapshot()
     if args.save is not None:
         snapshot.save(args.save)
@@ -62,3 +58,11 @@ def run(args: argparse.Namespace) -> int:
     if decision.is_error:
         return ExitCode.ERROR
     return ExitCode.PASSED if decision.passes else ExitCode.FAILED
+
+
+def _conditions_and_baseline(args: argparse.Namespace, project: kd.Project | None) -> tuple[object, object]:
+    """The project's baseline is opened only where it is needed, so that a first run can save it."""
+    conditions = parse_fail_on(args.fail_on or (project.fail_on if project else FailOn.DRIFT))
+    if args.baseline is None and project and FailOn.NEW in conditions:
+        return conditions, project.baseline
+    return conditions, args.baseline

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from kdrift_nb.analysis.source_lines import line_of
 from kdrift_nb.analysis.verdict import Verdict
+from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json
@@ -113,6 +114,6 @@ def _file_of(record: Record, folder: Path) -> str:
     file = folder / record.location.name
     if record.location.kind is SourceKind.KUSTOMIZATION:
         file /= "kustomization.yaml"
-    elif record.location.kind is not SourceKind.FILE:
+    elif record.location.kind is not SourceKind.FILE or record.location.name == str(STDIN):
         return str(record.ref)
     return Path(os.path.relpath(file)).as_posix()

@@ -9,7 +9,7 @@ from pathlib import Path
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.io.files import STDIN, FilePath, as_path, read_bytes
+from kdrift_nb.io.files import FilePath, as_path, read_bytes
 from kdrift_nb.io.line_finder import LineFinder
 from kdrift_nb.io.yaml_builder import Document
 from kdrift_nb.model.location import Location, SourceKind
@@ -87,9 +87,9 @@ class _Manifests(Source):
         """It names every file in a folder that cannot be read, so that one run shows what to exclude."""
         kustomizations = (file for file in files if file.name in KUSTOMIZATION_NAMES)
         readers = {one: file.parent for file in kustomizations for one in inputs_of(file)}
-        parts, errors = [], []
+        named, parts, errors = set(self.paths), [], []
         for file in files:
-            if file in self.paths:
+            if file in named:
                 parts.append(self._read(file, is_named=True))
             elif folder := readers.get(Path(os.path.normpath(file))):
                 message = f"{file} is a patch or another input of {folder}. Audit that folder as a kustomize source."
@@ -117,7 +117,7 @@ class _Manifests(Source):
         deploy, lines = DeploySettings(manager=self.field_manager), LineFinder(data, documents)
         objects = []
         for document in documents:
-            location = Location(SourceKind.OTHER if file == STDIN else SourceKind.FILE, name, document.line)
+            location = Location(SourceKind.FILE, name, document.line)
             bodies = [body for body, _ in objects_in([document], name)]
             for position, body in enumerate(bodies):
                 start = () if body is document.value else ("items", position)

@@ -134,6 +134,12 @@ def test_the_project_file_sets_the_gate_and_a_flag_overrides_it():
     assert (main(["audit"]), main(["audit", "--fail-on", "replace"])) == (0, 1)
 
 
+def test_a_first_run_can_save_the_projects_baseline():
+    Path("kdrift.yaml").write_text("demo: drifted\nfail_on: new\nbaseline: last.kdrift")
+    first = ["audit", "--fail-on", "drift", "--save", "last.kdrift"]
+    assert (main(["audit"]), main(first), main(["audit"])) == (2, 1, 0)
+
+
 def fleet(stage, out):
     return kd.project(demo=stage).fleet(out=out)
 
