@@ -34,12 +34,8 @@ def run(args: argparse.Namespace) -> int:
     from kdrift_nb.results.gate import Gate
 
     chosen = subject.Subject(args)
-    project = chosen.project
-    if args.rules is not None:
-        rules = kd.Rules.from_file(args.rules)
-    else:
-        rules = project.rules if project else kd.Rules()
-    gate = Gate.of(*_conditions_and_baseline(args, project))  # It opens the baseline before --save can replace that.
+    rules = _rules(args, chosen.project)
+    gate = Gate.of(*_conditions_and_baseline(args, chosen.project))  # Before --save can replace the baseline.
     snapshot = chosen.snapshot()
     if args.save is not None:
         snapshot.save(args.save)
@@ -58,6 +54,12 @@ def run(args: argparse.Namespace) -> int:
     if decision.is_error:
         return ExitCode.ERROR
     return ExitCode.PASSED if decision.passes else ExitCode.FAILED
+
+
+def _rules(args: argparse.Namespace, project: kd.Project | None) -> kd.Rules:
+    if args.rules is not None:
+        return kd.Rules.from_file(args.rules)
+    return project.rules if project else kd.Rules()
 
 
 def _conditions_and_baseline(args: argparse.Namespace, project: kd.Project | None) -> tuple[object, object]:
