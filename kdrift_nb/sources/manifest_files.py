@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import STDIN
 from kdrift_nb.sources.excludes import Excludes
+from kdrift_nb.sources.kustomize import KUSTOMIZATION_NAMES
 
 _ENDINGS = (".yaml", ".yml", ".json")
 # Git's and JupyterLab's copies, macOS's sidecars, editors' locks and the hidden halves of a mounted ConfigMap.
@@ -73,7 +74,7 @@ def _walk(folder: Path, top: Path, excludes: Excludes, found: FoundFiles) -> Non
         if _is_litter(entry.name) or excludes.cover(entry, top):
             continue
         if not entry.is_dir():
-            if entry.suffix in _ENDINGS:
+            if entry.suffix in _ENDINGS or entry.name in KUSTOMIZATION_NAMES:
                 found.files.append(entry)
             elif entry.suffix.lower() in _ENDINGS:
                 found.skipped.append(f"{entry} is skipped, as by kubectl: its ending is not lower case.")

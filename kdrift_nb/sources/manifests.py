@@ -27,6 +27,7 @@ _BLANK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # With the byte order marks, which a 
 
 
 _MOST_ERRORS = 10
+_USE_KUSTOMIZE = "Audit its folder with kd.kustomize (-k)."
 
 
 def manifests(
@@ -92,7 +93,7 @@ class _Manifests(Source):
             if file in named:
                 parts.append(self._read(file, is_named=True))
             elif folder := readers.get(Path(os.path.normpath(file))):
-                message = f"{file} is a patch or another input of {folder}. Audit that folder as a kustomize source."
+                message = f"{file} is a patch or another input of the kustomization in {folder}. {_USE_KUSTOMIZE}"
                 parts.append(Loaded.warning(Code.SKIPPED_FILE, _printable(message)))
             else:
                 try:
@@ -110,7 +111,7 @@ class _Manifests(Source):
         documents = parse_documents(data, str(file))
         if is_named and not data.strip(_BLANK):
             return Loaded.source_error(name, "The file is empty. Check the step that writes or renders it.")
-        if problem := _why_no_manifest(documents):
+        if problem := _why_no_manifest(file, documents):
             if is_named:
                 raise KdriftError(f"{name} {problem}")
             return Loaded.warning(Code.SKIPPED_FILE, f"{name} {problem}")
@@ -139,10 +140,11 @@ def _printable(path: FilePath) -> str:
     return str(path).encode(errors="replace").decode()
 
 
-def _why_no_manifest(documents: list[Document]) -> str | None:
+def _why_no_manifest(file: Path, documents: list[Document]) -> str | None:
     versions = [str(value.get("apiVersion")) for value, _ in documents if looks_like_object(value)]
-    if any(version.startswith("kustomize.config.k8s.io/") for version in versions):
-        return "is a kustomization, not a manifest. Audit its folder as a kustomize source."
+    has_its_header = any(version.startswith("kustomize.config.k8s.io/") for version in versions)
+    if has_its_header or (file.name in KUSTOMIZATION_NAMES and not versions):
+        return f"is a kustomization, not a manifest. {_USE_KUSTOMIZE}"
     if documents and not versions:
         return "holds no Kubernetes object: no document in it has an apiVersion and a kind."
     return None

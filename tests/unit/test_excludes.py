@@ -88,3 +88,10 @@ def test_an_overlays_patch_is_no_object(entry):
     write("prod/patch.yaml")
     assert names("prod") == {"own"}
     assert any("patch.yaml is a patch" in one.message for one in loaded(kd.manifests("prod")).notices)
+
+
+@pytest.mark.parametrize("name", ["kustomization.yaml", "Kustomization"])
+def test_a_folder_with_a_kustomization_names_the_right_source(name):
+    write(f"prod/{name}", "resources: [own.yaml]")
+    write("prod/own.yaml")
+    assert ["kd.kustomize" in one.message for one in loaded(kd.manifests("prod")).notices] == [True]
