@@ -114,7 +114,9 @@ class Overview:
         self.drift = self.differences[self.differences["is_drift"]]
         self.counts = _counts(resources["status"])
         self.worst_first = _worst_first(result, self.drift)
-        self.errors = resources[resources["status"] == Status.ERROR]
+        errors = resources[resources["status"] == Status.ERROR]
+        # A narrow role gets a row for each of dozens of kinds, which must not push the others out of a summary.
+        self.errors = errors.iloc[np.argsort(errors["name"].to_numpy() == "*", kind="stable")]
         self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]

@@ -30,6 +30,12 @@ def test_data_loss_comes_first(crowded, view):
     assert text.index("shop/journal") < text.index("shop/w0")
 
 
+def test_kinds_that_may_not_be_listed_hide_no_other_error():
+    names = [(f"Kind{number}", "*") for number in range(30)] + [("Secret", "sh.helm.release.v1.*")]
+    audit = snapshot_of(*(record_of(obj(*name), None, error="forbidden") for name in names)).audit()
+    assert "sh.helm.release" in audit._repr_html_()
+
+
 def test_the_explorer_opens_on_the_data_loss(crowded):
     assert "Applying deletes it.</b> data-loss" in crowded.explore("drift")._built["drift"].detail.html
 
