@@ -4,9 +4,12 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import resources
-from typing import Any, Literal
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 import orjson
 
@@ -15,15 +18,18 @@ from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path, written_atomically
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model import markers
+from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.records import Notice
 from kdrift_nb.model.values import Json, of_type
 from kdrift_nb.model.vocabulary import Code, SchemaSource
 from kdrift_nb.schema.schemas import KindSchema, Schemas
-from kdrift_nb.snapshot import codec, format_1
+from kdrift_nb.snapshot import codec, format_1, inventory_codec
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
 from kdrift_nb.snapshot.snapshot import Snapshot
 
-FORMAT = 2
+FORMAT = 3
+Stage = Literal["deployed", "hotfixed", "drifted", "terraform", "inventory"]
+DEMO_LOG = Path(__file__).parent / "demo" / "audit.log.gz"  # The sandbox's, up to the stage "inventory".
 _HEADER = "snapshot.json"
 _SCHEMAS = "schemas.json"
 _RECORDS = "resources.jsonl"
@@ -45,7 +51,9 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         "digest_key_id": contents.digest_key_id,
         "marker_prefix": prefix,
         "resources": len(contents.lines),
-        "inventory": None if contents.inventory is None else len(contents.inventory),
+        "inventory": None if contents.inventory is None else len(contents.inventory.items),
+        "inventory_namespaces": contents.inventory and contents.inventory.namespaces,
+        "plurals": dict(sorted(contents.plurals.items())),
         "warnings": [list(notice) for notice in contents.notices],
     }
     kinds = {gvk: kind._asdict() for gvk, kind in contents.schemas.kinds.items()}
@@ -57,7 +65,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         archive.writestr(_SCHEMAS, orjson.dumps({"kinds": kinds, "definitions": contents.schemas.definitions}))
         _write_lines(archive, _RECORDS, contents.lines)
         if contents.inventory is not None:
-            _write_lines(archive, _INVENTORY, contents.inventory)
+            _write_lines(archive, _INVENTORY, map(inventory_codec.encode, contents.inventory.items))
 
 
 def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) -> None:
@@ -101,13 +109,24 @@ def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
         lines = tuple(codec.encode(migration.record(line)) for line in lines)
         contents = Contents(lines, Schemas(kinds, migration.definitions(schemas["definitions"])), notices, key_id)
     else:
-        inventory = None if header["inventory"] is None else _read_lines(archive, _INVENTORY, header["inventory"])
         cluster = ClusterIdentity(**header["cluster"])
-        stored = Contents(lines, Schemas(kinds, dict(schemas["definitions"])), notices, key_id, cluster, inventory)
+        stored = Contents(lines, Schemas(kinds, dict(schemas["definitions"])), notices, key_id, cluster)
         contents = stored.with_marker_prefix(header["marker_prefix"], markers.PREFIX)
+    if header["format"] >= 3:  # No release of an earlier format took an inventory.
+        plurals = {kind: of_type(str, plural) for kind, plural in header["plurals"].items()}
+        contents = replace(contents, inventory=_read_inventory(archive, header), plurals=plurals)
     _check(contents)
     taken_at = datetime.fromisoformat(header["taken_at"]).astimezone(UTC)
     return Snapshot(of_type(str, header["context"]), of_type(str, header["server_version"]), taken_at, contents)
+
+
+def _read_inventory(archive: zipfile.ZipFile, header: Json) -> Inventory | None:
+    if header["inventory"] is None:
+        return None
+    items = tuple(map(inventory_codec.decode, _read_lines(archive, _INVENTORY, header["inventory"])))
+    if any(str(one.ref) >= str(other.ref) for one, other in pairwise(items)):
+        raise ValueError("the inventory is not in order of key")
+    return Inventory(items, tuple(of_type(str, namespace) for namespace in header["inventory_namespaces"]))
 
 
 def _read_header(archive: zipfile.ZipFile, path: FilePath) -> Json:
@@ -152,21 +171,20 @@ def _check(contents: Contents) -> None:
         if previous_key is not None and key <= previous_key:
             raise ValueError("the records are not in order of key")
         previous_key = key
-    for line in contents.inventory or ():
-        codec.check(codec.decode(line))
 
 
-def demo(stage: Literal["deployed", "hotfixed", "drifted", "terraform"] = "drifted") -> Snapshot:
+def demo(stage: Stage = "drifted") -> Snapshot:
     """A snapshot recorded from the sandbox's shop: as it was deployed, after a hotfix, or after a week of edits.
 
-    "terraform" is a snapshot of another part of the shop, from a Terraform plan.
+    "terraform" is a snapshot of another part of the shop, from a Terraform plan. "inventory" is the drifted shop
+    with an inventory of its cluster.
 
     >>> import kdrift_nb as kd
     >>> kd.demo("deployed").audit().status
     'in-sync'
     """
-    if stage not in ("deployed", "hotfixed", "drifted", "terraform"):
-        raise KdriftError(f"The demo's stage is 'deployed', 'hotfixed', 'drifted' or 'terraform', not {stage!r}.")
+    if stage not in get_args(Stage):
+        raise KdriftError(f"The demo's stages are {', '.join(map(repr, get_args(Stage)))}, not {stage!r}.")
     with resources.as_file(resources.files(__package__) / "demo" / f"{stage}.kdrift") as path:
         return load(path)
 

@@ -1,13 +1,14 @@
 """What a snapshot holds, beside its context, server version and time."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import orjson
 
 from kdrift_nb.model import markers
+from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.snapshot.codec import decode
@@ -27,7 +28,8 @@ class Contents:
     notices: tuple[Notice, ...]
     digest_key_id: str  # Two snapshots' digests compare only where this is the same.
     cluster: ClusterIdentity = field(default_factory=ClusterIdentity)
-    inventory: tuple[bytes, ...] | None = None  # Records with only a key and live metadata. None: none was taken.
+    inventory: Inventory | None = None  # None where none was taken.
+    plurals: Mapping[str, str] = field(default_factory=dict)  # By group and kind. Formats 1 and 2 have none.
 
     def records(self) -> Iterator[Record]:
         return map(decode, self.lines)
@@ -43,12 +45,11 @@ class Contents:
             self,
             lines=tuple(map(rewritten, self.lines)),
             schemas=Schemas(self.schemas.kinds, definitions),
-            inventory=None if self.inventory is None else tuple(map(rewritten, self.inventory)),
         )
 
     def unused_marker_prefix(self) -> str:
         """One that no text in the snapshot holds."""
-        texts = (*self.lines, *(self.inventory or ()), orjson.dumps(self.schemas.definitions))
+        texts = (*self.lines, orjson.dumps(self.schemas.definitions))
         candidates = (f"(kdrift-{number}:" for number in itertools.count())
         return next(prefix for prefix in candidates if not any(prefix.encode() in text for text in texts))
 

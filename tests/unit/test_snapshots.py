@@ -11,11 +11,11 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.io import limits
+from kdrift_nb.model.inventory import Inventory, Item, StoredRevision, Writer
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.records import LiveMetadata, Owner
 from kdrift_nb.snapshot import archive
-from kdrift_nb.snapshot.codec import encode
 from kdrift_nb.snapshot.contents import ClusterIdentity
 from tests.harness import FRAMES, config_map, drift, everything_shown, frames_of
 from tests.unit.handmade import record_of, snapshot_of
@@ -95,9 +95,20 @@ def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
         metadata=LiveMetadata(uid="1-2", owners=(Owner("apps/v1", "Deployment", "web", "3-4"),)),
     )
     cluster = ClusterIdentity("5-6", "ab")
-    snapshot_of(record, cluster=cluster, inventory=(encode(record),)).save(tmp_path / "a")
+    item = Item(
+        record.ref,
+        "2026-01-01T00:00:00Z",
+        (Writer("a", None, 2),),
+        "b",
+        {"helm": "c"},
+        True,
+        True,
+        StoredRevision("d", 1, False),
+    )
+    inventory = Inventory((item,), ("shop",))
+    snapshot_of(record, cluster=cluster, inventory=inventory).save(tmp_path / "a")
     again = kd.load(tmp_path / "a").contents
-    assert (list(again.records()), again.cluster, again.inventory) == ([record], cluster, (encode(record),))
+    assert (list(again.records()), again.cluster, again.inventory) == ([record], cluster, inventory)
 
 
 def test_a_saved_snapshot_keeps_its_context_version_and_time(demo, tmp_path):

@@ -1,0 +1,49 @@
+"""What an inventory keeps of each live object. It has no field's value, and no annotation's but a release's name."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kdrift_nb.model.keys import Ref
+
+
+class Writer(NamedTuple):
+    """An entry of managedFields that is for no subresource."""
+
+    name: str
+    time: str | None  # Of its last change.
+    weight: int  # How much of the object it owns, outside the metadata.
+
+
+class StoredRevision(NamedTuple):
+    """What the labels of a release's record say."""
+
+    release: str
+    number: int
+    is_installed: bool
+
+
+class Item(NamedTuple):
+    ref: Ref
+    created_at: str | None = None
+    writers: tuple[Writer, ...] = ()
+    owner: str | None = None  # The key of the object that an owner reference names, if its kind is served.
+    marks: Mapping[str, str] = {}  # By a deployer's `tool`: the release or the like that its marks name.
+    is_hook: bool = False
+    is_add_on: bool = False  # A label says that the cluster's distribution put it there.
+    revision: StoredRevision | None = None  # Where it is a release's record.
+
+
+class Inventory(NamedTuple):
+    items: tuple[Item, ...]  # In order of key.
+    namespaces: tuple[str, ...]  # Those that were listed. An empty name stands for all, and for the cluster's scope.
+
+    def covers(self, namespace: str) -> bool:
+        return "" in self.namespaces or namespace in self.namespaces
+
+
+class Releases(NamedTuple):
+    """What an audit knows of the releases that marks can name."""
+
+    audited: frozenset[str]
+    installed: frozenset[str]  # By their records.
+    namespaces: frozenset[str]  # Those in which every record was seen.

@@ -1,0 +1,37 @@
+"""An item of an inventory as one line of JSON. A key is left out where it has no value."""
+
+import orjson
+
+from kdrift_nb.model.inventory import Item, StoredRevision, Writer
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.values import of_type
+
+
+def encode(item: Item) -> bytes:
+    gvk, namespace, name = item.ref
+    line = item._asdict() | {"ref": [gvk.api_version, gvk.kind, namespace, name]}
+    return orjson.dumps({key: value for key, value in line.items() if value}, default=list)
+
+
+def decode(text: bytes) -> Item:
+    """Raises TypeError or ValueError unless every part has its type."""
+    line = orjson.loads(text)
+    api_version, kind, namespace, name = (of_type(str, part) for part in line["ref"])
+    return Item(
+        ref=Ref(Gvk.of(api_version, kind), namespace, name),
+        created_at=of_type(str | None, line.get("created_at")),
+        writers=tuple(_writer(*writer) for writer in line.get("writers", ())),
+        owner=of_type(str | None, line.get("owner")),
+        marks={tool: of_type(str, release) for tool, release in line.get("marks", {}).items()},
+        is_hook=bool(line.get("is_hook")),
+        is_add_on=bool(line.get("is_add_on")),
+        revision=_revision(*line["revision"]) if "revision" in line else None,
+    )
+
+
+def _writer(name: str, time: str | None, weight: int) -> Writer:
+    return Writer(of_type(str, name), of_type(str | None, time), of_type(int, weight))
+
+
+def _revision(release: str, number: int, is_installed: bool) -> StoredRevision:
+    return StoredRevision(of_type(str, release), of_type(int, number), bool(is_installed))

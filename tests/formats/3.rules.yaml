@@ -1,0 +1,3 @@
+ignore:
+- kind: Secret
+  reason: 'Rotated each night.'
