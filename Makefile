@@ -52,6 +52,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.audit 1000 10000 --deployed server-side
 	$(BIN)/python -m benchmarks.audit 1000 --deployed client-side
 	$(BIN)/python -m benchmarks.explorer
+	$(BIN)/python -m benchmarks.inventory
 
 histories: $(VENV)/.tested
 	$(BIN)/python -m scripts.score_histories

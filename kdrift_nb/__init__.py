@@ -11,6 +11,7 @@ from kdrift_nb.snapshot.archive import demo, load
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.in_memory import objects
+from kdrift_nb.sources.inventory import inventory
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
@@ -18,6 +19,8 @@ from kdrift_nb.sources.terraform.source import terraform
 
 if TYPE_CHECKING:
     from kdrift_nb.audit import Audit
+    from kdrift_nb.audit_logs.frame import audit_log
+    from kdrift_nb.comparing.compare import compare
     from kdrift_nb.fleets.runner import fleet
     from kdrift_nb.history import changes, timeline
     from kdrift_nb.render.html import table
@@ -29,11 +32,14 @@ __all__ = [
     "Project",
     "Rules",
     "Snapshot",
+    "audit_log",
     "changes",
     "collect",
+    "compare",
     "demo",
     "fleet",
     "helm",
+    "inventory",
     "kustomize",
     "last_applied",
     "load",
@@ -48,7 +54,9 @@ __all__ = [
 # These need pandas, which takes most of a second to import.
 _ON_FIRST_USE = {
     "Audit": "audit",
+    "audit_log": "audit_logs.frame",
     "changes": "history",
+    "compare": "comparing.compare",
     "timeline": "history",
     "fleet": "fleets.runner",
     "table": "render.html",

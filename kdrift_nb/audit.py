@@ -17,10 +17,11 @@ from kdrift_nb.actions.suggest import suggest_rules
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.render import json_report, junit, markdown, sarif, text
+from kdrift_nb.results import frames
 from kdrift_nb.results.build import build_result
 from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import Result
-from kdrift_nb.results.selection import Names, select
+from kdrift_nb.results.selection import Names, Since, selected
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.provenance import provenance_of
 from kdrift_nb.snapshot.snapshot import Snapshot
@@ -44,10 +45,11 @@ class Audit:
     ('drifted', 12)
     """
 
-    def __init__(self, snapshot: Snapshot, rules: Rules | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, rules: Rules | None = None, *, log: pd.DataFrame | None = None) -> None:
         check_rules(rules)
         self._snapshot = snapshot
-        self._result = build_result(snapshot, rules or Rules())
+        self._log = log
+        self._result = build_result(snapshot, rules or Rules(), log)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("rules", "snapshot"):
@@ -154,17 +156,41 @@ class Audit:
         """
         return self._result.schema_fields.copy()
 
+    @property
+    def inventory(self) -> pd.DataFrame:
+        """A row for each live object that `kd.inventory` listed, with what claims it. Without that it is empty.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo("inventory").audit().inventory.loc["deployment.apps/shop/debug", "claim"]
+        'none'
+        """
+        found = self._result.inventory
+        return frames.table([], ["resource"], frames.INVENTORY) if found is None else found.copy()
+
     def select(
-        self, kind: Names = None, namespace: Names = None, name: Names = None, path: Names = None, manager: Names = None
+        self,
+        kind: Names = None,
+        namespace: Names = None,
+        name: Names = None,
+        path: Names = None,
+        manager: Names = None,
+        *,
+        user: Names = None,
+        since: Since = None,
     ) -> pd.DataFrame:
         """The rows of `fields` that match all that is given. Names may be globs, and a list means any of them.
+
+        `since` is a time, or a duration before the snapshot, such as "2h". It goes by `written_at`, else `changed_at`.
 
         >>> import kdrift_nb as kd
         >>> images = "spec.template.spec.containers[*].image"
         >>> kd.demo().audit().select(kind="Deployment.apps", name="web", path=images)["live"].item()
         'shop/web:2.4.1-hotfix'
         """
-        return select(self._result, kind=kind, namespace=namespace, name=name, path=path, manager=manager)
+        keep = selected(
+            self._result, kind=kind, namespace=namespace, name=name, path=path, manager=manager, user=user, since=since
+        )
+        return self._result.fields[keep]
 
     def check(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> None:
         """Raises `DriftError` on what `fail_on` names, on a resource in error, or if nothing was compared.
@@ -187,8 +213,8 @@ class Audit:
     def _decide(self, fail_on: Conditions, baseline: Baseline) -> Decision:
         return Gate.of(fail_on, baseline).decide(self._result)
 
-    def explore(self, tab: Literal["drift", "schemas", "replacements"] | None = None) -> "Explorer":
-        """The explorer widget: all three tabs, or one alone.
+    def explore(self, tab: Literal["drift", "schemas", "replacements", "inventory"] | None = None) -> "Explorer":
+        """The explorer widget: all its tabs, or one alone.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().explore("drift")
@@ -329,6 +355,10 @@ class Audit:
         from kdrift_nb.render import html
 
         return html.summary(self._result)
+
+
+def log_of(audit: Audit) -> pd.DataFrame | None:
+    return audit._log
 
 
 def result_of(audit: Audit) -> Result:

@@ -48,7 +48,8 @@ def timeline(audits: Iterable[Audit]) -> pd.DataFrame:
     """
     if isinstance(audits, Audit):
         audits = [audits]
-    sides = sorted((Side(result_of(audit)) for audit in audits), key=lambda side: side.result.taken_at)
+    results = sorted(map(result_of, audits), key=lambda result: result.taken_at)
+    sides = [Side(result, results if result is results[-1] else ()) for result in results]
     if not sides:
         raise KdriftError("timeline() needs at least one audit.")
     sightings: dict[Key, list[str]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """Records the snapshots of `kd.demo()` from a sandbox, and the saved outputs of report.ipynb: `make demo`."""
 
+import gzip
 import os
 import secrets
 import time
@@ -10,6 +11,8 @@ import nbformat
 
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.shop import Shop
+from kdrift_nb.snapshot.archive import DEMO_LOG
+from kdrift_nb.sources.inventory import inventory
 
 ROOT = Path(__file__).absolute().parent.parent
 
@@ -20,6 +23,9 @@ if __name__ == "__main__":
         for stage in shop.stages():
             time.sleep(2)  # Controllers settle, and the stages get different times.
             shop.snapshot(key).save(ROOT / f"kdrift_nb/snapshot/demo/{stage}.kdrift")
+        shop.snapshot(key, inventory(all_namespaces=True)).save(ROOT / "kdrift_nb/snapshot/demo/inventory.kdrift")
+        events = sandbox.audit_log.read_bytes().splitlines(keepends=True)
+        DEMO_LOG.write_bytes(gzip.compress(b"".join(line for line in events if b"dryRun=" not in line), mtime=0))
         os.environ["PATH"] = sandbox.environment()["PATH"]
         shop.plan_snapshot().save(ROOT / "kdrift_nb/snapshot/demo/terraform.kdrift")
     report = ROOT / "notebooks/reports/report.ipynb"

@@ -100,6 +100,8 @@ def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
     """What to do about a resource that no patch can fix."""
     if verdict.status is Status.MISSING:
         return f"It is missing. Deploy it again from {record.location}."
+    if verdict.status is Status.UNMANAGED:
+        return "Nothing declares it. Add it to a source, accept it with a rule, or find out what uses it and delete it."
     if verdict.status is Status.ORPHANED:
         return "The source drops it. Deploy the source, or declare the object again."
     if dig(record.live, "metadata", "deletionTimestamp"):

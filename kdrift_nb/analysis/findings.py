@@ -17,6 +17,8 @@ class Finding(NamedTuple):
     origin: Origin | None = None
     is_written: bool = False  # The deployer's next apply would write it.
     skipped_because: str | None = None  # Why the deployer's next apply leaves a field that it should write.
+    user: str | None = None  # Who wrote it, by an audit log.
+    written_at: str | None = None
 
     @property
     def is_drift(self) -> bool:

@@ -51,6 +51,16 @@ class Lookup:
             value, node = self.child(value, step, node, side), node.at(step)
             yield value, node
 
+    def slots(self, value: Any, node: Node, path: Path, side: Side) -> Path:
+        """The path as keys and positions, as far as the value has it."""
+        found = []
+        for step in path:
+            if (slot := self.slot(value, step, node, side)) is None:
+                break
+            found.append(slot)
+            value, node = value[slot], node.at(step)
+        return tuple(found)
+
     def value_at(self, value: Any, node: Node, path: Path, side: Side) -> Any:
         for step in path:
             value, node = self.child(value, step, node, side), node.at(step)

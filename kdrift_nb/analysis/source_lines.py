@@ -5,7 +5,6 @@ hold no value and stay the same when secrets are hidden.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.lookup import Lookup, Side
@@ -25,14 +24,14 @@ def with_field_lines(record: Record, node: Node, find_line: Callable[[Path], int
             one for one in findings if one.change is not Change.SAME and one.ignored is not Ignored.BOOKKEEPING
         )
         lookup = Lookup()
-        paths = {_declared_part(record, node, one.leaf.trail, lookup) for one in differing}
+        paths = {lookup.slots(record.declared, node, one.leaf.trail.path, Side.DECLARED) for one in differing}
     lines = sorted((print_path(path), line) for path in paths if (line := find_line(path)))
     return record._replace(location=record.location._replace(field_lines=tuple(lines)))
 
 
 def line_of(record: Record, node: Node, trail: Trail) -> int | None:
     """For a field that the source does not declare, it is the line of the nearest one above it that it does."""
-    path = print_path(_declared_part(record, node, trail, Lookup()))
+    path = print_path(Lookup().slots(record.declared, node, trail.path, Side.DECLARED))
     return next((line for text, line in record.location.field_lines if text == path), record.location.line)
 
 
@@ -40,14 +39,3 @@ def _may_differ(record: Record) -> bool:
     """This saves a walk of each object that only its deployer has written, and that the dry-run leaves as it is."""
     writers = {manager.name for manager in record.metadata.managers if manager.subresource != "status"}
     return record.live is None or record.dry_run != record.live or len(writers) > 1
-
-
-def _declared_part(record: Record, node: Node, trail: Trail, lookup: Lookup) -> Path:
-    value: Any = record.declared
-    steps = []
-    for step in trail.path:
-        if (slot := lookup.slot(value, step, node, Side.DECLARED)) is None:
-            break
-        steps.append(slot)
-        value, node = value[slot], node.at(step)
-    return tuple(steps)

@@ -13,7 +13,7 @@ from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.origin import origin_of_object
 from kdrift_nb.analysis.replacements import Trigger, planned_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
+from kdrift_nb.deployers.registry import HOOK_ANNOTATIONS, deployer_named
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import DeploySettings, Intent, Notice, Outcome, Planned, Record
@@ -23,8 +23,6 @@ from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.schema.unknown import without_unknown
-
-_HOOK_ANNOTATIONS = [key for deployer in DEPLOYERS for key in deployer.hook_annotations]
 
 
 class Verdict(NamedTuple):
@@ -81,7 +79,7 @@ def _not_compared(record: Record) -> Verdict | None:
 
 def _is_meant_to_be_absent(record: Record) -> bool:
     """A hook, a test, and a Job that is cleaned up once it has finished."""
-    if any(dig(record.declared, "metadata", "annotations", key) for key in _HOOK_ANNOTATIONS):
+    if any(dig(record.declared, "metadata", "annotations", key) for key in HOOK_ANNOTATIONS):
         return True
     cleans_up = dig(record.declared, "spec", "ttlSecondsAfterFinished") is not None
     return record.ref.gvk.group_kind == "job.batch" and cleans_up
@@ -90,7 +88,10 @@ def _is_meant_to_be_absent(record: Record) -> bool:
 def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> Verdict:
     """A resource that is absent, or that the next deploy drops, has one row."""
     leaf = Leaf.whole_object(root, node)
-    if record.intent is Intent.ALTERED:
+    if record.intent is Intent.UNMANAGED:
+        status, action, maker = Status.UNMANAGED, Action.NONE, next(iter(record.metadata.managers), None)
+        finding = Finding(leaf, Change.EXTRA, maker, "nothing declares it", origin=Origin.CLUSTER)
+    elif record.intent is Intent.ALTERED:
         status, action = Status.DRIFTED, Action.UNKNOWN
         finding = Finding(leaf, Change.CHANGED, None, "somebody else deployed it", origin=Origin.CLUSTER)
     elif record.intent is not Intent.DROPPED and record.deploy.planned is not Planned.ABANDON:
@@ -104,10 +105,11 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         finding = Finding(leaf, Change.SAME, None)
     [finding] = matcher.apply(record, [finding])
     _, unknown_fields = without_unknown(record.declared, None, node)
+    basis = Basis.LOCAL if record.dry_run is None else Basis.SERVER
     return Verdict(
         status=status if finding.is_drift else Status.IN_SYNC,
         action=action,
-        basis=Basis.LOCAL if record.dry_run is None else Basis.SERVER,
+        basis=None if record.intent is Intent.UNMANAGED else basis,
         findings=[finding],
         notices=list(notices.of_unknown_fields(record, unknown_fields)),
     )

@@ -23,7 +23,7 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.schema.elements import element_of, pair_by_key
 from kdrift_nb.schema.model import Node, Shape
 
-_ORDERED = ("env", "initContainers")  # The keyed lists whose order has a meaning.
+ORDERED_LISTS = ("env", "initContainers")  # The keyed lists whose order has a meaning.
 _NOTHING: Json = {}
 
 
@@ -125,7 +125,7 @@ class _Walk:
         keyed = pair_by_key(node, sides)
         granular = not above & OWNED_WHOLE
         by_element = claims_by_element(claims, node) if granular else {}
-        if keyed is not None and trail.path[-1] in _ORDERED:
+        if keyed is not None and trail.path[-1] in ORDERED_LISTS:
             self.order(trail, node, keyed, sides, above)
         rows: Iterable[tuple[Step, int | None, Sequence[Any]]]
         if keyed is None:

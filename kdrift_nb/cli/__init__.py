@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 import kdrift_nb as kd
-from kdrift_nb.cli import accept, audit, changes, init, lab
+from kdrift_nb.cli import accept, audit, changes, compare, init, lab
 from kdrift_nb.cli.exit_codes import ExitCode
 from kdrift_nb.render.safe import one_line, visible
 
@@ -21,6 +21,7 @@ _COMMANDS = {
     "audit": (audit, "audit once, and print the result"),
     "accept": (accept, "add the current drift to the rules file"),
     "changes": (changes, "print what changed between two snapshots"),
+    "compare": (compare, "print how the live objects of two snapshots differ"),
 }
 
 

@@ -2,12 +2,18 @@
 
 import argparse
 import sys
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import kdrift_nb as kd
 from kdrift_nb.cli import subject
 from kdrift_nb.cli.exit_codes import ExitCode
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.snapshot.provenance import provenance_of
+
+if TYPE_CHECKING:
+    from kdrift_nb.results.result import Result
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +26,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     gate.add_argument("--rules", metavar="FILE")
     gate.add_argument("--fail-on", action="append", metavar="A,B", help=f"of {', '.join(FailOn)}; by default drift")
     gate.add_argument("--baseline", metavar="FILE", help="the earlier snapshot, against which drift is new")
+    who = parser.add_argument_group("who and when (--user and --since limit the report, and not the gate)")
+    who.add_argument("--audit-log", action="append", metavar="FILE", help="of the API server, or a cloud's export")
+    who.add_argument("--user", action="append", metavar="NAME", help="a user in that log, or a glob")
+    who.add_argument("--since", metavar="2h", help="a duration before the snapshot, or a time")
     result = parser.add_argument_group("result")
     result.add_argument("--save", metavar="FILE", help="write the snapshot")
     result.add_argument("--html", metavar="FILE", help="write a self-contained page")
@@ -39,10 +49,12 @@ def run(args: argparse.Namespace) -> int:
     snapshot = chosen.snapshot()
     if args.save is not None:
         snapshot.save(args.save)
-    audit = snapshot.audit(rules)
+    result = _focused(result_of(snapshot.audit(rules, log=_log(args, chosen.project))), args)
     if args.html is not None:
-        audit.to_html(args.html)
-    decision = gate.decide(result_of(audit))
+        from kdrift_nb.render import html
+
+        html.write_page(result, args.html)
+    decision = gate.decide(result)
     match args.output:
         case "table":
             report = text.report(decision, in_colour=takes_colour(sys.stdout))
@@ -54,6 +66,25 @@ def run(args: argparse.Namespace) -> int:
     if decision.is_error:
         return ExitCode.ERROR
     return ExitCode.PASSED if decision.passes else ExitCode.FAILED
+
+
+def _log(args: argparse.Namespace, project: kd.Project | None) -> object:
+    with warnings.catch_warnings(action="ignore"):  # The report has them.
+        if args.audit_log:
+            return kd.audit_log(*args.audit_log)
+        return project.log() if project else None
+
+
+def _focused(result: "Result", args: argparse.Namespace) -> "Result":
+    from kdrift_nb.results.result import Focus
+    from kdrift_nb.results.selection import selected
+
+    words = [f"by {' or '.join(args.user)}"] if args.user else []
+    if args.since is not None:
+        words.append(f"since {args.since}")
+    if not words:
+        return result
+    return replace(result, focus=Focus(selected(result, user=args.user, since=args.since), " ".join(words)))
 
 
 def _rules(args: argparse.Namespace, project: kd.Project | None) -> kd.Rules:

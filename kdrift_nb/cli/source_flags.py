@@ -19,8 +19,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--all-releases", action="store_true", help="every Helm release in the cluster, or in -n")
     what.add_argument("--terraform", **many, type=_input, metavar="FILE", help="a state, show -json output, or -")
     what.add_argument("--last-applied", action="store_true", help="what kubectl apply recorded in the namespace")
+    what.add_argument("--inventory", action="store_true", help="every live object, to find those that nothing declares")
     what.add_argument("-n", "--namespace", help="for objects and releases that name none")
-    what.add_argument("-A", "--all-namespaces", action="store_true", help="for --last-applied and Helm releases")
+    what.add_argument("-A", "--all-namespaces", action="store_true", help="for --inventory, --last-applied and Helm")
     what.add_argument("--field-manager", metavar="NAME", help="the deployer of -f and -k, which is otherwise inferred")
     what.add_argument("--sensitive-value", **many, metavar="A.B", help="hide this Helm value")
     helm = parser.add_argument_group("a preview of one --helm release, with the meanings of helm upgrade --install")
@@ -61,6 +62,8 @@ def entries(args: argparse.Namespace) -> list[Json]:
     if args.filename:
         options = {"namespace": namespace, "field_manager": manager, "exclude": args.exclude}
         found.append(_entry("manifests", paths=args.filename, **options))
+    if args.inventory:
+        found.append(_entry("inventory", **scope))
     if (namespace or manager) and not found:
         raise KdriftError("-n and --field-manager apply to a source flag such as -f, and none is given.")
     if list(scalars(found)).count(STDIN) > 1:
@@ -81,8 +84,8 @@ def _preview(args: argparse.Namespace) -> Json:
 def _refuse_flags_without_their_source(args: argparse.Namespace) -> None:
     if args.sensitive_value and not (args.helm or args.all_releases):
         raise KdriftError("--sensitive-value names a Helm value, and needs --helm or --all-releases.")
-    if args.all_namespaces and not (args.helm or args.all_releases or args.last_applied):
-        raise KdriftError("-A applies to --last-applied, --all-releases and --helm, and none is given.")
+    if args.all_namespaces and not (args.helm or args.all_releases or args.last_applied or args.inventory):
+        raise KdriftError("-A applies to --inventory, --last-applied, --all-releases and --helm, and none is given.")
     if args.exclude and not args.filename:
         raise KdriftError("--exclude applies to -f. In a project file, give manifests an exclude.")
     if _preview(args) and len(args.helm) != 1:

@@ -1,6 +1,7 @@
 """What `audit` and `accept` are about: the sources or the snapshot in the flags, or else the project."""
 
 import argparse
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -40,13 +41,18 @@ class Subject:
         is_saved = args.snapshot is not None or args.demo
         if is_saved and (self._sources or self._options):
             raise kd.KdriftError("--snapshot and --demo are collected already, and take no source or collection flag.")
-        self.project = None if is_saved or self._sources else _project()
+        self.project = None
+        if args.inventory and len(self._sources) == 1:  # With no other source flag, it is added to the project's.
+            with contextlib.suppress(NothingToAudit):
+                self.project = kd.project()
+        elif not (is_saved or self._sources):
+            self.project = _project()
 
     def snapshot(self) -> kd.Snapshot:
         if self.project:
             if not self.project.sources:  # Nothing on the command line shows that no cluster is asked.
                 print(one_line(repr(self.project)), file=sys.stderr)
-            return self.project.collect(**self._options)
+            return self.project.collect(*self._sources, **self._options)
         if self._sources:
             return kd.collect(*self._sources, digest_key=os.environ.get("KDRIFT_DIGEST_KEY") or None, **self._options)
         return kd.demo() if self._args.demo else kd.load(self._args.snapshot)
@@ -57,6 +63,6 @@ def _project() -> kd.Project:
         return kd.project()
     except NothingToAudit:
         raise kd.KdriftError(
-            "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --last-applied, --snapshot or --demo. "
-            "Or write it once in a kdrift.yaml, with `kdrift-nb init`."
+            "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --last-applied, --inventory, --snapshot "
+            "or --demo. Or write it once in a kdrift.yaml, with `kdrift-nb init`."
         ) from None

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -25,6 +25,7 @@ from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
+from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.paths import Path, parse_path
 from kdrift_nb.model.records import Intent
 from kdrift_nb.redaction.digests import Digester
@@ -103,7 +104,12 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options) ->
     transport = Transport(chosen, options.timeout, concurrency)
     with workers(transport, concurrency) as pool, progress_bar(options.progress) as report, garbage_collection_paused():
         cluster = Cluster(chosen, transport)
-        plan = plan_targets(_load(sources, ClusterReader(cluster, schema)), cluster.discovery, chosen.namespace)
+        loaded = _load(sources, ClusterReader(cluster, schema, pool))
+        plan, inventory = plan_targets(loaded, cluster.discovery, chosen.namespace), _joined(loaded.inventories)
+        del loaded  # Each object is freed once it is observed.
+        kinds = {served.gvk for served in plan.refs_by_kind}
+        if inventory:
+            kinds |= {item.ref.gvk for item in inventory.items}
         _log.debug("The sources name %d resources.", len(plan.targets))
 
         fetching = pool.submit(fetch_schemas, transport, plan.kinds_to_compare, schema)
@@ -117,14 +123,21 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options) ->
 
         observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report)
         contents = redacted_contents(observed, plan, schemas, patterns, Digester(options.digest_key))
-        return Snapshot(chosen.name, cluster.version, taken_at, replace(contents, cluster=identifying.result()))
+        contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
+        return Snapshot(chosen.name, cluster.version, taken_at, contents)
+
+
+def _joined(inventories: Sequence[Inventory]) -> Inventory | None:
+    items = {str(item.ref): item for inventory in inventories for item in inventory.items}
+    namespaces = sorted({namespace for inventory in inventories for namespace in inventory.namespaces})
+    return Inventory(tuple(items[key] for key in sorted(items)), tuple(namespaces)) if inventories else None
 
 
 def _load(sources: Iterable[Source], reader: Reader) -> Loaded:
     parts = []
     for source in sources:
         loaded = without_cipher_text(source.load(reader))
-        if not loaded.objects and not loaded.unchecked:
+        if not (loaded.objects or loaded.unchecked or loaded.inventories):
             loaded = Loaded.joined([loaded, source.when_empty(reader)])
         if not source.enable_resources:
             loaded = loaded._replace(objects=[desired._replace(intent=Intent.LISTED) for desired in loaded.objects])

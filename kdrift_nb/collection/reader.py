@@ -1,19 +1,27 @@
 """The cluster as sources may see it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from pathlib import Path
+from typing import TypeVar
 
 from kdrift_nb.cluster import objects
+from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.model import Node
 
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
+
 
 class ClusterReader:
-    def __init__(self, cluster: Cluster, schema_mode: str) -> None:
+    def __init__(self, cluster: Cluster, schema_mode: str, pool: Executor) -> None:
+        self._pool = pool
+        self._owner_kinds: dict[Gvk, Served | None] = {}
         self._schema_mode = schema_mode
         self.namespace = cluster.context.namespace
         self.context = cluster.context.name
@@ -37,9 +45,23 @@ class ClusterReader:
     def groups(self) -> list[str]:
         return list(self._discovery.versions)
 
-    def kinds(self, group: str, *, namespaced_only: bool = False) -> list[Gvk]:
-        usable = (served for served in self._discovery.preferred_kinds(group) if {"list", "patch"} <= set(served.verbs))
+    def kinds(
+        self, group: str, *, namespaced_only: bool = False, verbs: Iterable[str] = ("list", "patch")
+    ) -> list[Gvk]:
+        usable = (served for served in self._discovery.preferred_kinds(group) if set(served.verbs).issuperset(verbs))
         return [served.gvk for served in usable if served.namespaced or not namespaced_only]
+
+    def resolved(self, ref: Ref) -> Ref | None:
+        if ref.gvk not in self._owner_kinds:
+            try:
+                self._owner_kinds[ref.gvk] = self._discovery.find_in_any_version(ref.gvk)
+            except Unreadable:  # Its group is there, and does not answer.
+                return ref
+        served = self._owner_kinds[ref.gvk]
+        return served and Ref(served.gvk, ref.namespace if served.namespaced else "", ref.name)
+
+    def in_parallel(self, function: Callable[[_Given], _Made], items: Iterable[_Given]) -> list[_Made]:
+        return list(self._pool.map(function, items))
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         if not (served := self._discovery.find(gvk)):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
+from kdrift_nb.model.inventory import Item, Releases, StoredRevision
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Trail
@@ -17,6 +19,7 @@ class Deployer:
     """The answers here hold for a tool of which nothing is known: it is taken to work as kubectl apply does."""
 
     tool: ClassVar[str | None] = None  # Its name in a snapshot.
+    title: ClassVar[str | None] = None  # What an inventory calls it. One with no title keeps no track of its objects.
     manager_pattern: ClassVar[str | None] = None  # A regular expression for the field managers that it writes as.
     is_gitops: ClassVar[bool] = False  # It keeps deploying by itself, whoever applies by hand in between.
     skips_unchanged: ClassVar[bool] = False  # It sends no request for an object in which it has nothing to change.
@@ -72,3 +75,25 @@ class Deployer:
     def keeps_when_dropped(self, live: Json) -> bool:
         """Whether it leaves this object in the cluster once the source drops it."""
         return False
+
+    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+        """The release or the like that its marks on a live object name."""
+        return None
+
+    def revision_in(self, ref: Ref, metadata: Json) -> StoredRevision | None:
+        """For an object in which it records a release."""
+        return None
+
+    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+        """What of this tool has an object that no source declares, if anything does.
+
+        People and controllers copy marks to other objects, so a mark counts where the tool wrote the object, or where
+        a program did that may embed the tool or have restored a backup.
+        """
+        name = item.marks.get(self.tool or "")
+        if name and any(self.writes_as(writer.name) for writer in item.writers):
+            return name
+        if name and maker and not (item.owner or is_persons_tool(maker) or is_control_plane(maker)):
+            return name
+        is_its_own = maker is not None and self.writes_as(maker) and not self.operates(maker, item.ref)
+        return self.title if is_its_own else None

@@ -1,10 +1,13 @@
 """Helm 3, which patches, and Helm 4, which applies on the server. Programs that embed Helm behave the same."""
 
+import re
 from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.patches.patch import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
+from kdrift_nb.model.inventory import Item, Releases, StoredRevision
+from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.values import Json, dig
@@ -14,10 +17,14 @@ _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _RESOURCE_POLICY = "helm.sh/resource-policy"
+_RELEASE = "release "
+_FLUX_MANAGER = "helm-controller"
+_RECORD_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([0-9]{1,9})")
 
 
 class Helm(Deployer):
     tool = "helm"
+    title = "Helm"
     manager_pattern = r"helm(\.exe|-controller)?|terraform-provider-helm.*"  # The provider's name has its version.
     mark_labels = (_MANAGED_BY,)
     mark_annotations = (_RELEASE_NAME, _RELEASE_NAMESPACE)
@@ -77,7 +84,38 @@ class Helm(Deployer):
 
     def forces(self, settings: DeploySettings, manager: str | None) -> bool:
         """Only Flux does: https://github.com/fluxcd/helm-controller/blob/main/internal/action/upgrade.go"""
-        return manager == "helm-controller"
+        return manager == _FLUX_MANAGER
 
     def keeps_when_dropped(self, live: Json) -> bool:
         return bool(dig(live, "metadata", "annotations", _RESOURCE_POLICY) == "keep")
+
+    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+        name, namespace = (dig(metadata, "annotations", key) for key in self.mark_annotations)
+        return _release(namespace, name) if name and namespace else None
+
+    def revision_in(self, ref: Ref, metadata: Json) -> StoredRevision | None:
+        found = _RECORD_NAME.fullmatch(ref.name) if ref.gvk.group_kind in ("secret", "configmap") else None
+        if not found or dig(metadata, "labels", "owner") != "helm":
+            return None
+        is_installed = dig(metadata, "labels", "status") != "uninstalled"
+        return StoredRevision(_release(ref.namespace, found[1]), int(found[2]), is_installed)
+
+    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+        """An object that a release has left behind keeps its marks. Hooks, crds/ and a namespace have none."""
+        name = super().claim_to(item, maker, releases)
+        if name is None or (name in releases.audited and not item.is_hook):
+            return None
+        if any(writer.name == _FLUX_MANAGER for writer in item.writers):  # Its records may be in any namespace.
+            return name
+        if name != self.title:
+            namespace = name.removeprefix(_RELEASE).partition("/")[0]
+            return name if name in releases.installed or namespace not in releases.namespaces else None
+        if not item.is_hook or item.ref.namespace not in releases.namespaces:
+            return name
+        beside = sorted(one for one in releases.installed if one.startswith(_release(item.ref.namespace, "")))
+        named = [one for one in beside if item.ref.name.startswith(f"{one.rpartition('/')[2]}-")]
+        return " or ".join(named or beside) or None
+
+
+def _release(namespace: str, name: str) -> str:
+    return f"{_RELEASE}{namespace}/{name}"

@@ -6,7 +6,7 @@ _ORIGINAL = "kapp.k14s.io/original"
 
 
 class Kapp(Deployer):
-    tool = "kapp"
+    tool = title = "kapp"
     manager_pattern = r"kapp(\.exe)?"
     mark_labels = ("kapp.k14s.io/app", "kapp.k14s.io/association")
     mark_annotations = (

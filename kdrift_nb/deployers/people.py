@@ -22,9 +22,11 @@ _PERSONS_TOOLS = _any_of(
 )
 # These put back at once what they wrote, also over a declared field. k3s runs them all in one program.
 _RECONCILERS = ("kube-controller-manager", "clusterrole-aggregation-controller", "k3s")
+_API_SERVER = _any_of(r"kube-apiserver|api-priority-and-fairness-config-.*")
 _CONTROL_PLANE = _any_of(
     *_RECONCILERS,
-    r"kube-apiserver|kube-scheduler|kubelet|(.*-)?cloud-controller-manager|api-priority-and-fairness-config-.*",
+    _API_SERVER.pattern,
+    r"kube-scheduler|kubelet|(.*-)?cloud-controller-manager",
     r"before-first-apply",  # The server's name for whoever wrote an object that had no managedFields.
 )
 _OPERATORS = _any_of(
@@ -45,6 +47,10 @@ def is_persons_tool(manager: str) -> bool:
 
 def is_control_plane(manager: str) -> bool:
     return _CONTROL_PLANE.fullmatch(manager) is not None
+
+
+def is_api_server(manager: str) -> bool:
+    return _API_SERVER.fullmatch(manager) is not None
 
 
 def writes_back_at_once(manager: str) -> bool:

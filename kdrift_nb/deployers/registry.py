@@ -23,6 +23,7 @@ DEPLOYERS: tuple[Deployer, ...] = (
 )
 UNKNOWN_DEPLOYER = Deployer()
 COPY_ANNOTATIONS = tuple(dict.fromkeys(deployer.copy_annotation for deployer in DEPLOYERS if deployer.copy_annotation))
+HOOK_ANNOTATIONS = tuple(key for deployer in DEPLOYERS for key in deployer.hook_annotations)
 _BY_TOOL = {deployer.tool: deployer for deployer in DEPLOYERS}
 
 

@@ -18,6 +18,7 @@ _DEFAULT_COMPUTED = Patterns(["metadata.annotations", "metadata.labels"])
 
 class Terraform(Deployer):
     tool = "terraform"
+    title = "Terraform"
     manager_pattern = f"{_MANIFEST_MANAGER}|{_TYPED_MANAGER}"
     skips_unchanged = True
     copy_annotation = None
@@ -57,6 +58,7 @@ class KustomizationProvider(Deployer):
     """
 
     tool = "terraform-kustomization"
+    title = "Terraform"
     manager_pattern = "terraform-provider-kustomization.*"
     mark_annotations = ("kustomization.kubestack.com/last-applied-config-gzip",)
 

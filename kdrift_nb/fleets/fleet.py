@@ -34,6 +34,7 @@ _CLUSTERS = {
     **dict.fromkeys(_COUNT_COLUMNS, "int64"),
     "error": frames.TEXT,
     "seconds": "float64",
+    "unmanaged": "int64",
 }
 
 
@@ -135,7 +136,8 @@ class Fleet:
         lines = [f"{self._headline()}."]
         for context, row in self._clusters.iterrows():
             if pd.isna(row["error"]):
-                text = ", ".join(f"{row[column]} {status}" for column, status in _COUNT_COLUMNS.items() if row[column])
+                columns = _COUNT_COLUMNS | {"unmanaged": Status.UNMANAGED}
+                text = ", ".join(f"{row[column]} {status}" for column, status in columns.items() if row[column])
             else:
                 text = row["error"]
             lines.append(one_line(f"  {context}: {text}"))
@@ -151,12 +153,12 @@ def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:
     counts: Counter[str] = Counter()
     for (_, status), count in report.counts.items():
         counts[status] += count
-    overall = overall_status(counts)
+    overall = overall_status(counts, has_inventory=report.has_inventory)
     error = report.error
     if overall is Status.ERROR and not error and not counts[Status.ERROR]:
         error = "Nothing was compared."
     by_status = [counts[status] for status in _COUNT_COLUMNS.values()]
-    return (context, overall, counts.total(), *by_status, error, report.seconds)
+    return (context, overall, counts.total(), *by_status, error, report.seconds, counts[Status.UNMANAGED])
 
 
 def _joined_drift(reports: dict[str, TaskReport]) -> pd.DataFrame:

@@ -40,6 +40,7 @@ class TaskReport:
     seconds: float | None = None
     error: str | None = None
     counts: dict[tuple[str, str], int] = field(default_factory=dict)  # Resources by kind and status.
+    has_inventory: bool = False
     drift: pd.DataFrame | None = None
     snapshot_file: bytes = field(default=b"", repr=False)  # A copy, since another run may replace the one in `out`.
 
@@ -61,7 +62,13 @@ def run(task: Task, collected: Snapshot | None = None) -> TaskReport:
     except (KdriftError, OSError) as error:
         return failed(task, str(error), seconds=time.monotonic() - start)
     counts: Any = result.resources.groupby(["kind", "status"], observed=True).size().to_dict()
-    return TaskReport(seconds=time.monotonic() - start, counts=counts, drift=result.drift, snapshot_file=snapshot_file)
+    return TaskReport(
+        seconds=time.monotonic() - start,
+        counts=counts,
+        has_inventory=result.inventory is not None,
+        drift=result.drift,
+        snapshot_file=snapshot_file,
+    )
 
 
 def failed(task: Task, error: str, *, seconds: float | None = None) -> TaskReport:

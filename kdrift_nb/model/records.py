@@ -30,6 +30,7 @@ class Intent(StrEnum):
     ALTERED = "altered"  # The source has already found that somebody changed it, and cannot say in which fields.
     EXISTS = "exists"  # It is only checked to be there.
     DECLARED = "declared"
+    UNMANAGED = "unmanaged"  # No source asks anything. Only an audit makes such records, from the inventory.
 
 
 class Planned(StrEnum):

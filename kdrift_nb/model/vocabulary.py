@@ -7,6 +7,7 @@ class Status(StrEnum):
     ERROR = "error"
     MISSING = "missing"
     ORPHANED = "orphaned"
+    UNMANAGED = "unmanaged"
     DRIFTED = "drifted"
     UNTRACKED = "untracked"
     IN_SYNC = "in-sync"
@@ -77,6 +78,7 @@ class Code(StrEnum):
     EXPIRED_RULE = "expired-rule"
     NOT_COMPARED = "not-compared"
     NOT_REVERTED = "not-reverted"
+    OUTSIDE_LOG = "outside-log"
     RELEASE_STATE = "release-state"
     SKIPPED_FILE = "skipped-file"
     TYPE_CHANGED = "type-changed"
@@ -99,4 +101,22 @@ class State(StrEnum):
     CHANGED = "changed"
     RESOLVED = "resolved"
     PERSISTS = "persists"
+    UNKNOWN = "unknown"
+
+
+class Claim(StrEnum):
+    NONE = "none"
+    DECLARED = "declared"
+    DEPLOYED = "deployed"
+    OWNED = "owned"
+    SYSTEM = "system"
+    CONTROLLER = "controller"
+
+
+class Sides(StrEnum):
+    """How two live sides differ."""
+
+    CHANGED = "changed"
+    ONLY_LEFT = "only-left"
+    ONLY_RIGHT = "only-right"
     UNKNOWN = "unknown"

@@ -17,12 +17,14 @@ from kdrift_nb.projects.settings import PROJECT_VARIABLE, Settings
 from kdrift_nb.projects.sources import path_from
 from kdrift_nb.rules.fail_on import FailOn
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.archive import demo, demos_before, load
+from kdrift_nb.snapshot.archive import DEMO_LOG, demo, demos_before, load
 from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from kdrift_nb.audit import Audit
     from kdrift_nb.fleets.fleet import Fleet
 
@@ -96,8 +98,20 @@ class Project:
         """
         return self._settings.baseline
 
-    def collect(self, **options: Any) -> Snapshot:
-        """Collects the sources, or opens what stands for them. `options` go to `kd.collect`, and win over the file's.
+    def log(self) -> "pd.DataFrame | None":
+        """Reads the project's audit logs, for `snapshot.audit(log=...)`. The demo's stage "inventory" comes with one.
+
+        >>> import kdrift_nb as kd
+        >>> "night-shift" in kd.project(demo="inventory").log()["user"].values
+        True
+        """
+        from kdrift_nb.audit_logs.frame import audit_log
+
+        files = self._settings.audit_log or ([DEMO_LOG] if self._settings.demo == "inventory" else [])
+        return audit_log(*files) if files else None
+
+    def collect(self, *more: Source, **options: Any) -> Snapshot:
+        """Collects the sources and `more`, or opens what stands for them. `options` go to `kd.collect`, and win.
 
         >>> import kdrift_nb as kd
         >>> kd.project(demo="deployed").collect().context
@@ -105,20 +119,27 @@ class Project:
         """
         chosen = self._settings
         if chosen.sources:
-            snapshot = collect(*chosen.sources, **chosen.options_with(options))
+            snapshot = collect(*chosen.sources, *more, **chosen.options_with(options))
         else:
             snapshot = self._open(options.get("context", chosen.options.get("context")))
-        return remember(snapshot, provenance_of(snapshot)._replace(rules_file=rules_file_of(self), folder=self.folder))
+            if more and snapshot.contents.inventory is None:  # An inventory is all that a saved one can stand for.
+                raise KdriftError(
+                    f"{more[0].label.capitalize()} needs a cluster, but the project audits {self._subject()}."
+                )
+        own = provenance_of(snapshot)._replace(
+            rules_file=rules_file_of(self), log_files=chosen.audit_log, folder=self.folder
+        )
+        return remember(snapshot, own)
 
-    def audit(self, **options: Any) -> "Audit":
-        """Collects, and judges under the project's rules.
+    def audit(self, *more: Source, **options: Any) -> "Audit":
+        """Collects, and judges under the project's rules and with its audit log.
 
         >>> import kdrift_nb as kd
         >>> kd.project(demo="hotfixed").audit().status
         'drifted'
         """
         rules = self.rules  # A mistake in these shows before the wait for the cluster.
-        return self.collect(**options).audit(rules)
+        return self.collect(*more, **options).audit(rules, log=self.log())
 
     def history(self, **options: Any) -> list["Audit"]:
         """Collects, saves that in the folder `snapshots`, and audits each one there of that cluster, oldest first.

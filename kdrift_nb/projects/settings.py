@@ -19,13 +19,14 @@ from kdrift_nb.sources.base import Source, optional_text
 
 _SUBJECTS = ("sources", "snapshot", "demo")
 _OPTIONS = tuple(name for name in inspect.signature(collect).parameters if name not in ("sources", "client"))
-_KEYS = (*_SUBJECTS, "rules", "fail_on", "baseline", *_OPTIONS)
+_KEYS = (*_SUBJECTS, "rules", "fail_on", "baseline", "audit_log", *_OPTIONS)
 VARIABLES = {
     "KDRIFT_CONTEXT": "context",
     "KDRIFT_SNAPSHOT": "snapshot",
     "KDRIFT_RULES": "rules",
     "KDRIFT_FAIL_ON": "fail_on",
     "KDRIFT_BASELINE": "baseline",
+    "KDRIFT_AUDIT_LOG": "audit_log",
     "KDRIFT_DIGEST_KEY": "digest_key",
 }
 PROJECT_VARIABLE = "KDRIFT_PROJECT"
@@ -43,6 +44,7 @@ class Settings:
     rules: tuple[Path, ...] = ()
     fail_on: tuple[FailOn, ...] = ()
     baseline: Path | None = None
+    audit_log: tuple[Path, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # Those of `collect`.
 
     @property
@@ -71,6 +73,7 @@ class Settings:
             rules=tuple(path_from(folder, path) for path in one_or_many(given.get("rules", ()))),
             fail_on=parse_fail_on(given["fail_on"]) if "fail_on" in given else (),
             baseline=path_from(folder, given["baseline"]) if "baseline" in given else None,
+            audit_log=tuple(path_from(folder, path) for path in one_or_many(given.get("audit_log", ()))),
             options=options,
         )
 
@@ -84,6 +87,7 @@ class Settings:
             rules=other.rules or self.rules,
             fail_on=other.fail_on or self.fail_on,
             baseline=other.baseline or self.baseline,
+            audit_log=other.audit_log or self.audit_log,
             options=options,
         )
 

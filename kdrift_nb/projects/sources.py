@@ -16,13 +16,14 @@ from kdrift_nb.model.location import Location
 from kdrift_nb.sources.base import Loaded, Reader, Source, Unchecked
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.in_memory import objects
+from kdrift_nb.sources.inventory import inventory
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
 from kdrift_nb.sources.terraform.source import terraform
 
 CALLS: dict[str, Callable[..., Source]] = {
-    call.__name__: call for call in (manifests, kustomize, helm, terraform, last_applied, objects)
+    call.__name__: call for call in (manifests, kustomize, helm, terraform, last_applied, objects, inventory)
 }
 
 

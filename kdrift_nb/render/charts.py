@@ -66,9 +66,9 @@ def heat_map(rows: pd.DataFrame) -> Heat:
     return Heat(namespaces, kinds, shown, left_out=len(rows) - sum(shown.values()))
 
 
-def by_manager(rows: pd.DataFrame) -> list[Bar]:
-    """Counts rows of `fields` by field manager, for the managers that have the most."""
-    sizes: Any = rows["manager"].value_counts(dropna=False)
+def by_manager(rows: pd.DataFrame, column: str = "manager") -> list[Bar]:
+    """Counts rows by field manager, for the managers that have the most."""
+    sizes: Any = rows[column].value_counts(dropna=False)
     counts: Counter[str] = Counter()
     for manager, size in sizes.items():
         counts[NO_MANAGER if pd.isna(manager) else manager] += int(size)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, written_atomically
 from kdrift_nb.model.vocabulary import Basis, Change
-from kdrift_nb.render import charts, safe
+from kdrift_nb.render import charts, coverage, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
 from kdrift_nb.render.overview import MARKS, Overview, Row, counted, grouped, in_path_order, rows_as_dicts, wanted_value
 from kdrift_nb.render.yaml_diff import Block, yaml_diff
@@ -28,6 +28,7 @@ _TEMPLATE_GLOBALS: dict[str, Any] = {
     "MOST_ROWS": _MOST_ROWS,
     "by_manager": charts.by_manager,
     "counted": counted,
+    "coverage": coverage,
     "cut": safe.cut,
     "heat_map": charts.heat_map,
     "line_diff": line_diff,
@@ -82,17 +83,17 @@ def macro(name: str, *arguments: Any, **options: Any) -> str:
     return str(getattr(_templates().get_template(f"{file}.html").module, part)(*arguments, **options))
 
 
-def _styled(body: str) -> str:
+def styled(body: str) -> str:
     # Without the two MathJax classes, JupyterLab would typeset the text between two dollar signs.
     return f'<style>{stylesheet()}</style><div class="kd tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def plain(text: str) -> str:
-    return _styled(macro("parts.paragraph", text))
+    return styled(macro("parts.paragraph", text))
 
 
 def summary(result: Result) -> str:
-    return _styled(macro("audit.summary", Overview(result)))
+    return styled(macro("audit.summary", Overview(result)))
 
 
 class Detail(NamedTuple):
@@ -142,7 +143,7 @@ def diff(result: Result, resource: str, *, as_yaml: bool = False) -> View:
         raise KdriftError(f"This audit has no resource {resource!r}. audit.resources.index lists their keys.")
     rows = rows_of(result.fields, resource)
     rows = rows[rows["is_drift"]] if as_yaml else rows[rows["change"] != Change.SAME]
-    return View(_styled(resource_view(result, resource, rows, Detail(as_yaml=as_yaml))))
+    return View(styled(resource_view(result, resource, rows, Detail(as_yaml=as_yaml))))
 
 
 def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
@@ -159,13 +160,18 @@ def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
 
 def report(result: Result) -> View:
     view = Overview(result)
-    return View(_styled(macro("audit.report", view, _drift_details(view, Detail(with_times=False)))))
+    return View(styled(macro("audit.report", view, _drift_details(view, Detail(with_times=False)))))
 
 
 def page(result: Result) -> str:
     view = Overview(result)
     details = _drift_details(view, _STATIC)
     return _templates().get_template("page.html").render(view=view, details=details, css=Markup(stylesheet()))
+
+
+def framed(title: str, view: str) -> str:
+    """A page around one view, which is HTML already."""
+    return _templates().get_template("frame.html").render(title=title, body=Markup(view))
 
 
 def table(frame: pd.DataFrame) -> View:
@@ -179,7 +185,7 @@ def table(frame: pd.DataFrame) -> View:
         raise KdriftError(f"table() takes a DataFrame, not a {type(frame).__name__}.")
     shown, keys = frame.head(_MOST_ROWS), [name for name in frame.index.names if name]
     rows = list(zip(_texts(shown.index.to_frame()[keys]), _texts(shown), strict=True))
-    return View(_styled(macro("frames.table", keys, list(frame.columns), rows, len(frame))))
+    return View(styled(macro("frames.table", keys, list(frame.columns), rows, len(frame))))
 
 
 def _texts(frame: pd.DataFrame) -> Any:
@@ -193,9 +199,9 @@ def write_page(result: Result, path: FilePath) -> None:
 
 
 def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
-    return _styled(macro("frames.timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
+    return styled(macro("frames.timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
 
 
 def fleet(headline: str, clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:
     heat = charts.fleet_heat_map(counts_by_context)
-    return _styled(macro("frames.fleet", headline, rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))
+    return styled(macro("frames.fleet", headline, rows_as_dicts(clusters), heat.drift, heat.errors, heat.compared))

@@ -15,7 +15,7 @@ def report(decision: Decision) -> str:
         "taken_at": result.taken_at,
         "status": result.status,
         "resources": rows_as_dicts(result.resources),
-        "drift": rows_as_dicts(result.drift),
+        "drift": rows_as_dicts(view.drift),
         "replacements": rows_as_dicts(result.replacements),
         "warnings": rows_as_dicts(result.warnings),
         "ignored_managers": view.ignored_manager_names(),
@@ -25,6 +25,7 @@ def report(decision: Decision) -> str:
             "passed": decision.passes,
             "failures": [failure._asdict() for failure in decision.failures],
         },
+        "inventory": None if result.inventory is None else rows_as_dicts(result.inventory),
     }
     return as_json(document)
 

@@ -70,6 +70,7 @@ def _drift(decision: Decision, entry: review.Entry) -> Item:
     owner, fields = entry.owner, entry.fields
     facts = [counted(len(fields), "field") if fields else owner["status"], f"action {owner['action']}"]
     facts += sorted(set(filter(None, (review.news(decision, row) for row in entry.rows))))
+    facts += filter(None, (_who(row) for row in entry.rows if row["path"] == "."))
     if failing := review.failing_conditions(decision, entry):
         facts.append(f"**fails on {', '.join(failing)}**")
     return Item(
@@ -78,16 +79,16 @@ def _drift(decision: Decision, entry: review.Entry) -> Item:
 
 
 def _field(decision: Decision, row: Row) -> str:
-    notes = [review.news(decision, row)]
-    if row["manager"]:
-        notes.append(code(row["manager"], _MANAGER_LENGTH))
-    if row["changed_at"]:
-        notes.append(f"which last wrote the object {row['changed_at']:%Y-%m-%d %H:%M} UTC")
+    notes = [review.news(decision, row), _who(row)]
     said = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
     if lines := review.diff_lines(row):
         return f"- {code(row['path'])}{said}\n{textwrap.indent(_diff_block(lines), '  ')}"
     before, after = review.from_and_to(row, _VALUE_LENGTH)
     return f"- {code(row['path'])}: {code(before)} \u2192 {code(after)}{said}"
+
+
+def _who(row: Row) -> str | None:
+    return review.who(row, lambda name: code(name, _VALUE_LENGTH))
 
 
 def _diff_block(lines: list[str]) -> str:

@@ -11,14 +11,23 @@ import pandas as pd
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
+from kdrift_nb.render import coverage
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers
 from kdrift_nb.results.result import Result
 from kdrift_nb.results.status import DRIFT_STATUSES
 
 Row = dict[str, Any]
-MARKS = {"error": "!", "missing": "\u2212", "orphaned": "+", "drifted": "\u2260", "untracked": "?", "in-sync": "\u2713"}
-CLUSTER_WIDE = "(cluster)"
+MARKS = {
+    "error": "!",
+    "missing": "\u2212",
+    "orphaned": "+",
+    "unmanaged": "*",
+    "drifted": "\u2260",
+    "untracked": "?",
+    "in-sync": "\u2713",
+}
+CLUSTER_WIDE = coverage.CLUSTER_WIDE
 NO_MANAGER = "(no manager)"
 _IMPACT_RANKS = {level: rank for rank, level in enumerate(ImpactLevel)}
 _MOST_MANAGERS = 20
@@ -110,7 +119,8 @@ class Overview:
     def __init__(self, result: Result) -> None:
         fields, resources = result.fields, result.resources
         self.result = result
-        self.differences = fields[fields["change"] != Change.SAME]
+        differs = fields["change"] != Change.SAME
+        self.differences = fields[differs & result.focus.is_shown if result.focus else differs]
         self.drift = self.differences[self.differences["is_drift"]]
         self.counts = _counts(resources["status"])
         self.worst_first = _worst_first(result, self.drift)
@@ -118,6 +128,8 @@ class Overview:
         # A narrow role gets a row for each of dozens of kinds, which must not push the others out of a summary.
         self.errors = errors.iloc[np.argsort(errors["name"].to_numpy() == "*", kind="stable")]
         self.drifting = self.worst_first[self.worst_first["status"].isin(DRIFT_STATUSES)]
+        if result.focus:
+            self.drifting = self.drifting[self.drifting["rows"] > 0]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
         self.compared_locally = len(self._local)
@@ -130,7 +142,9 @@ class Overview:
 
     def _verdict(self) -> str:
         total = counted(len(self.result.resources), "resource")
-        drifting, errors = len(self.drifting), len(self.errors)
+        drifting, errors = sum(self.counts.get(status, 0) for status in DRIFT_STATUSES), len(self.errors)
+        if self.result.status is Status.IN_SYNC and Status.IN_SYNC not in self.counts:
+            return "No unmanaged object in the inventory"
         if self.result.status is Status.IN_SYNC:
             return f"No drift in {counted(self.counts[Status.IN_SYNC], 'resource')}"
         if self.result.status is Status.DRIFTED:
@@ -142,7 +156,12 @@ class Overview:
         return "Nothing was compared"
 
     def _footnotes(self) -> tuple[str, ...]:
-        notes = []
+        notes, result = [], self.result
+        if result.focus:
+            shown = f"{len(self.drift):,} of {counted(len(result.drift), 'drifted field')}"
+            notes.append(f"Only what is known to be written {result.focus.words} is shown: {shown}.")
+        if result.inventory is not None:
+            notes.append(coverage.sentence(result.inventory))
         if ignored := _counts(self.differences["ignored_as"]):
             listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
             notes.append(f"Ignored differences: {listed}.")

@@ -1,10 +1,11 @@
 """What a reviewer reads, before it is Markdown or text: the gate's verdict, drift by origin, and like warnings."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kdrift_nb.model.markers import SECRET
-from kdrift_nb.model.vocabulary import Origin, State
+from kdrift_nb.model.vocabulary import Origin, State, Status
 from kdrift_nb.render.line_diff import Line, line_diff, lines_of
 from kdrift_nb.render.overview import Overview, Row, counted, excerpts, wanted_value
 from kdrift_nb.results.gate import Decision
@@ -14,6 +15,7 @@ _TITLES = {
     Origin.CLUSTER: "Edits in the cluster (declared -> live)",
     Origin.UNKNOWN: "Origin not known (declared -> live)",
 }
+_UNMANAGED = "Live, and declared nowhere"
 _NEWS = {State.APPEARED: "new", State.CHANGED: "new value", State.UNKNOWN: "may be new"}
 
 
@@ -30,14 +32,15 @@ class Entry(NamedTuple):
 
 def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[Entry]]:
     """Under each origin's title, what fails the gate and then the rest, each worst first. `limit` is of rows."""
-    found: dict[str, list[Entry]] = {origin: [] for origin in _TITLES}
+    found: dict[str, list[Entry]] = {title: [] for title in (*_TITLES.values(), _UNMANAGED)}
     for owner, rows in view.drift_by_resource(limit):
         for origin in {row["origin"] for row in rows} or {Origin.SOURCE}:  # With no row, a plan replaces it.
-            found[origin].append(Entry(owner, [row for row in rows if row["origin"] == origin]))
+            title = _UNMANAGED if owner["status"] == Status.UNMANAGED else _TITLES[origin]
+            found[title].append(Entry(owner, [row for row in rows if row["origin"] == origin]))
     if not decision.is_plain:
         for entries in found.values():
             entries.sort(key=lambda entry: not failing_conditions(decision, entry))
-    return {_TITLES[Origin(origin)]: entries for origin, entries in found.items() if entries}
+    return {title: entries for title, entries in found.items() if entries}
 
 
 def failing_conditions(decision: Decision, entry: Entry) -> list[str]:
@@ -50,6 +53,18 @@ def failing_conditions(decision: Decision, entry: Entry) -> list[str]:
 def news(decision: Decision, row: Row) -> str | None:
     state = decision.state(row["resource"], row["path"])
     return _NEWS.get(state) if state else None
+
+
+def who(row: Row, quote: Callable[[str], str] = str) -> str | None:
+    """Without a log, the server tells when a manager last wrote the object, and not when it wrote this field."""
+    manager = row["manager"] and quote(row["manager"])
+    if row["user"]:
+        tool = f" with {manager}" if manager else ""
+        return f"{quote(row['user'])}{tool}, {row['written_at']:%Y-%m-%d %H:%M:%S} UTC"
+    if manager and row["changed_at"]:
+        did = "made" if row["path"] == "." else "last wrote"
+        return f"{manager}, which {did} the object {row['changed_at']:%Y-%m-%d %H:%M} UTC"
+    return str(manager) if manager else None
 
 
 def from_and_to(row: Row, length: int) -> tuple[str | None, str | None]:

@@ -50,7 +50,8 @@ def report(decision: Decision, folder: Path) -> str:
 
 def _results(view: Overview, decision: Decision, folder: Path) -> Iterator[Json]:
     drift, warnings = grouped(in_path_order(view.drift), "resource"), grouped(view.result.warnings, "resource")
-    reported = {*drift, *view.errors.index, *decision.conditions_by_resource}
+    without_drift = set(decision.conditions_by_resource) - set(view.result.drift.index.unique("resource"))
+    reported = {*drift, *view.errors.index, *without_drift}
     owners = [row for row in rows_as_dicts(view.worst_first) if row["resource"] in reported]
     for owner, (record, verdict) in zip(owners, view.result.judged(row["resource"] for row in owners), strict=True):
         resource = owner["resource"]
@@ -80,8 +81,8 @@ def _of_field(owner: Row, verdict: Verdict, row: Row, decision: Decision) -> Jso
     else:
         direction = "live -> new" if row["origin"] == Origin.SOURCE else "declared -> live"
         sentences = [f"{resource}, {path} ({direction}): {text.transition(*review.from_and_to(row, _VALUE_LENGTH))}."]
-    if who := text.who(row):
-        sentences.append(f"Its manager is {who}.")
+    if who := review.who(row):
+        sentences.append(f"Written by {who}.")
     destroys = verdict.impact and (path == "." or any(trigger.path in (path, ".") for trigger in verdict.triggers))
     if destroys:
         sentences.append(f"Applying would {owner['action']} it. {owner['impact']}")

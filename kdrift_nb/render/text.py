@@ -93,13 +93,14 @@ def _drift(view: Overview, decision: Decision, limit: int | None) -> Iterator[li
 
 def entry_lines(decision: Decision, entry: review.Entry, *, in_full: bool) -> Lines:
     owner, failing = entry.owner, review.failing_conditions(decision, entry)
-    notes = [review.news(decision, row) for row in entry.rows if row["path"] == "."]
+    whole = [row for row in entry.rows if row["path"] == "."]
+    notes = [note for row in whole for note in (review.news(decision, row), _who(row, with_time=in_full))]
     if failing:
         notes.append(f"fails on {', '.join(failing)}")
     line = f"  {owner['resource']}: {owner['status']}, action {owner['action']}{_in_brackets(notes)}"
     yield Styled(line, Style.RED if failing else Style.YELLOW)
     for row in entry.fields:
-        causes = _in_brackets([review.news(decision, row), who(row) if in_full else row["manager"]])
+        causes = _in_brackets([review.news(decision, row), _who(row, with_time=in_full)])
         if in_full and (diff := review.diff_lines(row)):
             yield Styled(f"    {row['path']}:{causes}")
             yield from diff_block(diff)
@@ -111,12 +112,8 @@ def diff_block(diff: list[str]) -> Lines:
     return (Styled(f"      {text}", _DIFF_STYLES.get(text[0], Style.PLAIN)) for text in diff)
 
 
-def who(row: Row) -> str | None:
-    """The server records when a manager last wrote the object, and not when it wrote this field."""
-    if row["manager"] and row["changed_at"]:
-        return f"{row['manager']}, which last wrote the object {row['changed_at']:%Y-%m-%d %H:%M} UTC"
-    manager: str | None = row["manager"]
-    return manager
+def _who(row: Row, *, with_time: bool) -> str | None:
+    return review.who(row) if with_time else " with ".join(filter(None, (row["user"], row["manager"])))
 
 
 def _in_brackets(notes: Iterable[str | None]) -> str:

@@ -1,5 +1,6 @@
 """Judges every record of a snapshot once, and turns the verdicts into frames."""
 
+import heapq
 import logging
 from collections import Counter
 from collections.abc import Iterable
@@ -7,12 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from kdrift_nb.analysis.inventory import Claimed, claims_of
 from kdrift_nb.analysis.verdict import Judge, Verdict
+from kdrift_nb.audit_logs.attribution import Attribution
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.records import Notice, Record
-from kdrift_nb.model.vocabulary import SchemaSource
+from kdrift_nb.model.vocabulary import Claim, SchemaSource
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import FieldsBuilder
 from kdrift_nb.results.result import Result
@@ -25,22 +28,28 @@ _log = logging.getLogger(__name__)
 _NOT_FETCHED = KindSchema(SchemaSource.NONE, "No object of this kind was compared, or it is not served.")
 
 
-def build_result(snapshot: Snapshot, rules: Rules) -> Result:
+def build_result(snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None = None) -> Result:
     contents = snapshot.contents
+    attribution = None if log is None else Attribution(log, contents.plurals, snapshot.taken_at)
     judge = Judge(contents.schemas, rules, snapshot.taken_at)
     fields_builder = FieldsBuilder()
-    notices = list(contents.notices)
+    notices = [*contents.notices, *(attribution.notices() if attribution else ())]
     refs: dict[str, Ref] = {}
     positions: dict[str, int] = {}
     impacts: dict[str, Impact] = {}
     resource_rows = []
     replacement_rows = []
     with garbage_collection_paused():
-        for position, record in enumerate(contents.records()):
+        claims = contents.inventory and claims_of(contents.inventory, contents.records(), contents.schemas, rules)
+        unmanaged = {str(one.item.ref): one.as_record() for one in claims or () if one.claim is Claim.NONE}
+        for record in heapq.merge(contents.records(), unmanaged.values(), key=lambda record: str(record.ref)):
             key = str(record.ref)
             verdict = judge.verdict(record)
+            if attribution:
+                verdict = attribution.added_to(record, verdict)
             refs[key] = record.ref
-            positions[key] = position
+            if key not in unmanaged:
+                positions[key] = len(positions)
             notices.extend(verdict.notices)
             resource_rows.append(_resource_row(key, record, verdict))
             fields_builder.add(verdict.findings)
@@ -65,6 +74,11 @@ def build_result(snapshot: Snapshot, rules: Rules) -> Result:
         refs=refs,
         impacts=impacts,
         row_paths=row_paths,
+        inventory=None
+        if claims is None
+        else frames.table(list(map(_inventory_row, claims)), ["resource"], frames.INVENTORY),
+        has_log=log is not None,
+        _unmanaged=unmanaged,
         _contents=contents,
         _positions=positions,
     )
@@ -77,7 +91,7 @@ def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]
         record.ref.gvk.kind,
         record.ref.namespace or None,
         record.ref.name,
-        str(record.location),
+        str(record.location) or None,
         verdict.deployer,
         verdict.status,
         verdict.action,
@@ -85,6 +99,13 @@ def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]
         record.error,
         verdict.impact and str(verdict.impact),
     )
+
+
+def _inventory_row(claimed: Claimed) -> tuple[Any, ...]:
+    """The key, and the cells of `frames.INVENTORY`."""
+    ref = claimed.item.ref
+    identity = (str(ref), ref.gvk.kind, ref.namespace or None, ref.name)
+    return *identity, claimed.claim, claimed.claimed_by, claimed.created_by, claimed.item.created_at
 
 
 def _warnings(notices: list[Notice]) -> pd.DataFrame:

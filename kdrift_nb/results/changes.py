@@ -1,5 +1,6 @@
 """What changed between two results."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -24,14 +25,23 @@ _CHANGES = {
 class Side:
     """One of the results that are compared."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, others: Iterable[Result] = ()) -> None:
         self.result = result
+        # The others' unmanaged objects that this one's inventory would have listed.
+        self.listable = {
+            key
+            for other in others
+            for key in other.resources.index[other.resources["status"] == Status.UNMANAGED]
+            if result.has_listed(other.refs[key])
+        }
         self.drift: set[Key] = set(result.drift.index)
         self.statuses: dict[Any, Any] = result.resources["status"].to_dict()
 
     def has_checked(self, key: Key) -> bool:
         """Whether this audit would have seen drift at this key."""
         resource, path = key
+        if resource not in self.statuses and resource in self.listable:
+            return path == _WHOLE_RESOURCE
         status = self.statuses.get(resource, Status.ERROR)
         if status == Status.UNTRACKED:
             # Of a resource that is only checked to exist, the audit knows that it is not missing.
@@ -101,7 +111,7 @@ def changes_of(before: Result, after: Result) -> pd.DataFrame:
             f"These are snapshots of two clusters (contexts {before.context!r} and {after.context!r}), "
             "so neither is the other's past. Name an earlier snapshot of the same cluster."
         )
-    return changes_between(Side(before), Side(after))
+    return changes_between(Side(before), Side(after, [before]))
 
 
 def _are_two_clusters(one: Result, other: Result) -> bool:

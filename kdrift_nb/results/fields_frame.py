@@ -65,7 +65,9 @@ class FieldsBuilder:
                 sides = orjson.dumps(sides)
             manager = entry.name if entry else None
             changed_at = entry.time if entry else None
-            judgement = (finding.change, finding.ignored, manager, changed_at, finding.origin, finding.why)
+            judgement: Any = (finding.change, finding.ignored, manager, changed_at, finding.origin, finding.why)
+            if finding.user:
+                judgement += (finding.user, finding.written_at)
             numbers += (trails[leaf.trail], values[sides], judgements[judgement])
         self._numbers.fromlist(numbers)
         self._rows_per_resource.append(len(findings))
@@ -101,7 +103,7 @@ def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:
 
 def _judgement_table(judgements: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
     rows = []
-    for change, ignored, manager, changed_at, origin, why in judgements:
+    for change, ignored, manager, changed_at, origin, why, *logged in judgements:
         is_drift = change is not Change.SAME and ignored is None
-        rows.append((change, is_drift, ignored, manager, changed_at, origin, why))
+        rows.append((change, is_drift, ignored, manager, changed_at, origin, why, *(logged or (None, None))))
     return frames.table(rows, [], frames.JUDGEMENT)

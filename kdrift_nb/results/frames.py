@@ -41,10 +41,18 @@ JUDGEMENT: Columns = {
     "changed_at": TIME,
     "origin": closed(words.Origin),
     "why": NAME,
+    "user": NAME,
+    "written_at": TIME,
 }
 FIELDS = IDENTITY | VALUES | JUDGEMENT
 REPLACEMENTS: Columns = {"evidence": closed(words.Evidence), "message": TEXT, "impact": TEXT}
 WARNINGS: Columns = {"resource": TEXT, "path": TEXT, "code": closed(words.Code), "message": TEXT}
+INVENTORY: Columns = IDENTITY | {
+    "claim": closed(words.Claim),
+    "claimed_by": NAME,
+    "created_by": NAME,
+    "created_at": TIME,
+}
 SCHEMAS: Columns = {"source": closed(words.SchemaSource), "reason": TEXT, "resources": "int64"}
 SCHEMA_FIELDS: Columns = {
     "type": NAME,

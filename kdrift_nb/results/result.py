@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.vocabulary import Status
+from kdrift_nb.model.vocabulary import Claim, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
 from kdrift_nb.results.status import overall_status
@@ -20,6 +21,13 @@ from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 from kdrift_nb.snapshot.codec import decode
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
+
+
+class Focus(NamedTuple):
+    """The rows of `fields` to which a report is limited. The verdict is still that of all."""
+
+    is_shown: Any  # For each row.
+    words: str  # Such as "since 2h".
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,13 +47,17 @@ class Result:
     refs: Mapping[str, Ref]  # By resource key, in the order of `resources`.
     impacts: Mapping[str, Impact]  # By resource key, for the resources that have one.
     row_paths: RowPaths
+    inventory: pd.DataFrame | None  # None where the snapshot has none.
+    has_log: bool
+    focus: Focus | None = None
+    _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in `_contents`.
     _contents: Contents
     _positions: Mapping[str, int]  # Each resource key's position in `_contents`.
 
     @cached_property
     def status(self) -> Status:
         """`in-sync`, `drifted` or `error`."""
-        return overall_status(self.resources["status"].unique())
+        return overall_status(self.resources["status"].unique(), has_inventory=self.inventory is not None)
 
     @property
     def drift(self) -> pd.DataFrame:
@@ -54,6 +66,16 @@ class Result:
     @property
     def cluster(self) -> ClusterIdentity:
         return self._contents.cluster
+
+    def has_listed(self, ref: Ref) -> bool:
+        """Whether an inventory would have this object, if it were there."""
+        inventory = self._contents.inventory
+        return inventory is not None and inventory.covers(ref.namespace) and not self.could_not_list(ref)
+
+    def could_not_list(self, ref: Ref) -> bool:
+        """Whether an error row stands for all objects of this kind or group, here or everywhere."""
+        kinds = (ref.gvk, ref.gvk._replace(kind="*"))
+        return any(str(Ref(gvk, scope, "*")) in self.refs for gvk in kinds for scope in (ref.namespace, "*"))
 
     @cached_property
     def kinds(self) -> frozenset[Gvk]:
@@ -69,11 +91,24 @@ class Result:
         return self._contents.schemas.root(gvk)
 
     def record(self, resource: str) -> Record:
-        return decode(self._contents.lines[self._positions[resource]])
+        return self._unmanaged.get(resource) or decode(self._contents.lines[self._positions[resource]])
 
     def verdict(self, resource: str) -> Verdict:
         """Judges one resource again. To save memory, a result keeps the frames and not the findings behind them."""
         return Judge(self._contents.schemas, self.rules, self.taken_at).verdict(self.record(resource))
+
+    def verdict_without_rules(self, record: Record) -> Verdict:
+        """With no ignore entry, but with the managers that the rules name."""
+        rules = Rules(
+            people=self.rules.people, controllers=self.rules.controllers, subresources=self.rules.subresources
+        )
+        return Judge(self._contents.schemas, rules, self.taken_at).verdict(record)
+
+    def listed_refs(self, claim: Claim) -> list[Ref]:
+        if self.inventory is None or self._contents.inventory is None:
+            return []
+        items = zip(self._contents.inventory.items, self.inventory["claim"], strict=True)
+        return [item.ref for item, its_claim in items if its_claim == claim]
 
     def judged(self, resources: Iterable[str]) -> Iterator[tuple[Record, Verdict]]:
         """The record and the verdict of each of these resources."""

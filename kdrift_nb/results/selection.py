@@ -1,12 +1,17 @@
-"""Picks rows of `fields` by kind, namespace, name, path and field manager."""
+"""Picks rows of `fields` by kind, namespace, name, path, field manager, user and time."""
 
+import re
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from kdrift_nb.audit_logs.attribution import OR
+from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import parse_path
@@ -17,7 +22,23 @@ from kdrift_nb.rules.entry import IgnoreEntry
 Names = str | Iterable[str] | None
 
 
-def select(result: Result, *, kind: Names, namespace: Names, name: Names, path: Names, manager: Names) -> pd.DataFrame:
+Since = str | timedelta | datetime | None
+_DURATION = re.compile(r"(?:[0-9]{1,5}[smhdw])+")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def selected(
+    result: Result,
+    *,
+    kind: Names = None,
+    namespace: Names = None,
+    name: Names = None,
+    path: Names = None,
+    manager: Names = None,
+    user: Names = None,
+    since: Since = None,
+) -> NDArray[np.bool_]:
+    """For each row of `fields`, whether it matches all that is given."""
     fields = result.fields
     keep = np.ones(len(fields), dtype=bool)
     if kind is not None:
@@ -27,7 +48,43 @@ def select(result: Result, *, kind: Names, namespace: Names, name: Names, path: 
             keep &= _matches(fields[column], texts(globs, column))
     if path is not None:
         keep &= result.row_paths.under([parse_path(text) for text in texts(path, "path")])
-    return fields[keep]
+    if user is not None:
+        if not result.has_log:
+            raise KdriftError("Only an audit log names users. Give one with log= or --audit-log.")
+        keep &= may_be_by(fields, texts(user, "user"))
+    if since is not None:
+        keep &= written_since(fields, start_of(since, result.taken_at))
+    return keep
+
+
+def users_in(cell: str) -> list[str]:
+    return cell.split(OR)
+
+
+def may_be_by(rows: pd.DataFrame, globs: tuple[str, ...]) -> Any:
+    cells = rows["user"].cat.categories
+    matching = [cell for cell in cells if any(fnmatchcase(user, glob) for user in users_in(cell) for glob in globs)]
+    return rows["user"].isin(matching).to_numpy()
+
+
+def written_since(rows: pd.DataFrame, start: datetime) -> Any:
+    return (rows["written_at"].fillna(rows["changed_at"]) >= start).to_numpy()
+
+
+def start_of(since: Since, taken_at: datetime) -> datetime:
+    """A duration counts back from the snapshot's time, and a time with no zone is in UTC."""
+    if isinstance(since, str) and _DURATION.fullmatch(since):
+        parts = re.findall("([0-9]+)(.)", since)
+        since = sum((timedelta(**{_UNITS[unit]: int(number)}) for number, unit in parts), timedelta())
+    if isinstance(since, timedelta):
+        return taken_at - since
+    try:
+        start = since if isinstance(since, datetime) else datetime.fromisoformat(str(since))
+    except ValueError:
+        raise KdriftError(
+            f"since is a duration such as 2h or 7d, or a time such as 2026-01-05T10:00, not {since!r}."
+        ) from None
+    return start.replace(tzinfo=start.tzinfo or UTC)
 
 
 def _has_kind(result: Result, globs: tuple[str, ...]) -> Any:

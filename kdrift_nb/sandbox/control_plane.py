@@ -22,6 +22,21 @@ from kdrift_nb.sandbox.watchdog import watchdog
 
 CONTEXT = "sandbox"
 _GROUPS = {"admin": "system:masters", "auditor": "system:masters", "viewer": "viewers"}
+ROLE_ACCOUNTS = ("day-shift", "night-shift")
+_GROUPS |= dict.fromkeys(ROLE_ACCOUNTS, "system:masters")
+LOGS_WRITES = ("--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log")
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {
+            "level": "Metadata",
+            "users": ["admin", *ROLE_ACCOUNTS],
+            "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+        }
+    ],
+}
 
 
 def free_ports(count: int) -> list[int]:
@@ -43,9 +58,11 @@ def wait_for(condition: Callable[[], object], what: str, seconds: float = 120) -
 
 
 class Sandbox:
-    """A context manager. `admin` and `auditor` have every permission, and `viewer` only those bound to it."""
+    """A context manager. `viewer` has only the permissions that are bound to it, and the other users have all."""
 
-    def __init__(self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = LOGS_WRITES
+    ) -> None:
         self.tools = find_tools("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")
         self.tools["kube-apiserver"] = server or self.tools["kube-apiserver"]
         self.tokens = {user: secrets.token_hex(24) for user in _GROUPS}
@@ -70,6 +87,8 @@ class Sandbox:
         etcd_port, peer_port, api_port = free_ports(3)
         self.url = f"https://127.0.0.1:{api_port}"
         self.kubeconfig = self.home / "kubeconfig"
+        self.audit_log = self.home / "audit.log"
+        (self.home / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
         self._write_credentials()
         self._link_clients()
         self._http = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.home / "server.crt"), maxsize=8))

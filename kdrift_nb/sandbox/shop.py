@@ -15,6 +15,7 @@ from kdrift_nb.projects.settings import PROJECT_VARIABLE, VARIABLES
 from kdrift_nb.projects.sources import source_of
 from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.sources.base import Source
 
 _SOURCES: list[Json] = [
     {"manifests": "deploy"},
@@ -34,6 +35,17 @@ _LATER_EDITS = [
     "delete networkpolicy orders",
     "annotate service web --field-manager=dns-controller dns.shop.example/registered=yes",
 ]
+_STRAYS = [
+    "create deployment debug --image=shop/toolbox:1.0",
+    "create clusterrolebinding on-call --clusterrole=cluster-admin --serviceaccount=shop:default",
+]
+# The pipeline deployed this, and its file has been deleted since.
+_DROPPED = {
+    "apiVersion": "v1",
+    "kind": "Service",
+    "metadata": {"name": "old-web", "namespace": "shop"},
+    "spec": {"selector": {"app": "web"}, "ports": [{"port": 8000}]},
+}
 _REPORTS_EDIT = "set image deployment/reports -n reports exporter=shop/exporter:0.9.1"
 # A commit that nobody has deployed yet: a new selector, another storage class, a free-form type, and a typo.
 _NEXT_COMMIT = {
@@ -47,21 +59,30 @@ class Shop:
         self.sandbox = sandbox
         self.folder = sandbox.home / "shop"
 
-    def _kubectl(self, *commands: str) -> None:
+    def _kubectl(self, *commands: str, user: str = "admin") -> None:
+        config = self.sandbox.home / f"{user}.kubeconfig"
+        config.write_text(json.dumps(self.sandbox.config(user, "shop")), encoding="utf-8")
         for command in commands:
-            self.sandbox.run("kubectl", "--namespace=shop", *shlex.split(command))
+            self.sandbox.run("kubectl", "--kubeconfig", config, *shlex.split(command))
 
     def stages(self) -> Iterator[str]:
         """Brings the cluster to each stage in turn, and yields the stage's name."""
         self._deploy()
         yield "deployed"
-        self._kubectl(*_HOTFIX)
+        self._kubectl(*_HOTFIX, user="night-shift")
         yield "hotfixed"
-        self._kubectl(*_LATER_EDITS)
+        self._kubectl(*_LATER_EDITS, user="day-shift")
+        self._leave_strays()
         self._edit_manifests()
         self._deploy_reports()
         self.edit_reports()
         yield "drifted"
+
+    def _leave_strays(self) -> None:
+        self._kubectl(*_STRAYS, user="night-shift")
+        self.sandbox.run(
+            "kubectl", "apply", "--server-side", "--field-manager=pipeline", "-f", "-", stdin=json.dumps(_DROPPED)
+        )
 
     def copy_files(self) -> None:
         with resources.as_file(resources.files(__package__) / "shop") as packaged:
@@ -100,9 +121,9 @@ class Shop:
                 text = text.replace(old, new)
             file.write_text(text, encoding="utf-8")
 
-    def snapshot(self, digest_key: str | None = None) -> Snapshot:
+    def snapshot(self, digest_key: str | None = None, *more: Source) -> Snapshot:
         sources = (source_of(entry, self.folder) for entry in _SOURCES)
-        return collect(*sources, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
+        return collect(*sources, *more, kubeconfig=self.sandbox.kubeconfig, digest_key=digest_key)
 
     def plan_snapshot(self) -> Snapshot:
         """The plan upgrades a release, so this needs helm on PATH."""
@@ -130,6 +151,7 @@ class Shop:
         inherited = {name: value for name, value in self.sandbox.environment().items() if name not in VARIABLES}
         return inherited | {
             PROJECT_VARIABLE: str(folder),
+            "KDRIFT_AUDIT_LOG": str(self.sandbox.audit_log),
             "KDRIFT_SHOP_PLAN": str(folder / "terraform/plan.json"),
             "KDRIFT_SHOP_FLEET": " ".join(context["name"] for context in config["contexts"]),
         }

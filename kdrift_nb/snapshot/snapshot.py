@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.rules.ruleset import Rules
@@ -26,8 +26,8 @@ class Snapshot:
     taken_at: datetime
     contents: Contents  # Not public: it changes between releases.
 
-    def audit(self, rules: Rules | None = None) -> "Audit":
-        """Judges every resource under these rules.
+    def audit(self, rules: Rules | None = None, *, log: Any = None) -> "Audit":
+        """Judges every resource under these rules. With `log`, from `kd.audit_log`, it names who wrote each difference.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).status
@@ -35,7 +35,7 @@ class Snapshot:
         """
         from kdrift_nb.audit import Audit
 
-        return Audit(self, rules)
+        return Audit(self, rules, log=log)
 
     def save(self, path: FilePath) -> None:
         """Writes a file for `load`, atomically, that only its owner can read.

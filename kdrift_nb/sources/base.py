@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path as File
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.paths import Path
@@ -15,6 +16,9 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.schema.model import Node
 from kdrift_nb.sources.objects import ref_of
+
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
 
 
 class Desired(NamedTuple):
@@ -53,6 +57,7 @@ class Loaded(NamedTuple):
     secrets: Sequence[Any] = ()  # Values that the user marked, to hide wherever they turn up.
     unaudited: Sequence[Json] = ()  # Objects that are not compared, and whose secrets must be hidden all the same.
     unseen: Sequence[Ref] = ()  # Live objects that it cannot compare. Another source may declare them.
+    inventories: Sequence[Inventory] = ()
 
     @classmethod
     def joined(cls, parts: Iterable["Loaded"]) -> Self:
@@ -64,6 +69,7 @@ class Loaded(NamedTuple):
             secrets=[secret for part in parts for secret in part.secrets],
             unaudited=[body for part in parts for body in part.unaudited],
             unseen=[ref for part in parts for ref in part.unseen],
+            inventories=[inventory for part in parts for inventory in part.inventories],
         )
 
     @classmethod
@@ -99,8 +105,15 @@ class Reader(Protocol):
 
     def groups(self) -> list[str]: ...
 
-    def kinds(self, group: str, *, namespaced_only: bool = False) -> list[Gvk]:
-        """The kinds that can be listed and patched, each in its preferred version."""
+    def kinds(
+        self, group: str, *, namespaced_only: bool = False, verbs: Iterable[str] = ("list", "patch")
+    ) -> list[Gvk]:
+        """The kinds that have these verbs, each in its preferred version."""
+
+    def resolved(self, ref: Ref) -> Ref | None:
+        """With no namespace if its kind has none, and None if that is not served. It never raises."""
+
+    def in_parallel(self, function: Callable[[_Given], _Made], items: Iterable[_Given]) -> list[_Made]: ...
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         """An empty namespace means all."""

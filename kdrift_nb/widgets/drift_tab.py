@@ -21,7 +21,7 @@ from kdrift_nb.widgets.script_box import ScriptBox
 
 Marks = Mapping[str, Mapping[str, str]]  # A word for some paths of some resources.
 
-_COLUMNS = [("Status", "98px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Managers", "18%")]
+_COLUMNS = [("Status", "98px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Who", "18%")]
 _ACTION_STYLES = {"replace": "kd-error", "delete": "kd-error", "none": "kd-faint"}
 
 
@@ -44,6 +44,8 @@ class DriftTab:
         """Shows another audit. The filters and the chosen resource stay."""
         self._view = view
         self._marks = marks
+        self.bar.show_users(view.result.has_log)
+        self.rules_box.draw_bar()
         self._refresh()
 
     def _refresh(self) -> None:
@@ -76,7 +78,9 @@ class DriftTab:
 
     def _managers_by_resource(self, resources: pd.DataFrame) -> dict[str, list[str]]:
         rows = self.selection[np.isin(resource_numbers(self.selection), resources["number"])]
-        pairs = rows["manager"].dropna().droplevel("path").reset_index().drop_duplicates()
+        # A log's user stands in place of the manager.
+        names = rows["user"].astype("string").fillna(rows["manager"].astype("string")).rename("manager")
+        pairs = names.dropna().droplevel("path").reset_index().drop_duplicates()
         managers = defaultdict(list)
         for pair in rows_as_dicts(pairs):
             managers[pair["resource"]].append(pair["manager"])

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.audit import Audit, result_of
+from kdrift_nb.audit import Audit, log_of, result_of
+from kdrift_nb.audit_logs.frame import audit_log
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.history import changes
 from kdrift_nb.model.vocabulary import State
@@ -17,10 +18,11 @@ from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.widgets.drift_tab import DriftTab, Marks
 from kdrift_nb.widgets.ignores import Ignores
+from kdrift_nb.widgets.inventory_tab import InventoryTab
 from kdrift_nb.widgets.parts import Panel
 from kdrift_nb.widgets.schemas_tab import SchemasTab
 
-_TABS = ("drift", "schemas", "replacements")
+_TABS = ("drift", "schemas", "replacements", "inventory")
 _MARKED = {State.APPEARED: "new", State.CHANGED: "new value"}
 
 
@@ -31,7 +33,7 @@ class _ReplacementsTab:
         self.widget.html = html.macro("explorer.replacements", view)
 
 
-_Tab = DriftTab | SchemasTab | _ReplacementsTab
+_Tab = DriftTab | InventoryTab | SchemasTab | _ReplacementsTab
 
 
 class _News(NamedTuple):
@@ -58,16 +60,19 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             raise KdriftError(f"The explorer's tabs are {', '.join(map(repr, _TABS))}, not {tab!r}.")
         self._audit = audit
         self._view = Overview(result_of(audit))
+        names = [name for name in _TABS if name != "inventory" or self._view.result.inventory is not None]
+        if tab and tab not in names:
+            raise KdriftError("This snapshot has no inventory. Add kd.inventory() to its sources.")
         self._provenance = provenance_of(audit.snapshot)
         self._ignores = Ignores(audit.rules, self._provenance.rules_file, audit.snapshot.context)
         self._news: _News | None = None
-        self._names = [tab] if tab else list(_TABS)
+        self._names = [tab] if tab else names
         self._built: dict[str, _Tab] = {}
         self._header = Panel(lambda _: self._audit_again())
         self._draw_header()
         pages = [ipywidgets.VBox() for _ in self._names]
         self._tabs = ipywidgets.Tab(pages, titles=[name.capitalize() for name in self._names])
-        self._tabs.observe(lambda _: self._open(), "selected_index")
+        self._tabs.observe(lambda _: self._on_tab(), "selected_index")
         self._open()
         super().__init__([self._header, pages[0] if tab else self._tabs])
         self.add_class("kd-explorer")
@@ -97,21 +102,30 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             self._tabs.children[position].children = [self._built[name].widget]
         return self._built[name]
 
+    def _on_tab(self) -> None:
+        if isinstance(tab := self._open(), DriftTab | InventoryTab):
+            tab.rules_box.draw_bar()  # The other tab may have saved.
+
     def _build(self, name: str) -> _Tab:
         if name == "drift":
             return DriftTab(self._view, self._marks, self._ignores, self._apply_rules)
+        if name == "inventory":
+            return InventoryTab(self._view.result, self._ignores, self._apply_rules)
         if name == "schemas":
             return SchemasTab(self._view.result)
         return _ReplacementsTab(self._view)
 
     def _apply_rules(self) -> None:
-        self._show(self._audit.snapshot.audit(self._ignores.rules))
+        self._show(self._audit.snapshot.audit(self._ignores.rules, log=log_of(self._audit)))
 
     def _audit_again(self) -> None:
         assert self._provenance.again is not None
         self._draw_header(is_busy=True)
         try:
-            audit = remember(self._provenance.again(), self._provenance).audit(self.rules)
+            snapshot, log, files = self._provenance.again(), log_of(self._audit), self._provenance.log_files
+            if log is not None and files:  # They have grown since.
+                log = audit_log(*files)
+            audit = remember(snapshot, self._provenance).audit(self.rules, log=log)
         except KdriftError as error:
             self._draw_header(error=str(error))
             return
@@ -126,7 +140,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         for tab in self._built.values():
             if isinstance(tab, DriftTab):
                 tab.show(self._view, self._marks)
-            elif isinstance(tab, SchemasTab):
+            elif isinstance(tab, SchemasTab | InventoryTab):
                 tab.show(self._view.result)
         self._open()
 

@@ -6,10 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 import ipywidgets
 
 from kdrift_nb.render.safe import one_line
-from kdrift_nb.widgets.filters import Filters, Matches
+from kdrift_nb.widgets.filters import PERIODS, Filters, Matches
 from kdrift_nb.widgets.parts import controls
 
-_MENUS = {"namespace": "All namespaces", "kind": "All kinds", "manager": "All managers", "origin": "All origins"}
+_MENUS = {
+    "namespace": "All namespaces",
+    "kind": "All kinds",
+    "manager": "All managers",
+    "origin": "All origins",
+    "user": "All users",
+    "since": "Any time",
+}
 _SHARED_WIDTH = {"flex": "1 1 105px", "width": "105px"}
 
 
@@ -36,6 +43,9 @@ class FilterBar:
         chosen = {name: value for name, value in values.items() if value}
         return Filters(chosen, self.search.value.strip(), self.show_ignored.value)
 
+    def show_users(self, has_log: bool) -> None:
+        self.menus["user"].layout.display = None if has_log else "none"
+
     def clear(self) -> None:
         with self._quietly():
             self._choose(dict.fromkeys([*_MENUS, "status"], ""))
@@ -55,11 +65,16 @@ class FilterBar:
         """Each menu gets the values that would leave something, and keeps the one that is chosen."""
         with self._quietly():
             for name, menu in self.menus.items():
-                self._fill(name, matches.counts(name), menu.value)
+                self._fill(name, matches.offered(name), menu.value)
 
     def _fill(self, name: str, values: Iterable[str], chosen: str) -> None:
         menu = self.menus[name]
-        options = ((_MENUS[name], ""), *((one_line(value), value) for value in sorted({*values, chosen} - {""})))
+        present = {*values, chosen} - {""}
+        if name == "since":
+            labelled = [(f"Last {period}", period) for period in PERIODS if period in present]
+        else:
+            labelled = [(one_line(value), value) for value in sorted(present)]
+        options = ((_MENUS[name], ""), *labelled)
         if options != tuple(menu.options):
             menu.options = options
         menu.value = chosen

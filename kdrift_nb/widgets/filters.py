@@ -1,5 +1,6 @@
 """Which rows and resources a set of filters leaves."""
 
+import glob
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,15 @@ from numpy.typing import NDArray
 
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
 from kdrift_nb.results.frames import resource_numbers
+from kdrift_nb.results.selection import may_be_by, start_of, users_in, written_since
 
-ABSENT = {"namespace": CLUSTER_WIDE, "manager": NO_MANAGER}  # What the menu of each column calls NA.
-_FIELD_FILTERS = {"manager", "origin"}  # These are columns of `fields`, and not of `resources`.
+ABSENT = {
+    "namespace": CLUSTER_WIDE,
+    "manager": NO_MANAGER,
+    "created_by": NO_MANAGER,
+}  # What the menu of each column calls NA.
+_FIELD_FILTERS = {"manager", "origin", "user", "since"}  # These are about rows of `fields`, and not of `resources`.
+PERIODS = ("1h", "24h", "7d", "30d")
 
 
 class Filters(NamedTuple):
@@ -32,10 +39,26 @@ class Matches:
         for column, value in filters.chosen.items():
             if column in _FIELD_FILTERS:  # These leave no resource that has no rows.
                 self._by_resource[column] = np.zeros(len(self._resources), bool)
-                self._by_row[column] = _equals(self._rows[column], value)
+                self._by_row[column] = self._rows_with(column, value)
             else:
-                self._by_resource[column] = _equals(self._resources[column], value)
+                self._by_resource[column] = equals(self._resources[column], value)
                 self._by_row[column] = self._by_resource[column][self._numbers]
+
+    def _rows_with(self, column: str, value: str) -> Any:
+        if column == "since":
+            return written_since(self._rows, start_of(value, self._view.result.taken_at))
+        if column == "user":
+            return may_be_by(self._rows, (glob.escape(value),))
+        return equals(self._rows[column], value)
+
+    def offered(self, column: str) -> list[str]:
+        """The values that would leave something under the other filters."""
+        if column == "since":
+            others = _all_of(self._by_row, (column,))
+            return [period for period in PERIODS if (self._rows_with(column, period) & others).any()]
+        if column == "user":
+            return [user for cell in self.counts(column) for user in users_in(cell)]
+        return list(self.counts(column))
 
     def rows(self, *without: str) -> pd.DataFrame:
         """The differing rows of `fields`."""
@@ -74,16 +97,17 @@ def contains(values: Any, text: str) -> Any:
     return found.to_numpy(dtype=bool, na_value=False)
 
 
-def _equals(column: "pd.Series[Any]", value: str) -> Any:
+def equals(column: "pd.Series[Any]", value: str) -> Any:
     return (column.isna() if value == ABSENT.get(str(column.name)) else column == value).to_numpy()
 
 
 def _mentions(rows: pd.DataFrame, text: str) -> Any:
-    """For each row, whether its resource, path, declared value, live value or field manager has the text."""
+    """For each row, whether its resource, path, declared value, live value, manager or user has the text."""
     keep = contains(rows["declared"], text) | contains(rows["live"], text)
     # Resources, paths and managers repeat, so each distinct one is searched only once.
     index: Any = rows.index
     for distinct, codes in zip(index.levels, index.codes, strict=True):
         keep |= contains(distinct, text)[codes]
-    managers = rows["manager"].cat.categories
-    return keep | rows["manager"].isin(managers[contains(managers, text)]).to_numpy()
+    for column in (rows["manager"], rows["user"]):
+        keep |= column.isin(column.cat.categories[contains(column.cat.categories, text)]).to_numpy()
+    return keep

@@ -20,7 +20,7 @@ class RulesBox:
         self._proposal: Proposal | None = None
         self.question = Panel(self._on_answer)
         self.bar = Panel(self._on_button)
-        self._draw_bar()
+        self.draw_bar()
 
     def ask(self, proposal: Proposal) -> None:
         self._proposal = proposal
@@ -39,7 +39,7 @@ class RulesBox:
             rules = proposal.with_decision(reason, answer.get("expires"))
             self._ignores.add(Ignore(rules, f"{what} in {proposal.resource}"))
             self._on_change()
-            self._draw_bar()
+            self.draw_bar()
         self._on_close()
 
     def _on_button(self, clicked: dict[str, str]) -> None:
@@ -49,12 +49,12 @@ class RulesBox:
         try:
             actions[clicked["action"]]()
         except KdriftError as error:
-            self._draw_bar(str(error))
+            self.draw_bar(str(error))
             return
         if ignores.rules != before:
             self._on_change()
-        self._draw_bar()
+        self.draw_bar()
         self._on_close()
 
-    def _draw_bar(self, error: str | None = None) -> None:
+    def draw_bar(self, error: str | None = None) -> None:
         self.bar.html = html.macro("explorer.rules_bar", self._ignores, error)

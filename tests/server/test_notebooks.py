@@ -192,7 +192,7 @@ def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path, monkeypatch):
         shop = Shop(sandbox)
         assert list(shop.stages())[-1] == "drifted"
         env = shop.as_project(tmp_path)
-        for name in ("schemas", "replacements", "terraform", "history", "fleet"):
+        for name in ("schemas", "replacements", "terraform", "history", "inventory", "fleet"):
             done = nbval(REPORTS.parent / f"{name}.ipynb", **env)
             assert done.returncode == 0, done.stdout
         monkeypatch.setenv("PATH", env["PATH"])

@@ -62,7 +62,7 @@ def test_a_kind_of_another_group_selects_nothing(demo):
 
 def test_why_is_a_categorical_after_the_older_columns(demo):
     for frame in (demo.fields, demo.drift):
-        assert (frame.columns[-1], frame["why"].dtype.name) == ("why", "category")
+        assert (list(frame.columns[-3:]), frame["why"].dtype.name) == (["why", "user", "written_at"], "category")
 
 
 def test_why_has_the_users_reason(demo):

@@ -24,11 +24,12 @@ LAYERS = [
     "snapshot",
     "cluster",
     "collection",
+    "audit_logs",
     "results",
     "render",
     "actions",
     "audit",
-    "history fleets",
+    "history comparing fleets",
     "widgets projects",
     "sandbox",
     "__init__",
@@ -49,7 +50,18 @@ ONLY_IN = {
     "socket": {"cluster", "sandbox"},
     "ipywidgets": {"widgets"},
     "subprocess": {"io", "fleets", "sandbox"},
-    "pandas": {"results", "render", "actions", "audit", "history", "fleets", "widgets"},
+    "pandas": {
+        "audit_logs",
+        "comparing",
+        "projects.project",
+        "results",
+        "render",
+        "actions",
+        "audit",
+        "history",
+        "fleets",
+        "widgets",
+    },
     "kdrift_nb.cluster": {"cluster", "collection", "projects", "sandbox"},
     "kdrift_nb.sandbox": {"sandbox", "cli"},
 }
@@ -166,7 +178,7 @@ def test_an_audit_loads_no_templates_or_widgets():
 
 
 def test_the_public_surface():
-    names = "Audit DriftError KdriftError Project Rules Snapshot changes collect demo fleet"
-    names += " helm kustomize last_applied load manifests objects project table terraform timeline"
+    names = "Audit DriftError KdriftError Project Rules Snapshot audit_log changes collect compare demo fleet"
+    names += " helm inventory kustomize last_applied load manifests objects project table terraform timeline"
     assert kd.__all__ == names.split()
     assert all(callable(getattr(kd, name)) for name in kd.__all__)

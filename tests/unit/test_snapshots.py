@@ -111,6 +111,10 @@ def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
     assert (list(again.records()), again.cluster, again.inventory) == ([record], cluster, inventory)
 
 
+def test_the_inventory_of_format_3_gives_its_claims():
+    assert kd.load(KEPT / "3.kdrift").audit().inventory.to_csv() == (KEPT / "3.inventory.csv").read_text()
+
+
 def test_a_saved_snapshot_keeps_its_context_version_and_time(demo, tmp_path):
     demo.snapshot.save(tmp_path / "a")
     again, first = kd.load(tmp_path / "a"), demo.snapshot

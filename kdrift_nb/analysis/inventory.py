@@ -1,0 +1,161 @@
+"""Where each live object came from. The rules are those of docs/inventory.md, and the first that fits wins."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.roles import Role, role_of
+from kdrift_nb.deployers.people import is_api_server, is_control_plane
+from kdrift_nb.deployers.registry import DEPLOYERS
+from kdrift_nb.model.inventory import Inventory, Item, Releases, Writer
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import Intent, LiveMetadata, Record
+from kdrift_nb.model.vocabulary import Claim
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.schemas import Schemas
+
+_SYSTEM_NAMES = {
+    "namespace": ("default", "kube-system", "kube-public", "kube-node-lease"),
+    "serviceaccount": ("default",),
+    "configmap": ("kube-root-ca.crt", "openshift-service-ca.crt"),
+    "resourcequota": ("gke-resource-quotas",),
+}
+_ORDINAL = re.compile(r"(.+)-[0-9]+")
+_TOKEN_NAME = re.compile(r"(.+)-token-[a-z0-9]{5}")
+_SERVICE, _ACCOUNT = Gvk("", "v1", "Service"), Gvk("", "v1", "ServiceAccount")
+
+
+class Claimed(NamedTuple):
+    item: Item
+    claim: Claim
+    claimed_by: str | None = None
+
+    @property
+    def created_by(self) -> str | None:
+        oldest = min(self.item.writers, key=_age, default=None)
+        return oldest.name if oldest else None
+
+    def as_record(self) -> Record:
+        """For an object that nothing claims. Its one manager is its maker, at the time of its creation."""
+        ref, created_at, maker = self.item.ref, self.item.created_at, maker_of(self.item)
+        managers = (Manager(maker, False, "", created_at, None, {}),) if maker else ()
+        live = {"metadata": {"creationTimestamp": created_at}}
+        return Record(ref, Location(SourceKind.OTHER, ""), Intent.UNMANAGED, live=live, metadata=LiveMetadata(managers))
+
+
+def _age(writer: Writer) -> tuple[bool, str, bool]:
+    return writer.time is None, writer.time or "", is_control_plane(writer.name)
+
+
+def maker_of(item: Item) -> str | None:
+    """The manager that most likely created the object, which managedFields does not record.
+
+    An entry's time is that of its last change, so the oldest entry may be a person's label on an operator's object.
+    An entry that is as old as the object tells more. After that, the one that owns most does.
+    """
+    as_old = [one for one in item.writers if one.time == item.created_at and not is_control_plane(one.name)]
+    return _heaviest(as_old or item.writers)
+
+
+def _heaviest(writers: Iterable[Writer]) -> str | None:
+    heaviest = min(writers, key=lambda writer: (-writer.weight, _age(writer)), default=None)
+    return heaviest.name if heaviest else None
+
+
+def claims_of(inventory: Inventory, records: Iterable[Record], schemas: Schemas, rules: Rules) -> list[Claimed]:
+    claimant = _Claimant(inventory, records, schemas, rules)
+    return [claimant.claimed(item) for item in inventory.items]
+
+
+class _Claimant:
+    def __init__(self, inventory: Inventory, records: Iterable[Record], schemas: Schemas, rules: Rules) -> None:
+        self._rules = rules
+        self._items = {str(item.ref): item for item in inventory.items}
+        self._declared: dict[str, str] = {}
+        self._deployers: set[str | None] = set()  # The managers that deploy this audit's sources.
+        audited = set()
+        for record in records:
+            key = str(record.ref)
+            self._declared[key] = str(record.location)
+            self._deployers.add(management_of(record, schemas.root(record.ref.gvk)).name)
+            if key in self._items and (release := self._items[key].marks.get(record.deploy.tool or "")):
+                audited.add(release)
+        self._releases = Releases(frozenset(audited), _installed(inventory), self._fully_listed(inventory))
+        self._stateful_sets = defaultdict(list)
+        for item in inventory.items:
+            if item.ref.gvk.group_kind == "statefulset.apps":
+                self._stateful_sets[item.ref.namespace].append(item.ref)
+
+    def _fully_listed(self, inventory: Inventory) -> frozenset[str]:
+        """The namespaces in which no error row stands for the kinds that hold releases' records."""
+        return frozenset(
+            namespace
+            for namespace in {item.ref.namespace for item in inventory.items} - {""}
+            if not any(
+                f"{kind}/{scope}/*" in self._declared for kind in ("secret", "configmap") for scope in (namespace, "*")
+            )
+        )
+
+    def claimed(self, item: Item) -> Claimed:
+        maker = maker_of(item)
+        if declared_in := self._declared.get(str(item.ref)):
+            return Claimed(item, Claim.DECLARED, declared_in)
+        if deployment := self._deployment(item, maker):
+            return Claimed(item, Claim.DEPLOYED, deployment)
+        if owner := self._owner(item):
+            return Claimed(item, Claim.OWNED, owner)
+        if _is_of_the_system(item):
+            return Claimed(item, Claim.SYSTEM)
+        if maker and self._is_controller(maker, item):
+            return Claimed(item, Claim.CONTROLLER, maker)
+        return Claimed(item, Claim.NONE)
+
+    def _deployment(self, item: Item, maker: str | None) -> str | None:
+        if item.revision:
+            return None
+        claims = (deployer.claim_to(item, maker, self._releases) for deployer in DEPLOYERS if deployer.title)
+        return next(filter(None, claims), None)
+
+    def _owner(self, item: Item) -> str | None:
+        if item.revision:
+            return item.revision.release
+        if item.owner:  # The garbage collector deletes an object whose owner is gone.
+            return item.owner
+        heaviest, ref = _heaviest(item.writers), item.ref
+        if heaviest and (not is_control_plane(heaviest) or is_api_server(heaviest)):
+            return None
+        # The control plane derives these with no owner reference.
+        candidates = []
+        if ref.gvk.group_kind == "endpoints":
+            candidates = [ref._replace(gvk=_SERVICE)]
+        elif ref.gvk.is_secret and (token := _TOKEN_NAME.fullmatch(ref.name)):
+            candidates = [ref._replace(gvk=_ACCOUNT, name=token[1])]
+        elif ref.gvk.group_kind == "persistentvolumeclaim" and (numbered := _ORDINAL.fullmatch(ref.name)):
+            sets = (one for one in self._stateful_sets[ref.namespace] if numbered[1].endswith(f"-{one.name}"))
+            candidates = sorted(sets, key=lambda one: -len(one.name))
+        return next((key for key in map(str, candidates) if key in self._items), None)
+
+    def _is_controller(self, maker: str, item: Item) -> bool:
+        """A manager that deploys this audit's sources, like a known deployer that has no claim, has left it behind."""
+        deployer = maker if maker in self._deployers else None
+        role = role_of(Manager(maker, False, "", None, None, {}), item.ref, deployer, self._rules)
+        return role in (Role.CONTROLLER, Role.UNKNOWN)
+
+
+def _installed(inventory: Inventory) -> frozenset[str]:
+    in_order = sorted(item.revision for item in inventory.items if item.revision)
+    newest = {revision.release: revision for revision in in_order}
+    return frozenset(release for release, revision in newest.items() if revision.is_installed)
+
+
+def _is_of_the_system(item: Item) -> bool:
+    ref = item.ref
+    if item.is_add_on or ref.name in _SYSTEM_NAMES.get(ref.gvk.group_kind, ()):
+        return True
+    if not item.writers:  # The controller manager makes an account with no fields for each of its controllers.
+        return ref.namespace == "kube-system" and ref.gvk.group_kind == "serviceaccount"
+    return any(is_api_server(writer.name) for writer in item.writers)

@@ -1,0 +1,75 @@
+"""Streams the entries of a log or an export, so that its size does not matter."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, TextIO
+
+import orjson
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import FilePath, as_path
+
+_CHUNK = 2**20
+_LONGEST_ENTRY = 64 * _CHUNK  # A logged response can hold a whole list of objects.
+# An array of entries, which in an export of CloudWatch Logs is under "events".
+_ARRAY_START = re.compile(r'\s*(?:\{\s*"events"\s*:\s*)?\[')
+_BETWEEN_ENTRIES = re.compile(r"[\s,]*")
+
+
+class LogFile:
+    def __init__(self, path: FilePath) -> None:
+        self.path = path
+        self.is_cut_off = False
+        self.unreadable_lines = 0  # Before the last one.
+
+    def entries(self) -> Iterator[Any]:
+        try:
+            with as_path(self.path).open("rb") as file:
+                binary: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+                text = io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), errors="replace")
+                start = text.read(_CHUNK // 256)
+                if array := _ARRAY_START.match(start):
+                    yield from self._of_array(start[array.end() :], text)
+                else:
+                    yield from self._of_lines(chain(io.StringIO(start + text.readline()), text))
+        except EOFError:  # Of a gzip file that is still being written.
+            self.is_cut_off = True
+        except (OSError, zlib.error) as error:
+            raise KdriftError(f"Cannot read {self.path}: {getattr(error, 'strerror', None) or error}.") from None
+
+    def _of_lines(self, lines: Iterator[str]) -> Iterator[Any]:
+        for line in lines:
+            if line.isspace():
+                continue
+            self.unreadable_lines += self.is_cut_off
+            try:
+                entry = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                self.is_cut_off = True  # Unless another line follows.
+            else:
+                self.is_cut_off = False
+                yield entry
+
+    def _of_array(self, buffer: str, text: TextIO) -> Iterator[Any]:
+        decoder, position = json.JSONDecoder(), 0
+        while True:
+            position += len((_BETWEEN_ENTRIES.match(buffer, position) or [""])[0])
+            if buffer.startswith("]", position):
+                return
+            try:
+                entry, position = decoder.raw_decode(buffer, position)
+            except (ValueError, RecursionError):
+                rest = buffer[position:]
+                if len(rest) > _LONGEST_ENTRY:
+                    raise KdriftError(f"{self.path} has an entry that is not valid JSON. Export it again.") from None
+                if not (more := text.read(max(_CHUNK, len(rest)))):
+                    self.is_cut_off = True
+                    return
+                buffer, position = rest + more, 0
+            else:
+                yield entry

@@ -1,0 +1,45 @@
+"""`kdrift-nb compare`."""
+
+import argparse
+import sys
+
+import kdrift_nb as kd
+from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.io.files import written_atomically
+from kdrift_nb.model.vocabulary import Sides
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if the two are alike, 1 if they differ, and 2 if anything could not be compared."
+    parser.add_argument("left", metavar="LEFT", help="a snapshot, as `audit --save` writes")
+    parser.add_argument("right", metavar="RIGHT", help="another, or the same one with --namespace")
+    parser.add_argument(
+        "-n", "--namespace", action="append", default=[], metavar="LEFT=RIGHT", help="compare these two"
+    )
+    parser.add_argument("--html", metavar="FILE", help="write the two side by side")
+    parser.add_argument("-o", "--output", choices=["table", "json"], default="table")
+
+
+def run(args: argparse.Namespace) -> int:
+    # These load pandas, which --help and --version should not wait for.
+    from kdrift_nb.render import compared
+    from kdrift_nb.render.colours import takes_colour
+
+    frame = kd.compare(kd.load(args.left), kd.load(args.right), namespaces=dict(map(_pair, args.namespace)))
+    if args.html is not None:
+        with written_atomically(args.html) as file:
+            file.write(compared.as_page(frame, frame.heading).encode())
+    if args.output == "json":
+        print(compared.as_json_text(frame, frame.heading), end="", flush=True)
+    else:
+        print(compared.as_text(frame, frame.heading, in_colour=takes_colour(sys.stdout)), end="", flush=True)
+    if (frame["change"] == Sides.UNKNOWN).any():
+        return ExitCode.ERROR
+    return ExitCode.PASSED if frame.empty else ExitCode.FAILED
+
+
+def _pair(text: str) -> tuple[str, str]:
+    left, _, right = text.partition("=")
+    if not (left and right):
+        raise kd.KdriftError(f"--namespace takes two names, such as staging=prod, and not {text!r}.")
+    return left, right

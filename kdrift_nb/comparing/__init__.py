@@ -1,0 +1,1 @@
+"""`kd.compare`: live against live."""

@@ -1,0 +1,107 @@
+"""`kd.inventory`: the metadata of every live object."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import orjson
+
+from kdrift_nb.deployers.registry import DEPLOYERS, HOOK_ANNOTATIONS
+from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.model.inventory import Inventory, Item, Writer
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.values import Json
+from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
+
+_LOCATION = Location(SourceKind.OTHER, "the inventory")
+_NEVER_LISTED = ("event", "event.events.k8s.io", "lease.coordination.k8s.io")
+# By these the add-on manager, EKS and AKS know what they installed, which they may do with kubectl.
+_ADD_ON_LABELS = ("addonmanager.kubernetes.io/mode", "eks.amazonaws.com/component", "kubernetes.azure.com/managedby")
+_NOT_CONTENT = ("f:metadata", "f:status")
+_TYPE_WEIGHT = 1_000_000  # A Secret's type cannot change, so whoever owns it made the Secret.
+_UNKNOWN_WRITER = "before-first-apply"
+
+
+def inventory(namespace: str | None = None, *, all_namespaces: bool = False) -> Source:
+    """Every live object there, so that an audit can say which of them nothing declares. It reads only metadata.
+
+    >>> import kdrift_nb as kd
+    >>> source = kd.inventory(all_namespaces=True)  # Nothing is read until kd.collect(kd.manifests("deploy/"), source).
+    """
+    if namespace and all_namespaces:
+        raise KdriftError("Give a namespace or ask for all namespaces, not both.")
+    return _Inventory(optional_text(namespace, "namespace"), all_namespaces)
+
+
+@dataclass(frozen=True)
+class _Inventory(Source):
+    namespace: str | None
+    all_namespaces: bool
+
+    @property
+    def label(self) -> str:
+        return _LOCATION.name
+
+    def _scope(self, reader: Reader) -> str:
+        return "" if self.all_namespaces else self.namespace or reader.namespace
+
+    def load(self, reader: Reader) -> Loaded:
+        namespace = self._scope(reader)
+        found = reader.in_parallel(partial(_kinds_of, reader, namespace), reader.groups())
+        kinds = [gvk for kinds, _ in found for gvk in kinds]
+        parts = reader.in_parallel(partial(_of_kind, reader, namespace), kinds)
+        loaded = Loaded.joined([*(error for _, error in found), *parts])
+        if not any(part.items for part in loaded.inventories) and not loaded.unchecked:
+            loaded = Loaded.joined([loaded, nothing_found("live objects", namespace, reader)])
+        return Loaded.joined([loaded, Loaded(inventories=[Inventory((), (namespace,))])])
+
+
+def _kinds_of(reader: Reader, namespace: str, group: str) -> tuple[list[Gvk], Loaded]:
+    """A kind that cannot be deleted is not stored."""
+    try:
+        kinds = reader.kinds(group, namespaced_only=bool(namespace), verbs=("list", "delete"))
+    except Unreadable as error:
+        return [], Loaded.error(Ref(Gvk(group, "*", "*"), namespace or "*", "*"), _LOCATION, str(error))
+    return [gvk for gvk in kinds if gvk.group_kind not in _NEVER_LISTED], Loaded()
+
+
+def _of_kind(reader: Reader, namespace: str, gvk: Gvk) -> Loaded:
+    try:
+        found = reader.objects(gvk, namespace, metadata_only=True)
+    except Unreadable as error:
+        return Loaded.error(Ref(gvk, namespace or "*", "*"), _LOCATION, str(error))
+    return Loaded(inventories=[Inventory(tuple(_item(reader, gvk, one["metadata"]) for one in found), ())])
+
+
+def _item(reader: Reader, gvk: Gvk, metadata: Json) -> Item:
+    ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    return Item(
+        ref=ref,
+        created_at=metadata.get("creationTimestamp"),
+        writers=tuple(filter(None, map(_writer, metadata.get("managedFields") or ()))),
+        owner=_owner(reader, ref, metadata.get("ownerReferences") or []),
+        marks={one.tool: name for one in DEPLOYERS if one.tool and (name := one.mark_on(ref, metadata))},
+        is_hook=any(key in annotations for key in HOOK_ANNOTATIONS),
+        is_add_on=any(key in labels for key in _ADD_ON_LABELS),
+        revision=next(filter(None, (one.revision_in(ref, metadata) for one in DEPLOYERS)), None),
+    )
+
+
+def _writer(entry: Json) -> Writer | None:
+    """An entry from before Kubernetes 1.22 names no subresource, and then has only the status."""
+    name, fields = entry.get("manager") or "unknown", entry.get("fieldsV1") or {}
+    if entry.get("subresource") or name == _UNKNOWN_WRITER or list(fields) == ["f:status"]:
+        return None
+    weight = sum(len(orjson.dumps(tree)) for key, tree in fields.items() if key not in _NOT_CONTENT)
+    return Writer(name, entry.get("time"), weight + (_TYPE_WEIGHT if "f:type" in fields else 0))
+
+
+def _owner(reader: Reader, ref: Ref, references: list[Json]) -> str | None:
+    """The controlling owner first. The garbage collector cannot look for one whose kind is not served."""
+    for reference in sorted(references, key=lambda reference: not reference.get("controller")):
+        if owner := reader.resolved(
+            Ref(Gvk.of(reference["apiVersion"], reference["kind"]), ref.namespace, reference["name"])
+        ):
+            return str(owner)
+    return None
