@@ -1,6 +1,7 @@
 """An entry of a log or of a cloud's export, as one request."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
@@ -76,29 +77,38 @@ def _parsed(value: Any) -> Any:
 
 def _of_event(event: Json) -> Request:
     time = event.get("stageTimestamp") or event["requestReceivedTimestamp"]
-    verb, code, target = event["verb"], dig(event, "responseStatus", "code"), event.get("objectRef")
-    if verb not in _WRITES or not target or event.get("stage") != "ResponseComplete" or not 200 <= (code or 0) < 300:
+    verb, target = event["verb"], event.get("objectRef")
+    if verb not in _WRITES or not target or event.get("stage") != "ResponseComplete":
         return Request(time, None)
-    query = parse_qs(event.get("requestURI", "").partition("?")[2])
-    if query.get("dryRun") or (verb.startswith("delete") and dig(event, "requestObject", "dryRun")):
+    code = event.get("responseStatus", {}).get("code", 0)
+    manager, is_dry_run = _options(event.get("requestURI", "").partition("?")[2])
+    if not 200 <= code < 300 or is_dry_run or (verb.startswith("delete") and dig(event, "requestObject", "dryRun")):
         return Request(time, None)
-    agent = event.get("userAgent")
-    generated_name = dig(event, "responseObject", "metadata", "name") if verb == "create" else None
+    agent, subresource, acting_as = event.get("userAgent"), target.get("subresource"), event.get("impersonatedUser")
+    name = target.get("name") or (verb == "create" and dig(event, "responseObject", "metadata", "name"))
+    # By position, since this runs for each of a million lines.
     write = Write(
-        user=dig(event, "user", "username"),
-        acting_as=dig(event, "impersonatedUser", "username"),
-        verb=verb,
-        group=target.get("apiGroup", ""),
-        plural=target.get("resource", ""),
-        namespace=target.get("namespace", ""),
-        name=target.get("name") or generated_name or "",
-        subresource=target.get("subresource"),
-        manager=query["fieldManager"][0] if "fieldManager" in query else (agent or "").partition("/")[0] or "unknown",
-        user_agent=agent,
-        source_ip=next(iter(event.get("sourceIPs") or ()), None),
-        has_created=code == 201 and not target.get("subresource"),
+        event["user"].get("username"),
+        acting_as.get("username") if acting_as else None,
+        verb,
+        target.get("apiGroup", ""),
+        target.get("resource", ""),
+        target.get("namespace", ""),
+        name or "",
+        subresource,
+        manager or (agent or "").partition("/")[0] or "unknown",
+        agent,
+        (event.get("sourceIPs") or [None])[0],
+        code == 201 and not subresource,
     )
     return Request(time, _if_stored(write))
+
+
+@lru_cache(maxsize=1024)
+def _options(query: str) -> tuple[str | None, bool]:
+    """The field manager that a query names, and whether it asks for a dry-run."""
+    found = parse_qs(query)
+    return found["fieldManager"][0] if "fieldManager" in found else None, "dryRun" in found
 
 
 def _of_gke(entry: Json) -> Request:
@@ -129,6 +139,6 @@ def _of_gke(entry: Json) -> Request:
 def _if_stored(write: Write) -> Write | None:
     if write.group in _REVIEW_GROUPS or write.subresource in _STORE_NOTHING:
         return None
-    if (write.group, write.plural) == ("", "namespaces"):  # The log gives a Namespace its own name as its namespace.
+    if write.plural == "namespaces" and not write.group:  # The log gives a Namespace its own name as its namespace.
         return write._replace(namespace="", name=write.name or write.namespace)
     return write

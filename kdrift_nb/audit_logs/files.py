@@ -16,8 +16,8 @@ from kdrift_nb.io.files import FilePath, as_path
 
 _CHUNK = 2**20
 _LONGEST_ENTRY = 64 * _CHUNK  # A logged response can hold a whole list of objects.
-# An array of entries, which in an export of CloudWatch Logs is under "events".
-_ARRAY_START = re.compile(r'\s*(?:\{\s*"events"\s*:\s*)?\[')
+# An array of entries, which CloudWatch Logs puts under "events", and Azure under "records".
+_ARRAY_START = re.compile(r'(?:\A\s*|^)\[|\s*\{\s*"(?:events|records)"\s*:\s*\[', re.MULTILINE)
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 
 
@@ -59,8 +59,13 @@ class LogFile:
         decoder, position = json.JSONDecoder(), 0
         while True:
             position += len((_BETWEEN_ENTRIES.match(buffer, position) or [""])[0])
-            if buffer.startswith("]", position):
-                return
+            if buffer.startswith("]", position):  # Another export may have been appended.
+                if len(buffer) - position < _CHUNK // 2:
+                    buffer, position = buffer[position:] + text.read(_CHUNK), 0
+                if not (array := _ARRAY_START.search(buffer, position)):
+                    return
+                position = array.end()
+                continue
             try:
                 entry, position = decoder.raw_decode(buffer, position)
             except (ValueError, RecursionError):

@@ -5,7 +5,7 @@ import warnings
 from array import array
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,8 +16,10 @@ from kdrift_nb.audit_logs.files import LogFile
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.values import of_type
 
 COLUMNS = ("user", "acting_as", "verb", "resource", "manager", "user_agent", "source_ip", "subresource", "plural")
+_OTHER_COLUMNS = tuple(name for name in COLUMNS if name != "resource")
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _ES_ENDING = re.compile(r"(ss|us|x|ch|sh)es$")
 
@@ -67,12 +69,13 @@ def audit_log(*paths: FilePath) -> pd.DataFrame:
 
 
 class _Builder:
-    """Each distinct text of a column is kept once, so that a row takes 44 bytes."""
+    """Few writes differ in more than their time and their resource. So a row is a time and two numbers."""
 
     def __init__(self) -> None:
         self._times = array("q")
-        self._codes = [array("i") for _ in COLUMNS]
-        self._distinct: list[dict[str | None, int]] = [{None: -1} for _ in COLUMNS]
+        self._resource_numbers, self._kind_numbers = array("i"), array("i")
+        self._resources: dict[str, int] = {}
+        self._kinds: dict[tuple[str | None, ...], int] = {}  # Of writes: the cells of `_OTHER_COLUMNS`.
         self._creating_patches: set[int] = set()
         self._start = self._end = 0
 
@@ -98,49 +101,56 @@ class _Builder:
 
     def _add(self, time: int, write: Write | None) -> None:
         if write:
-            cells = _cells(write)
-            if not all(cell is None or type(cell) is str for cell in cells):
-                raise TypeError
+            user, acting_as, verb, group, plural, namespace, name, subresource, manager, agent, address, created = write
+            cells = (user, acting_as, verb, manager, agent, address, subresource, plural)
+            if cells not in self._kinds:
+                self._kinds[tuple(of_type(str | None, cell) for cell in cells)] = len(self._kinds)
+            resource = f"{_key_start(group, plural, namespace)}/{name or '*'}"
             self._times.append(time)
-            for cell, codes, distinct in zip(cells, self._codes, self._distinct, strict=True):
-                codes.append(distinct.setdefault(cell, len(distinct) - 1))
-            if write.has_created and write.verb != "create":
+            self._kind_numbers.append(self._kinds[cells])
+            self._resource_numbers.append(self._resources.setdefault(resource, len(self._resources)))
+            if created and verb != "create":
                 self._creating_patches.add(time)
-        self._start, self._end = min(self._start or time, time), max(self._end, time)
+        if time > self._end:
+            self._end = time
+        if time < self._start or not self._start:
+            self._start = time
 
     def frame(self, messages: tuple[str, ...]) -> AuditLog:
-        times = np.asarray(self._times)
-        order = self._in_order_once(times)
-        columns: dict[str, Any] = {"time": pd.DatetimeIndex(times[order].astype("datetime64[us]"), tz=UTC)}
-        for name, codes, distinct in zip(COLUMNS, self._codes, self._distinct, strict=True):
-            categories = pd.Index(list(distinct)[1:], dtype=str)
-            columns[name] = pd.Categorical.from_codes(np.asarray(codes)[order], categories)
-        found = AuditLog(columns)
+        times, resources, kinds = _in_order_once(self._times, self._resource_numbers, self._kind_numbers)
+        columns: dict[str, Any] = {
+            "time": pd.DatetimeIndex(times.astype("datetime64[us]"), tz=UTC),
+            "resource": pd.Categorical.from_codes(resources, pd.Index(list(self._resources), dtype=str)),
+        }
+        for position, name in enumerate(_OTHER_COLUMNS):
+            columns[name] = pd.Categorical(pd.Index([cells[position] for cells in self._kinds], dtype="string")).take(
+                kinds
+            )
+        found = AuditLog({name: columns[name] for name in ("time", *COLUMNS)})
         found.facts = LogFacts(self._start, self._end, frozenset(self._creating_patches), messages)
         return found
 
-    def _in_order_once(self, times: Any) -> Any:
-        """Files that overlap have some requests twice."""
-        columns = [times, *map(np.asarray, self._codes)]
-        order = np.lexsort(columns[::-1])
-        is_new = np.arange(len(order)) == 0
-        for column in columns:
-            is_new[1:] |= np.diff(column[order]) != 0
-        return order[is_new]
+
+def _in_order_once(*columns: "array[int]") -> list[Any]:
+    """The rows by their first column. Files that overlap have some of them twice."""
+    arrays = list(map(np.asarray, columns))
+    order = np.lexsort(arrays[::-1])
+    is_new = np.arange(len(order)) == 0
+    for column in arrays:
+        is_new[1:] |= np.diff(column[order]) != 0
+    return [column[order[is_new]] for column in arrays]
 
 
 def microseconds(time: datetime) -> int:
     """A time with no zone is in UTC."""
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
-def _cells(write: Write) -> tuple[str | None, ...]:
-    resource = str(Ref(Gvk(write.group, "", singular(write.plural)), write.namespace, write.name or "*"))
-    by_whom = (write.user, write.acting_as, write.verb)
-    return *by_whom, resource, write.manager, write.user_agent, write.source_ip, write.subresource, write.plural
+@lru_cache(maxsize=4096)
+def _key_start(group: str, plural: str, namespace: str) -> str:
+    return str(Ref(Gvk(group, "", singular(plural)), namespace, ""))
 
 
-@cache
 def singular(plural: str) -> str:
     """Right for every built-in kind. A CRD's plural is free, so the join goes by the snapshot's plurals."""
     if plural == "endpoints":

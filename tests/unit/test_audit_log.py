@@ -136,6 +136,15 @@ def test_files_that_overlap_give_each_write_once_and_in_order():
     assert kd.audit_log("new", "old")["time"].dt.day.tolist() == [4, 5, 6]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_exports_that_were_appended_to_one_file(indent):
+    pages = (
+        {"events": [{"message": json.dumps(event(user={"username": name}))}], "searchedLogStreams": []} for name in "ab"
+    )
+    exports = [json.dumps(one, indent=indent) for one in (*pages, [gke()])]
+    assert set(read("\n".join(exports).encode())["user"]) == {"a", "b", "day-shift"}
+
+
 def test_an_array_that_is_longer_than_one_read():
     entries = [gke(f"apps/v1/namespaces/shop/deployments/web-{number}") for number in range(9000)]
     assert len(read(json.dumps(entries, indent=1).encode())) == 9000
