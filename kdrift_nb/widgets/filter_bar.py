@@ -33,7 +33,7 @@ class FilterBar:
         self.show_ignored = ipywidgets.Checkbox(description="Show ignored", indent=False, layout={"width": "auto"})
         clear = ipywidgets.Button(description="Clear", layout={"width": "auto"})
         clear.on_click(lambda _: self.clear())
-        self.widget = controls(*self.menus.values(), self.search, self.show_ignored, clear)
+        self.widget = ipywidgets.VBox([controls(*self.menus.values()), controls(self.search, self.show_ignored, clear)])
         for control in (*self.menus.values(), self.search, self.show_ignored):
             control.observe(lambda _: self._changed(), "value")
 

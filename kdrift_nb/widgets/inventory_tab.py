@@ -18,7 +18,7 @@ from kdrift_nb.widgets.ignores import Ignores
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
 from kdrift_nb.widgets.rules_box import RulesBox
 
-_COLUMNS = [("Claim", "92px"), ("Resource", "auto"), ("Claimed by", "24%"), ("Made by", "18%")]
+_COLUMNS = [("Claim", "92px"), ("Resource", "auto"), ("Claimed by", "24%"), ("Oldest manager", "18%")]
 
 
 class InventoryTab:
@@ -72,7 +72,10 @@ class InventoryTab:
             counts.setdefault(claim, 0)
         # Coverage is a share of claims, so it does not follow that filter.
         namespaces = coverage.by_namespace(self._matching("namespace", "claim"))
-        makers = charts.by_manager(self._matching("created_by"), "created_by")
+        made = self._matching("created_by")
+        if not claim:  # The control plane makes these, and would dwarf everybody else.
+            made = made[~made["claim"].isin([Claim.SYSTEM, Claim.OWNED])]
+        makers = charts.by_manager(made, "created_by")
         self.overview.html = html.macro("inventory.overview", counts, namespaces, makers, self._chosen)
         [position] = self.selection.index.get_indexer(pd.Index([self._resource]))
         caption = f"{len(self.selection):,} of {counted(len(self._rows), 'live object')}"
