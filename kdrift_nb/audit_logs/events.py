@@ -80,7 +80,7 @@ def _of_event(event: Json) -> Request:
     verb, target = event["verb"], event.get("objectRef")
     if verb not in _WRITES or not target or event.get("stage") != "ResponseComplete":
         return Request(time, None)
-    code = event.get("responseStatus", {}).get("code", 0)
+    code = int(event.get("responseStatus", {}).get("code", 0))
     manager, is_dry_run = _options(event.get("requestURI", "").partition("?")[2])
     if not 200 <= code < 300 or is_dry_run or (verb.startswith("delete") and dig(event, "requestObject", "dryRun")):
         return Request(time, None)
@@ -116,7 +116,7 @@ def _of_gke(entry: Json) -> Request:
     payload = entry["protoPayload"]
     verb, named = payload.get("methodName", "").rpartition(".")[2], _GKE_NAME.fullmatch(payload.get("resourceName", ""))
     is_dry_run = dig(entry, "labels", "command.gke.io/dryRun") or dig(payload, "request", "dryRun")
-    if verb not in _WRITES or not named or dig(payload, "status", "code") or is_dry_run:
+    if verb not in _WRITES or not named or int(dig(payload, "status", "code") or 0) or is_dry_run:
         return Request(entry["timestamp"], None)
     group, namespace, plural, name, subresource = named.groups()
     write = Write(

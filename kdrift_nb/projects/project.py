@@ -21,6 +21,7 @@ from kdrift_nb.snapshot.archive import DEMO_LOG, demo, demos_before, load
 from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
+from kdrift_nb.sources.inventory import InventorySource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,10 +123,11 @@ class Project:
             snapshot = collect(*chosen.sources, *more, **chosen.options_with(options))
         else:
             snapshot = self._open(options.get("context", chosen.options.get("context")))
-            if more and snapshot.contents.inventory is None:  # An inventory is all that a saved one can stand for.
-                raise KdriftError(
-                    f"{more[0].label.capitalize()} needs a cluster, but the project audits {self._subject()}."
-                )
+            for source in more:  # A snapshot's own inventory is all that can stand for a further source.
+                if not (isinstance(source, InventorySource) and snapshot.contents.inventory):
+                    raise KdriftError(
+                        f"A cluster is needed for {source.label}, but the project audits {self._subject()}."
+                    )
         own = provenance_of(snapshot)._replace(
             rules_file=rules_file_of(self), log_files=chosen.audit_log, folder=self.folder
         )

@@ -30,11 +30,11 @@ def inventory(namespace: str | None = None, *, all_namespaces: bool = False) -> 
     """
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")
-    return _Inventory(optional_text(namespace, "namespace"), all_namespaces)
+    return InventorySource(optional_text(namespace, "namespace"), all_namespaces)
 
 
 @dataclass(frozen=True)
-class _Inventory(Source):
+class InventorySource(Source):
     namespace: str | None
     all_namespaces: bool
 

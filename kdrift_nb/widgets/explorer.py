@@ -126,10 +126,10 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             if log is not None and files:  # They have grown since.
                 log = audit_log(*files)
             audit = remember(snapshot, self._provenance).audit(self.rules, log=log)
+            self._news = _news(self._audit, audit)  # It raises if the context now leads to another cluster.
         except KdriftError as error:
             self._draw_header(error=str(error))
             return
-        self._news = _news(self._audit, audit)
         self._show(audit)
 
     def _show(self, audit: Audit) -> None:

@@ -67,6 +67,8 @@ FORMS = {
     "eks": json.dumps(EKS, indent=4).encode(),
     "eks-from-powershell": json.dumps(EKS, indent=4).encode("utf-16"),
     "gke": json.dumps([gke()], indent=2).encode(),
+    "codes-as-text": lines(event(responseStatus={"code": "200"})),
+    "gke-codes-as-text": lines(gke(status={"code": "0"})),
     "gke-lines": lines(gke()),
     "aks": lines({"category": "kube-audit", "properties": {"log": json.dumps(event())}}),
     "aks-table": json.dumps([AKS_ROW]).encode(),

@@ -124,6 +124,12 @@ def test_a_file_named_yml_is_not_passed_over():
         kd.project(or_demo="deployed")
 
 
+@pytest.mark.parametrize(("stage", "source"), [("drifted", kd.inventory()), ("inventory", kd.manifests("deploy"))])
+def test_a_further_source_is_not_passed_over_for_a_saved_snapshot(stage, source):
+    with pytest.raises(kd.KdriftError, match="A cluster is needed"):
+        kd.project(demo=stage).collect(source)
+
+
 def test_a_history_is_in_order_of_time_and_not_of_name():
     Path("snapshots").mkdir()
     for name, stage in (("a", "drifted"), ("b", "deployed"), ("c", "hotfixed")):
