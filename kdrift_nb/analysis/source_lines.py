@@ -5,17 +5,20 @@ hold no value and stay the same when secrets are hidden.
 """
 
 from collections.abc import Callable
+from itertools import repeat
+from typing import Any
 
 from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.paths import Path, Trail, print_path
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Change, Ignored
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.model import Node, Zero
+from kdrift_nb.schema.spelling import equal
 
 
 def with_field_lines(record: Record, node: Node, find_line: Callable[[Path], int | None]) -> Record:
-    if record.error or record.declared is None or not _may_differ(record):
+    if record.error or record.declared is None or not _may_differ(record, node):
         return record
     paths: set[Path] = {()}
     if record.live is not None:
@@ -35,7 +38,22 @@ def line_of(record: Record, node: Node, trail: Trail) -> int | None:
     return next((line for text, line in record.location.field_lines if text == path), record.location.line)
 
 
-def _may_differ(record: Record) -> bool:
-    """This saves a walk of each object that only its deployer has written, and that the dry-run leaves as it is."""
+def _may_differ(record: Record, node: Node) -> bool:
+    """This saves a walk of each object that only its deployer has written, and that an apply would leave as it is."""
     writers = {manager.name for manager in record.metadata.managers if manager.subresource != "status"}
-    return record.live is None or record.dry_run != record.live or len(writers) > 1
+    if record.live is None or len(writers) > 1:
+        return True
+    if record.dry_run is None:
+        return not _is_within(record.declared, record.live, node)
+    return record.dry_run != record.live
+
+
+def _is_within(declared: Any, live: Any, node: Node) -> bool:
+    """Whether live has all that is declared, in the same order."""
+    if isinstance(declared, dict) and isinstance(live, dict):
+        return all(_is_within(value, live.get(key), node.at(key)) for key, value in declared.items())
+    if isinstance(declared, list) and isinstance(live, list):
+        return len(declared) == len(live) and all(map(_is_within, declared, live, repeat(node.item())))
+    if live is None:
+        return not declared and node.zero is Zero.DROPPED
+    return equal(declared, live, node)
