@@ -1,12 +1,12 @@
 """Names who wrote each difference. Where the log allows several users it names all, and it never guesses one."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.verdict import Verdict
-from kdrift_nb.audit_logs.frame import microseconds
+from kdrift_nb.audit_logs.frame import as_datetime, microseconds
 from kdrift_nb.audit_logs.writes import LoggedWrite, Writes
 from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.model.keys import Gvk, Ref
@@ -119,7 +119,7 @@ def _with_users(finding: Finding, writes: list[LoggedWrite]) -> Finding:
     if not writes:
         return finding
     users = dict.fromkeys(write.user or "(no name)" for write in reversed(writes))
-    return finding._replace(user=OR.join(users), written_at=_datetime(writes[-1].time).isoformat())
+    return finding._replace(user=OR.join(users), written_at=as_datetime(writes[-1].time).isoformat())
 
 
 def _since_creation(writes: list[LoggedWrite]) -> list[LoggedWrite]:
@@ -158,9 +158,5 @@ def _time(text: str | None) -> int:
         return 0
 
 
-def _datetime(time: int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
-
-
 def _text(time: int) -> str:
-    return f"{_datetime(time):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{as_datetime(time):%Y-%m-%d %H:%M:%S} UTC"

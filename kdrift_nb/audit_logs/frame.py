@@ -146,6 +146,10 @@ def microseconds(time: datetime) -> int:
     return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
+def as_datetime(time: int) -> datetime:
+    return _EPOCH + time * _MICROSECOND
+
+
 @lru_cache(maxsize=4096)
 def _key_start(group: str, plural: str, namespace: str) -> str:
     return str(Ref(Gvk(group, "", singular(plural)), namespace, ""))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from kdrift_nb.model.vocabulary import Claim
+from kdrift_nb.results.frames import word_counts
 
 CLUSTER_WIDE = "(cluster)"
 
@@ -36,13 +37,9 @@ def by_namespace(rows: pd.DataFrame) -> list[Coverage]:
     return sorted((one for one in found if one.total), key=lambda one: (-one.unclaimed, one.label))
 
 
-def claim_counts(rows: pd.DataFrame) -> dict[str, int]:
-    return {str(claim): int(count) for claim, count in rows["claim"].value_counts(sort=False).items() if count}
-
-
 def sentence(rows: pd.DataFrame) -> str:
     whole = coverage_of(rows)
     words = {Claim.NONE.value: "with no claim"}
-    counts = ", ".join(f"{count:,} {words.get(claim, claim)}" for claim, count in claim_counts(rows).items())
+    counts = ", ".join(f"{count:,} {words.get(claim, claim)}" for claim, count in word_counts(rows["claim"]).items())
     covered = f" Coverage: {whole.covered:,} of {whole.total:,} ({whole.percent}%)." if whole.total else ""
     return f"Inventory: {len(rows):,} live objects{f' ({counts})' if counts else ''}.{covered}"

@@ -13,7 +13,7 @@ from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render import coverage
 from kdrift_nb.render.safe import cut
-from kdrift_nb.results.frames import resource_numbers
+from kdrift_nb.results.frames import resource_numbers, word_counts
 from kdrift_nb.results.result import Result
 from kdrift_nb.results.status import DRIFT_STATUSES
 
@@ -72,11 +72,6 @@ def _excerpt(text: str | None, start: int, length: int) -> str | None:
     return f"...{shown}" if start else shown
 
 
-def _counts(column: "pd.Series[Any]") -> dict[str, int]:
-    """How often each word of a categorical occurs, in the order of its categories. Unused words are left out."""
-    return {str(word): int(count) for word, count in column.value_counts(sort=False).items() if count}
-
-
 def in_path_order(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows that are keyed by resource and path, with `[2]` before `[10]`. The frames sort their paths as text."""
     index: Any = rows.index
@@ -122,7 +117,7 @@ class Overview:
         differs = fields["change"] != Change.SAME
         self.differences = fields[differs & result.focus.is_shown if result.focus else differs]
         self.drift = self.differences[self.differences["is_drift"]]
-        self.counts = _counts(resources["status"])
+        self.counts = word_counts(resources["status"])
         self.worst_first = _worst_first(result, self.drift)
         errors = resources[resources["status"] == Status.ERROR]
         # A narrow role gets a row for each of dozens of kinds, which must not push the others out of a summary.
@@ -132,7 +127,6 @@ class Overview:
             self.drifting = self.drifting[self.drifting["rows"] > 0]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
-        self.compared_locally = len(self._local)
         self.footnotes = self._footnotes()
 
     @property
@@ -162,11 +156,11 @@ class Overview:
             notes.append(f"Only what is known to be written {result.focus.words} is shown: {shown}.")
         if result.inventory is not None:
             notes.append(coverage.sentence(result.inventory))
-        if ignored := _counts(self.differences["ignored_as"]):
+        if ignored := word_counts(self.differences["ignored_as"]):
             listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
             notes.append(f"Ignored differences: {listed}.")
-        if self.compared_locally:
-            notes.append(f"Compared locally, with no dry-run: {counted(self.compared_locally, 'resource')}.")
+        if count := len(self._local):
+            notes.append(f"Compared locally, with no dry-run: {counted(count, 'resource')}.")
         return tuple(notes)
 
     def unanswered(self) -> int:
@@ -179,7 +173,7 @@ class Overview:
     def ignored_manager_names(self) -> list[str]:
         """The managers whose writes were taken for a controller's. The one with the most fields is first."""
         by_controllers = self.differences["ignored_as"].isin([Ignored.CONTROLLER, Ignored.SUBRESOURCE])
-        counts = _counts(self.differences.loc[by_controllers, "manager"])
+        counts = word_counts(self.differences.loc[by_controllers, "manager"])
         return sorted(counts, key=lambda name: -counts[name])
 
     def ignored_managers(self, quote: Callable[[str], str] = str) -> list[str]:

@@ -107,6 +107,11 @@ def resource_numbers(rows: pd.DataFrame) -> Any:
     return index.codes[0]
 
 
+def word_counts(column: "pd.Series[Any]") -> dict[str, int]:
+    """How often each word of a categorical occurs, in the order of its categories. Unused words are left out."""
+    return {str(word): int(count) for word, count in column.value_counts(sort=False).items() if count}
+
+
 def rows_of(frame: pd.DataFrame, key: str) -> pd.DataFrame:
     """The rows of a sorted frame whose first index level is `key`, with both levels kept. There may be none."""
     start, end = frame.index.slice_locs((key,), (key,))

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
-from kdrift_nb.results.frames import resource_numbers
+from kdrift_nb.results.frames import resource_numbers, word_counts
 from kdrift_nb.results.selection import may_be_by, start_of, users_in, written_since
 
 ABSENT = {
@@ -75,7 +75,7 @@ class Matches:
             values = self._rows[column][_all_of(self._by_row, (column,))]
         else:
             values = self._resources[column][self._is_listed((column,))]
-        found = {str(value): int(count) for value, count in values.value_counts(sort=False).items() if count}
+        found = word_counts(values)
         if column in ABSENT and values.hasnans:
             found[ABSENT[column]] = int(values.isna().sum())
         return found

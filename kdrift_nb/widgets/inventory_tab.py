@@ -11,7 +11,7 @@ from kdrift_nb.actions.proposal import propose
 from kdrift_nb.model.vocabulary import Claim
 from kdrift_nb.render import charts, coverage, html
 from kdrift_nb.render.overview import counted, rows_as_dicts
-from kdrift_nb.results.frames import rows_of
+from kdrift_nb.results.frames import rows_of, word_counts
 from kdrift_nb.results.result import Result
 from kdrift_nb.widgets.filters import contains, equals
 from kdrift_nb.widgets.ignores import Ignores
@@ -67,7 +67,7 @@ class InventoryTab:
 
     def _refresh(self) -> None:
         self.selection = self._matching()
-        counts = coverage.claim_counts(self._matching("claim"))
+        counts = word_counts(self._matching("claim")["claim"])
         if claim := self._chosen.get("claim"):
             counts.setdefault(claim, 0)
         # Coverage is a share of claims, so it does not follow that filter.
