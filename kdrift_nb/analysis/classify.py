@@ -10,6 +10,7 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import (
     is_overwritten_by_apply,
     is_removed,
+    is_swept_away,
     reason_to_skip,
     sends_nothing,
     was_declared,
@@ -118,7 +119,7 @@ def mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Rul
 
 
 def removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    return Ruling("the next apply removes it", is_written=True) if is_removed(subject, leaf, manager) else None
+    return _REMOVED if is_removed(subject, leaf, manager) else None
 
 
 def default_in_a_declared_list(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -132,7 +133,7 @@ def key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) 
     """No apply removes a key that came as stringData, and no key there is a default."""
     path = leaf.trail.path
     if (manager is None or manager.is_deployer) and len(path) == 2 and subject.is_secret_data(path):
-        return Ruling("a key left in a Secret")
+        return _REMOVED if is_swept_away(subject, leaf) else Ruling("a key left in a Secret")
     return None
 
 
@@ -146,6 +147,11 @@ def owned_by_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ru
 def default_on_create(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     is_default = manager is not None and may_own_defaults(subject, manager) and is_default_on_create(subject, leaf)
     return NO_DIFFERENCE if is_default else None
+
+
+def removed_by_its_deployer(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """A replace removes every addition, and some deployers remove what kubectl added."""
+    return _REMOVED if is_swept_away(subject, leaf) else None
 
 
 def by_role_of_its_manager(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
@@ -165,10 +171,12 @@ UNDECLARED_RULES: tuple[Rule, ...] = (
     key_left_in_a_secret,
     owned_by_nobody,
     default_on_create,
+    removed_by_its_deployer,
     by_role_of_its_manager,
 )
 UNKNOWN_MANAGER = Ruling("added by an unknown manager", Ignored.CONTROLLER)
 _BOOKKEEPING = Ruling("a tool's own mark", Ignored.BOOKKEEPING)
+_REMOVED = Ruling("the next apply removes it", is_written=True)
 _RESET = Ruling("the next apply resets it to its default", is_written=True)
 _LEFT_OVER = Ruling("left over from an earlier deployment")
 _BY_ROLE = {

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kdrift_nb.analysis.claims import count_owned
-from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.deployers.base import Deployer, Method
 from kdrift_nb.deployers.kubectl import CREATE_MANAGER
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
 from kdrift_nb.deployers.registry import deployer_named, deployer_writing_as
@@ -24,6 +24,7 @@ class Management(NamedTuple):
     patches: bool  # Where it is not known how the object is deployed, this and `server_side` are both false.
     original: Json | None  # What its next patch starts from. Somebody's kubectl apply may have rewritten that.
     previous: Json | None  # What the deployer itself last deployed, where that is known.
+    method: Method
 
 
 def management_of(record: Record, node: Node) -> Management:
@@ -54,6 +55,7 @@ def management_of(record: Record, node: Node) -> Management:
         patches=not server_side and bool(own or original is not None or settings.tool),
         original=original,
         previous=previous,
+        method=deployer.method(record),
     )
 
 

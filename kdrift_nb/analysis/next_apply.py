@@ -4,7 +4,9 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side
 from kdrift_nb.analysis.patch_model import PatchModel
 from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.deployers.base import Method
 from kdrift_nb.deployers.patches.patch import PatchType
+from kdrift_nb.deployers.people import writes_back_at_once
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
@@ -48,6 +50,16 @@ def is_removed(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     return management.server_side and was_declared(subject, leaf, manager)
 
 
+def is_swept_away(subject: Subject, leaf: Leaf) -> bool:
+    """Whether the deployer removes an undeclared field that a plain apply, and so the dry-run, keeps."""
+    management, managers = subject.management, [manager for manager, _ in leaf.claims]
+    if not managers or any(writes_back_at_once(manager.name) for manager in managers):
+        return False
+    if management.method is not Method.APPLY:
+        return True
+    return management.server_side and all(management.deployer.takes_over(one, subject.record) for one in managers)
+
+
 def _is_removed_by_patch(subject: Subject, patch: PatchModel, leaf: Leaf, manager: Manager | None) -> bool:
     path = leaf.trail.path
     if leaf.in_declared_list:  # What is left of it must be as the source has it, whether the patch sees to that or not.
@@ -84,9 +96,11 @@ def _was_stored(leaf: Leaf) -> bool:
 def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
     """Why the next apply leaves a difference as it is."""
     deployer, patch = subject.management.deployer, subject.patch
+    if subject.reason_to_pass_over:
+        return subject.reason_to_pass_over
     if leaf.declared in PLACEHOLDERS:  # The patch that is known here lacks it, and the real one does not.
         return None
-    if subject.record.deploy.planned is Planned.REPLACE:
+    if subject.record.deploy.planned is Planned.REPLACE or subject.management.method is not Method.APPLY:
         return None
     if patch:
         # The server makes some changes that follow from the patch, and are not in it.

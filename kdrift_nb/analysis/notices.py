@@ -15,14 +15,14 @@ from kdrift_nb.model.values import json_type, listed
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 
 
-def of_record(record: Record, *, is_replaced: bool) -> Iterator[Notice]:
-    """What the server said about the object."""
+def of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]:
+    """What the server said about the object. `is_foreseen`: the schema or the catalog explains a refusal."""
     key, refusal = str(record.ref), record.refusal
     for message in record.deprecations:
         yield Notice(key, None, Code.DEPRECATED_API, message)
     if refusal and refusal.outcome is Outcome.FORBIDDEN:
         yield Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message)
-    elif refusal and not is_replaced:
+    elif refusal and refusal.outcome is not Outcome.REPLACE and not is_foreseen:
         yield Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message)
     if record.deploy.planned is Planned.CREATE and record.live is not None:
         message = "The plan creates this object, which is there already, so the apply will fail. Import it first."

@@ -7,8 +7,10 @@ from kdrift_nb.analysis.comparison import Comparison
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side, nodes_along
 from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.deployers.base import Method
+from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import Outcome, Planned, Record
-from kdrift_nb.model.vocabulary import Evidence
+from kdrift_nb.model.vocabulary import Change, Evidence, Ignored
 
 
 class Trigger(NamedTuple):
@@ -25,12 +27,23 @@ def planned_triggers(record: Record) -> list[Trigger]:
     return [Trigger(".", Evidence.PLAN, f"The plan deletes this object and creates it again{reason}.")]
 
 
+def recreation_triggers(comparison: Comparison) -> list[Trigger]:
+    """A deployer that is told to delete and create does so for any change."""
+    if comparison.subject.management.method is not Method.RECREATE:
+        return []
+    message = "With the sync options Replace=true and Force=true, a sync deletes this object and creates it again."
+    return [Trigger(finding.leaf.trail.text, Evidence.SYNC_OPTION, message) for finding in comparison.writes]
+
+
 def triggers(comparison: Comparison) -> list[Trigger]:
     """The changes that the server does not make in place."""
     subject = comparison.subject
     refusal = subject.record.refusal
+    if subject.reason_to_pass_over:
+        return []
     if refusal and refusal.outcome is Outcome.REPLACE:
-        return [Trigger(path, Evidence.SERVER, message) for path, message in refusal.triggers]
+        sent = ((path, message) for path, message in refusal.triggers if not _is_left_alone(comparison, path))
+        return [Trigger(path, Evidence.SERVER, message) for path, message in sent]
     if subject.has_dry_run or (refusal and refusal.outcome is Outcome.REJECTED):
         return []
     found = []
@@ -40,6 +53,16 @@ def triggers(comparison: Comparison) -> list[Trigger]:
         elif message := _by_catalog(subject, leaf):
             found.append(Trigger(leaf.trail.text, Evidence.CATALOG, message))
     return found
+
+
+def _is_left_alone(comparison: Comparison, path: str) -> bool:
+    """The dry-run has every declared value, also those that the deployer is told not to send."""
+    subject = comparison.subject
+    if subject.management.deployer.writes_computed_fields(subject.record.deploy):
+        return False
+    steps = parse_path(path)
+    below = [one for one in comparison.findings if one.change is not Change.SAME and one.leaf.trail.under(steps)]
+    return bool(below) and all(finding.ignored is Ignored.COMPUTED for finding in below)
 
 
 def _by_schema(subject: Subject, leaf: Leaf) -> str | None:

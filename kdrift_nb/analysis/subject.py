@@ -34,6 +34,7 @@ class Subject:
         self.has_dry_run = record.dry_run is not None
         self.lookup = Lookup()
         self.management = management_of(record, node)
+        self.reason_to_pass_over = self.management.deployer.reason_to_pass_over(record)
         self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
 
     def role_of(self, manager: Manager) -> Role:

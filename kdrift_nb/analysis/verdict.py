@@ -9,9 +9,9 @@ from kdrift_nb.analysis.comparison import Comparison, compare
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.matching import Matcher
+from kdrift_nb.analysis.matching import Matcher, with_deployers_ignores
 from kdrift_nb.analysis.origin import origin_of_object
-from kdrift_nb.analysis.replacements import Trigger, planned_triggers, triggers
+from kdrift_nb.analysis.replacements import Trigger, planned_triggers, recreation_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.registry import HOOK_ANNOTATIONS, deployer_named
 from kdrift_nb.model.impact import Impact
@@ -53,11 +53,11 @@ class Judge:
             verdict = _compared(Subject(record, node, matcher.rules, self._root), matcher)
         else:
             verdict = _whole_object(record, node, matcher, self._root)
-        is_replaced = any(trigger.evidence is not Evidence.PLAN for trigger in verdict.triggers)
+        is_foreseen = any(trigger.evidence in (Evidence.SCHEMA, Evidence.CATALOG) for trigger in verdict.triggers)
         return verdict._replace(
             deployer=verdict.deployer or record.deploy.manager,
             impact=impact_of(record, node, verdict.action),
-            notices=[*verdict.notices, *notices.of_record(record, is_replaced=is_replaced)],
+            notices=[*verdict.notices, *notices.of_record(record, is_foreseen=is_foreseen)],
         )
 
     def rule_notices(self) -> list[Notice]:
@@ -103,7 +103,9 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
     else:
         status, action = Status.IN_SYNC, Action.NONE
         finding = Finding(leaf, Change.SAME, None)
-    [finding] = matcher.apply(record, [finding])
+    [finding] = with_deployers_ignores(
+        matcher.apply(record, [finding]), record.deploy, deployer_named(record.deploy.tool)
+    )
     _, unknown_fields = without_unknown(record.declared, None, node)
     basis = Basis.LOCAL if record.dry_run is None else Basis.SERVER
     return Verdict(
@@ -123,7 +125,8 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
 
 def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     record = subject.record
-    comparison = Comparison(subject, matcher.apply(record, compare(subject).findings))
+    findings = matcher.apply(record, compare(subject).findings)
+    comparison = Comparison(subject, with_deployers_ignores(findings, record.deploy, subject.management.deployer))
     same = Change.SAME
     differences = [finding for finding in comparison.findings if finding.change is not same]
     forcing = triggers(comparison) if differences or record.refusal else []
@@ -134,9 +137,11 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     if planned := planned_triggers(record):
         forcing, has_drift = planned + [trigger for trigger in forcing if trigger.path != "."], True
 
+    forcing = recreation_triggers(comparison) or forcing
+
     if forcing:
         action = Action.REPLACE
-    elif record.refusal and record.refusal.outcome is not Outcome.FORBIDDEN:
+    elif record.refusal and record.refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN):
         action = Action.UNKNOWN
     else:
         action = Action.UPDATE if is_written else Action.NONE

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import orjson
 
+from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.cluster import Cluster
@@ -14,8 +15,9 @@ from kdrift_nb.collection.listing import Listed
 from kdrift_nb.collection.live import Live, with_live
 from kdrift_nb.collection.replacement.causes import requires_an_unknown_value
 from kdrift_nb.collection.replacement.impact_facts import impact_facts
-from kdrift_nb.collection.replacement.probes import explain_refusal
+from kdrift_nb.collection.replacement.probes import explain_refusal, refusal_of_replace
 from kdrift_nb.collection.targets import Target
+from kdrift_nb.deployers.base import Method
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io import limits
 from kdrift_nb.model.keys import Gvk, Ref
@@ -93,6 +95,8 @@ class Observer:
         if sent.result is None:
             return sent.record
         record = sent.record._replace(dry_run=stripped(sent.result), dry_run_is_patch=sent.patch is not None)
+        if management_of(record, node).method is Method.REPLACE:
+            record = record._replace(refusal=refusal_of_replace(self._cluster, served, node, sent))
         return record._replace(confirmed_defaults=confirm_defaults(self._cluster.transport, served, node, record, sent))
 
     def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:

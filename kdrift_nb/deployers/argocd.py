@@ -1,13 +1,22 @@
-"""Argo CD. It runs a client-side apply, unless a sync option asks for a server-side one."""
+"""Argo CD. It runs a client-side apply, unless a sync option asks for a server-side one or for a replace."""
 
-from kdrift_nb.deployers.base import Deployer
+from collections.abc import Sequence
+
+from kdrift_nb.deployers.base import Deployer, Method
+from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
 from kdrift_nb.model.inventory import Item, Releases
-from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.keys import LAST_APPLIED, Ref
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json, dig
 
-_INSTANCE = "app.kubernetes.io/instance"
-_HOOK = "argocd.argoproj.io/hook"
-_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+INSTANCE = "app.kubernetes.io/instance"
+HOOK = "argocd.argoproj.io/hook"
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+_HOOK_FINALIZER = "argocd.argoproj.io/hook-finalizer"
+_APPLY_MANAGER = "argocd-controller"
+_PROGRAM = "argocd-application-controller"  # A replace names no manager, and so gets the program's name.
 # What its own programs make at their first start, under the names of tools that people use too.
 _OWN_OBJECTS = {
     "secret": ("argocd-secret", "argocd-initial-admin-secret", "argocd-redis"),
@@ -15,30 +24,90 @@ _OWN_OBJECTS = {
 }
 
 
+def deploy_settings(sync_options: Sequence[str], declared: Json | None) -> DeploySettings:
+    """For an object of an Application that has these sync options."""
+    options = _with_own_options(sync_options, declared)
+    replaces = "Replace=true" in options
+    return DeploySettings(
+        tool=ArgoCd.tool,
+        manager=_PROGRAM if replaces else _APPLY_MANAGER,
+        server_side="ServerSideApply=true" in options and not replaces,
+        options=options,
+    )
+
+
+def _with_own_options(sync_options: Sequence[str], body: Json | None) -> tuple[str, ...]:
+    """An object adds to its Application's options. Server-side apply is the only one that it can turn off."""
+    text = dig(body, "metadata", "annotations", _SYNC_OPTIONS)
+    own = [option.strip() for option in text.split(",")] if isinstance(text, str) else []
+    options = {*sync_options, *own} - {""}
+    if "ServerSideApply=false" in own:
+        options.discard("ServerSideApply=true")
+    return tuple(sorted(options))
+
+
 class ArgoCd(Deployer):
     tool = "argocd"
     title = "Argo CD"
-    manager_pattern = "argocd-controller|argocd-application-controller"
+    manager_pattern = f"{_APPLY_MANAGER}|{_PROGRAM}"
     is_gitops = True
-    mark_labels = (_INSTANCE, "argocd.argoproj.io/instance")
+    mark_labels = (INSTANCE, "argocd.argoproj.io/instance")
     mark_annotations = (
-        _TRACKING_ID,
+        TRACKING_ID,
         "argocd.argoproj.io/installation-id",
         "argocd.argoproj.io/refresh",
     )
-    mark_finalizers = ("argocd.argoproj.io/hook-finalizer",)
-    hook_annotations = (_HOOK,)
+    mark_finalizers = passing_finalizers = (_HOOK_FINALIZER,)
+    hook_annotations = (HOOK,)
+    retention_annotations = (_SYNC_OPTIONS,)
 
     def operates(self, manager: str, ref: Ref) -> bool:
         if manager in ("argocd-server", "argocd"):  # Anywhere else these write only when a person asks.
             return ref.name in _OWN_OBJECTS.get(ref.gvk.group_kind, ())
         return self.writes_as(manager) and ref.gvk.group == "argoproj.io" and ref.gvk.kind == "Application"
 
+    def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
+        """It has entries under both of its names once the sync options have changed, and on a ClusterRole."""
+        own = [manager for manager in managers if self.writes_as(manager.name)]
+        return sorted(own, key=lambda one: (one.name != settings.manager, one.is_apply != settings.server_side))
+
+    def method(self, record: Record) -> Method:
+        options = record.deploy.options
+        if options is None:
+            options = _with_own_options(["Replace=true"] if self._has_replaced(record) else [], record.declared)
+        if "Replace=true" not in options:
+            return Method.APPLY
+        # It never deletes these two for a replace, since all that they hold would go with them.
+        is_spared = record.ref.gvk.kind in ("Namespace", "CustomResourceDefinition")
+        return Method.RECREATE if "Force=true" in options and not is_spared else Method.REPLACE
+
+    def _has_replaced(self, record: Record) -> bool:
+        """Old versions applied under the program's name too, but an apply writes last-applied."""
+        own = [manager for manager in record.metadata.managers if self.writes_as(manager.name)]
+        return bool(own) and all(
+            one.name == _PROGRAM and not one.is_apply and not one.owns_annotation(LAST_APPLIED) for one in own
+        )
+
+    def takes_over(self, manager: Manager, record: Record) -> bool:
+        migrates = "ClientSideApplyMigration=false" not in _with_own_options(
+            record.deploy.options or (), record.declared
+        )
+        return migrates and manager.name == CLIENT_SIDE_MANAGER and not manager.is_apply
+
+    def writes_computed_fields(self, settings: DeploySettings) -> bool:
+        return "RespectIgnoreDifferences=true" not in (settings.options or ())
+
+    def forces(self, settings: DeploySettings, manager: str | None) -> bool:
+        return True
+
+    def keeps_when_dropped(self, live: Json) -> bool:
+        return "Prune=false" in _with_own_options((), live)
+
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
-        return label == _INSTANCE and (manager or "").startswith("argocd")
+        return label == INSTANCE and (manager or "").startswith("argocd")
 
     def mark_on(self, ref: Ref, metadata: Json) -> str | None:
-        if tracking_id := dig(metadata, "annotations", _TRACKING_ID):
+        if tracking_id := dig(metadata, "annotations", TRACKING_ID):
             application, _, named = tracking_id.partition(":")
             # An object of the cluster's scope has the destination's namespace there.
             namespace = ref.namespace or named.partition(":")[2].partition("/")[0]

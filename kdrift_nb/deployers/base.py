@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import ClassVar
 
 from kdrift_nb.deployers.patches.patch import Patch
@@ -13,6 +14,14 @@ from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.model import Node
+
+
+class Method(Enum):
+    """How a deployer changes an object that is there."""
+
+    APPLY = auto()  # It merges what it declares into the object.
+    REPLACE = auto()  # It sends the whole object, as kubectl replace does.
+    RECREATE = auto()  # It deletes the object and creates it again.
 
 
 class Deployer:
@@ -27,6 +36,7 @@ class Deployer:
     mark_labels: ClassVar[tuple[str, ...]] = ()
     mark_annotations: ClassVar[tuple[str, ...]] = ()
     mark_finalizers: ClassVar[tuple[str, ...]] = ()
+    passing_finalizers: ClassVar[tuple[str, ...]] = ()  # It sends these with an object, and then takes them off again.
     marks_selectors: ClassVar[bool] = False  # It puts its labels in selectors and Pod templates too.
     # The annotation in which it keeps a copy of what it last sent.
     copy_annotation: ClassVar[str | None] = LAST_APPLIED
@@ -47,6 +57,21 @@ class Deployer:
             return None
         named = [manager for manager in managers if manager.name == settings.manager]
         return [manager for manager in named if manager.is_apply] or named
+
+    def method(self, record: Record) -> Method:
+        return Method.APPLY
+
+    def takes_over(self, manager: Manager, record: Record) -> bool:
+        """Whether its server-side apply first makes this manager's fields its own, and so removes undeclared ones."""
+        return False
+
+    def writes_computed_fields(self, settings: DeploySettings) -> bool:
+        """Whether it still sends the declared value of a field that it is told to ignore."""
+        return True
+
+    def reason_to_pass_over(self, record: Record) -> str | None:
+        """Why it sends nothing at all for this live object."""
+        return None
 
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
         """Whether a label that the source declares has this live value because the tool wrote its mark over it."""

@@ -2,18 +2,36 @@
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.records import DeploySettings
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json, dig
+
+_GROUP = "kustomize.toolkit.fluxcd.io"
+NAME_LABEL = f"{_GROUP}/name"
+NAMESPACE_LABEL = f"{_GROUP}/namespace"
+MANAGER = "kustomize-controller"
+DEPLOY_SETTINGS = DeploySettings(tool="flux", manager=MANAGER, server_side=True)
+
+
+def says(body: Json | None, key: str, value: str) -> bool:
+    """Whether an object has one of Flux's switches, as a label or an annotation, and in any letter case."""
+    found = (dig(body, "metadata", section, f"{_GROUP}/{key}") for section in ("labels", "annotations"))
+    return value.casefold() in (str(text).casefold() for text in found)
+
+
+def is_excluded(body: Json | None) -> bool:
+    """Flux neither applies nor deletes such an object."""
+    return says(body, "reconcile", "disabled") or says(body, "ssa", "Ignore")
 
 
 class Flux(Deployer):
-    tool = "flux"
+    tool = DEPLOY_SETTINGS.tool
     title = "Flux"
-    manager_pattern = "kustomize-controller"
+    manager_pattern = MANAGER
     is_gitops = True
     mark_labels = (
-        "kustomize.toolkit.fluxcd.io/name",
-        "kustomize.toolkit.fluxcd.io/namespace",
+        NAME_LABEL,
+        NAMESPACE_LABEL,
         "helm.toolkit.fluxcd.io/name",
         "helm.toolkit.fluxcd.io/namespace",
     )
@@ -25,9 +43,22 @@ class Flux(Deployer):
     )
     mark_finalizers = ("finalizers.fluxcd.io",)
 
+    def takes_over(self, manager: Manager, record: Record) -> bool:
+        if says(record.declared, "ssa", "Merge") or says(record.live, "ssa", "Merge"):
+            return False
+        return manager.name.startswith(("kubectl", "before-first-apply", MANAGER)) and not manager.subresource
+
+    def writes_computed_fields(self, settings: DeploySettings) -> bool:
+        return False
+
+    def reason_to_pass_over(self, record: Record) -> str | None:
+        if is_excluded(record.live):
+            return "The live object tells Flux not to reconcile it"
+        return "Flux only creates this object" if says(record.declared, "ssa", "IfNotPresent") else None
+
     def forces(self, settings: DeploySettings, manager: str | None) -> bool:
         return True
 
     def mark_on(self, ref: Ref, metadata: Json) -> str | None:
-        name, namespace = (dig(metadata, "labels", label) for label in self.mark_labels[:2])
+        name, namespace = dig(metadata, "labels", NAME_LABEL), dig(metadata, "labels", NAMESPACE_LABEL)
         return f"Kustomization {namespace}/{name}" if name and namespace else None

@@ -12,6 +12,7 @@ class SourceKind(StrEnum):
     INSTALL = "install"
     TERRAFORM = "terraform"
     LAST_APPLIED = "last-applied"
+    APPLICATION = "application"  # Of Argo CD or Flux.
     OTHER = "other"
 
 
@@ -19,7 +20,7 @@ class Location(NamedTuple):
     """Its text is the `declared_in` column."""
 
     kind: SourceKind
-    name: str  # A path, a release's NAMESPACE/NAME, or a Terraform address.
+    name: str  # A path, a release's NAMESPACE/NAME, a Terraform address, or an application's KIND NAMESPACE/NAME.
     line: int | None = None
     revision: int | None = None
     field_lines: tuple[tuple[str, int], ...] = ()  # Field paths with their lines, where a source gives them.

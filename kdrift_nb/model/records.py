@@ -65,6 +65,8 @@ class DeploySettings(NamedTuple):
     redeployed_origin: Origin | None = None
     refreshed: Refreshed | None = None
     part_managers: tuple[str, ...] | None = None  # Where only parts of the object are declared: who applies them.
+    options: tuple[str, ...] | None = None  # The deployer's own switches, such as Argo CD's sync options.
+    computed_managers: tuple[str, ...] | None = None  # The deployer is told to leave alone what these hold.
 
 
 class Owner(NamedTuple):

@@ -55,6 +55,7 @@ class Evidence(StrEnum):
     SCHEMA = "schema"
     CATALOG = "catalog"
     PLAN = "plan"
+    SYNC_OPTION = "sync-option"
 
 
 class ImpactLevel(StrEnum):
@@ -85,6 +86,7 @@ class Code(StrEnum):
     UNKNOWN_FIELD = "unknown-field"
     UNKNOWN_MANAGER = "unknown-manager"
     UNSTABLE_RENDER = "unstable-render"
+    UNTRANSLATED_IGNORE = "untranslated-ignore"
     UNUSED_RULE = "unused-rule"
     VALUES_REUSED = "values-reused"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kdrift_nb.deployers.people import is_control_plane
+from kdrift_nb.deployers.registry import PASSING_FINALIZERS
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
@@ -90,5 +91,12 @@ def parse_last_applied(text: str) -> Json | None:
     except KdriftError:
         return None
     if len(documents) == 1 and isinstance(dig(documents[0].value, "metadata"), dict):
-        return dict(documents[0].value)
+        return _without_passing_finalizers(documents[0].value)
     return None
+
+
+def _without_passing_finalizers(body: Json) -> Json:
+    metadata = dict(body["metadata"])
+    if isinstance(finalizers := metadata.pop("finalizers", None), list):
+        finalizers = [name for name in finalizers if name not in PASSING_FINALIZERS]
+    return body | {"metadata": metadata | ({"finalizers": finalizers} if finalizers else {})}

@@ -4,9 +4,11 @@ import contextlib
 
 from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.impact import CLAIM
+from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.replacements import triggers
 from kdrift_nb.cluster import objects
 from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.deployers.base import Method
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import CRD, Gvk
@@ -29,7 +31,7 @@ def impact_facts(cluster: Cluster, record: Record, node: Node, live: Json) -> Im
 def _may_be_deleted(record: Record, node: Node) -> bool:
     if record.intent is not Intent.DECLARED:
         return record.intent is Intent.DROPPED
-    if record.deploy.planned is Planned.REPLACE:
+    if record.deploy.planned is Planned.REPLACE or management_of(record, node).method is Method.RECREATE:
         return True
     return record.dry_run is None and bool(triggers(preview_apply(record, node)))
 

@@ -45,6 +45,14 @@ def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) 
     return Refusal(Outcome.REPLACE, refused.message, tuple(sorted(refused_paths(edits, causes, probes.edit).items())))
 
 
+def refusal_of_replace(cluster: Cluster, served: Served, node: Node, sent: DryRun) -> Refusal | None:
+    """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
+    answer = _Probes(cluster, served, node, sent).overwrite()
+    if answer.status != 422:
+        return None
+    return Refusal(Outcome.REJECTED, f"Its deployer replaces the whole object, which is refused: {answer.message}")
+
+
 class _Probes:
     def __init__(self, cluster: Cluster, served: Served, node: Node, sent: DryRun) -> None:
         self.cluster = cluster
