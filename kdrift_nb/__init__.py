@@ -9,6 +9,8 @@ from kdrift_nb.projects.project import Project, project
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import demo, load
 from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.sources.argocd.source import argocd
+from kdrift_nb.sources.flux.source import flux
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.inventory import inventory
@@ -32,12 +34,14 @@ __all__ = [
     "Project",
     "Rules",
     "Snapshot",
+    "argocd",
     "audit_log",
     "changes",
     "collect",
     "compare",
     "demo",
     "fleet",
+    "flux",
     "helm",
     "inventory",
     "kustomize",

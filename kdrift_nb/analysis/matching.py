@@ -5,11 +5,11 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from kdrift_nb.analysis import computed
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.pins import is_pinned_by, mismatch
-from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.paths import Patterns, parse_path
-from kdrift_nb.model.records import DeploySettings, Notice, Record
+from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 from kdrift_nb.rules.entry import IgnoreEntry
@@ -51,6 +51,8 @@ class Matcher:
             findings = _ignored(findings, _patterns(unstable), set(), Ignored.UNSTABLE, "it differs at each render")
         if self.rules.computed_fields:
             findings = _ignored(findings, self._computed, self._unused_computed, Ignored.COMPUTED, "in computed_fields")
+        if own := record.deploy.computed_fields:
+            findings = _ignored(findings, _patterns(own), set(), Ignored.COMPUTED, computed.WHY)
         return findings
 
     def _apply_entry(
@@ -94,25 +96,6 @@ class Matcher:
         entry = self._entries[number].for_messages()
         given = ", ".join(f"{key}: {to_json(value)}" for key, value in entry.items() if with_paths or key != "paths")
         return f"Ignore entry {number + 1} ({given})" if given else f"Ignore entry {number + 1}"
-
-
-def with_deployers_ignores(findings: list[Finding], settings: DeploySettings, deployer: Deployer) -> list[Finding]:
-    """The findings, with each difference that the deployer itself is told to ignore as computed."""
-    if not (settings.computed_fields or settings.computed_managers):
-        return findings
-    patterns, managers = _patterns(settings.computed_fields or ()), settings.computed_managers or ()
-    is_sent = deployer.writes_computed_fields(settings)
-
-    def judged(finding: Finding) -> Finding:
-        leaf = finding.leaf
-        if finding.change is Change.SAME:
-            return finding
-        if not patterns.covering(leaf.trail) and not any(manager.name in managers for manager, _ in leaf.claims):
-            return finding
-        computed = finding._replace(ignored=Ignored.COMPUTED, why="computed, says the deployer")
-        return computed if is_sent else computed._replace(is_written=False, skipped_because=None)
-
-    return [judged(finding) for finding in findings]
 
 
 def _is_by_manager(entry: IgnoreEntry, finding: Finding) -> bool:

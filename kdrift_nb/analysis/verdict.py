@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from kdrift_nb.analysis import notices
 from kdrift_nb.analysis.comparison import Comparison, compare
+from kdrift_nb.analysis.computed import with_ignore_settings
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.matching import Matcher, with_deployers_ignores
+from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.origin import origin_of_object
 from kdrift_nb.analysis.replacements import Trigger, planned_triggers, recreation_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
@@ -103,9 +104,7 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
     else:
         status, action = Status.IN_SYNC, Action.NONE
         finding = Finding(leaf, Change.SAME, None)
-    [finding] = with_deployers_ignores(
-        matcher.apply(record, [finding]), record.deploy, deployer_named(record.deploy.tool)
-    )
+    [finding] = matcher.apply(record, [finding])
     _, unknown_fields = without_unknown(record.declared, None, node)
     basis = Basis.LOCAL if record.dry_run is None else Basis.SERVER
     return Verdict(
@@ -126,7 +125,7 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
 def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     record = subject.record
     findings = matcher.apply(record, compare(subject).findings)
-    comparison = Comparison(subject, with_deployers_ignores(findings, record.deploy, subject.management.deployer))
+    comparison = Comparison(subject, with_ignore_settings(subject, findings))
     same = Change.SAME
     differences = [finding for finding in comparison.findings if finding.change is not same]
     forcing = triggers(comparison) if differences or record.refusal else []

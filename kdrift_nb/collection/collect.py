@@ -27,7 +27,6 @@ from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.paths import Path, parse_path
-from kdrift_nb.model.records import Intent
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.snapshot.provenance import Provenance, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
@@ -139,9 +138,7 @@ def _load(sources: Iterable[Source], reader: Reader) -> Loaded:
         loaded = without_cipher_text(source.load(reader))
         if not (loaded.objects or loaded.unchecked or loaded.inventories):
             loaded = Loaded.joined([loaded, source.when_empty(reader)])
-        if not source.enable_resources:
-            loaded = loaded._replace(objects=[desired._replace(intent=Intent.LISTED) for desired in loaded.objects])
-        parts.append(loaded)
+        parts.append(loaded if source.enable_resources else loaded.only_listed())
     return Loaded.joined(parts)
 
 

@@ -1,5 +1,6 @@
 """The cluster as sources may see it."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from pathlib import Path
@@ -25,6 +26,7 @@ class ClusterReader:
         self._schema_mode = schema_mode
         self.namespace = cluster.context.namespace
         self.context = cluster.context.name
+        self.server_version = cluster.version
         self._context = cluster.context
         self._transport = cluster.transport
         self._discovery = cluster.discovery
@@ -45,6 +47,15 @@ class ClusterReader:
     def groups(self) -> list[str]:
         return list(self._discovery.versions)
 
+    def api_versions(self) -> list[str]:
+        found = []
+        for group, versions in self._discovery.versions.items():
+            for version in versions:
+                found.append(Gvk(group, version, "").api_version)
+                with contextlib.suppress(Unreadable):
+                    found += (str(served.gvk) for served in self._discovery.kinds_in(group, version).values())
+        return found
+
     def kinds(
         self, group: str, *, namespaced_only: bool = False, verbs: Iterable[str] = ("list", "patch")
     ) -> list[Gvk]:
@@ -62,6 +73,10 @@ class ClusterReader:
 
     def in_parallel(self, function: Callable[[_Given], _Made], items: Iterable[_Given]) -> list[_Made]:
         return list(self._pool.map(function, items))
+
+    def get(self, ref: Ref) -> Json | None:
+        served = self._discovery.find_in_any_version(ref.gvk)
+        return objects.get(self._transport, served, ref.namespace, ref.name)[0] if served else None
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         if not (served := self._discovery.find(gvk)):

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.collection.parts import with_parts_joined
+from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import Intent, Notice, Planned, Record
-from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.values import Json, dig, listed
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
 from kdrift_nb.sources.base import Desired, Loaded
@@ -77,9 +78,10 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
     objects = with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
     candidates = [_target(desired, resolver) for desired in objects]
-    for ref, location, error in loaded.unchecked:
+    for ref, location, error, is_fallback in loaded.unchecked:
         names_a_kind = ref.gvk != SOURCE and ref.gvk.kind != "*"
-        candidates.append(Target(Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)))
+        record = Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)
+        candidates.append(Target(record, is_fallback=is_fallback))
 
     by_key: dict[str, list[Target]] = defaultdict(list)
     for target in candidates:
@@ -87,6 +89,7 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     targets = {key: _chosen(rivals) for key, rivals in by_key.items()}
     notices = [*loaded.notices, *(notice for rivals in by_key.values() for notice in _duplicates(rivals))]
     notices += _unseen(sorted({str(ref) for ref in loaded.unseen} - targets.keys()))
+    notices += _not_followed(loaded, [target.record for target in targets.values()])
     bodies = [*loaded.unaudited, *(body for one in loaded.objects for body in (one.body, one.previous) if body)]
     found_secrets = {value for body in bodies for value in gather.of_declared(body)}
     return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets, found_secrets)
@@ -132,6 +135,20 @@ def _unseen(keys: list[str]) -> list[Notice]:
     examples = ", ".join(keys[:3]) + (" and others" if len(keys) > 3 else "")
     message = f"{count} applied on the server, which leaves no last-applied-configuration to compare with: {examples}."
     return [Notice(None, None, Code.NOT_COMPARED, message)]
+
+
+def _not_followed(loaded: Loaded, records: list[Record]) -> Iterator[Notice]:
+    """An application that is as declared says nothing of what it deploys."""
+    followed = set(map(str, loaded.applications))
+    for deployer in (one for one in DEPLOYERS if one.application_kinds):
+        declared = (one.ref for one in records if one.intent is Intent.DECLARED and not one.error)
+        keys = {str(ref) for ref in declared if ref.gvk.group_kind in deployer.application_kinds}
+        if keys := keys - followed:
+            message = (
+                f"What {deployer.title} deploys for {listed(sorted(keys), 3)} is not audited. "
+                f"Add the source kd.{deployer.tool} (--{deployer.tool})."
+            )
+            yield Notice(None, None, Code.NOT_COMPARED, message)
 
 
 def _declared_scopes(objects: Iterable[Desired]) -> _Scopes:

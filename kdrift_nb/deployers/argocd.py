@@ -51,6 +51,7 @@ class ArgoCd(Deployer):
     title = "Argo CD"
     manager_pattern = f"{_APPLY_MANAGER}|{_PROGRAM}"
     is_gitops = True
+    application_kinds = ("application.argoproj.io",)
     mark_labels = (INSTANCE, "argocd.argoproj.io/instance")
     mark_annotations = (
         TRACKING_ID,
@@ -67,8 +68,11 @@ class ArgoCd(Deployer):
         return self.writes_as(manager) and ref.gvk.group == "argoproj.io" and ref.gvk.kind == "Application"
 
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
-        """It has entries under both of its names once the sync options have changed, and on a ClusterRole."""
-        own = [manager for manager in managers if self.writes_as(manager.name)]
+        """The program's name is also that of its controller, which adds to the Applications that another one deploys."""
+        names = (settings.manager, _APPLY_MANAGER)
+        own = [
+            one for one in managers if one.name in names or (one.name == _PROGRAM and one.owns_annotation(LAST_APPLIED))
+        ]
         return sorted(own, key=lambda one: (one.name != settings.manager, one.is_apply != settings.server_side))
 
     def method(self, record: Record) -> Method:

@@ -31,6 +31,7 @@ class Deployer:
     title: ClassVar[str | None] = None  # What an inventory calls it. One with no title keeps no track of its objects.
     manager_pattern: ClassVar[str | None] = None  # A regular expression for the field managers that it writes as.
     is_gitops: ClassVar[bool] = False  # It keeps deploying by itself, whoever applies by hand in between.
+    application_kinds: ClassVar[tuple[str, ...]] = ()  # Of the objects that tell it what to deploy.
     skips_unchanged: ClassVar[bool] = False  # It sends no request for an object in which it has nothing to change.
     # Its marks: the labels, annotations and finalizers that it puts on objects.
     mark_labels: ClassVar[tuple[str, ...]] = ()

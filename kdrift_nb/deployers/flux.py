@@ -29,6 +29,7 @@ class Flux(Deployer):
     title = "Flux"
     manager_pattern = MANAGER
     is_gitops = True
+    application_kinds = (f"kustomization.{_GROUP}", "helmrelease.helm.toolkit.fluxcd.io")
     mark_labels = (
         NAME_LABEL,
         NAMESPACE_LABEL,

@@ -22,14 +22,15 @@ def run(
     what: str,
     install: str,
     stdin: bytes = b"",
-    env: Mapping[str, str] = {},
+    env: Mapping[str, str | None] = {},
     folder: Path | None = None,
     scrub: Callable[[str], str] = str,
     watch: Callable[[str], None] | None = None,
 ) -> bytes:
     """Returns the program's output. If it fails, the error quotes the end of its stderr, passed through `scrub`.
 
-    `what` names the task in errors, and `install` says how to get the program. `env` is added to our environment.
+    `what` names the task in errors, and `install` says how to get the program. `env` is added to our environment,
+    and None there takes a variable out of it.
     `watch` gets each piece of stderr as it is written, not scrubbed.
     """
     path = shutil.which(command[0])  # Windows finds a .cmd file only by its full name.
@@ -41,13 +42,15 @@ def run(
                 [Path(path).absolute(), *command[1:]],
                 cwd=folder,
                 input=stdin,
-                env=os.environ | env,
+                env={name: value for name, value in {**os.environ, **env}.items() if value is not None},
                 stdout=subprocess.PIPE,
                 stderr=stderr.descriptor,
                 timeout=_SECONDS,
             )
     except subprocess.TimeoutExpired:
         raise KdriftError(f"{what} failed: {command[0]} gave no answer in {_SECONDS} s.") from None
+    except ValueError:
+        raise KdriftError(f"{what} failed: an argument for {command[0]} holds a null character.") from None
     except OSError as error:
         raise KdriftError(f"{what} failed: cannot run {command[0]}: {error.strerror}.") from None
     logger.debug("%s exited with %d.", command[0], done.returncode)  # Its arguments and output may hold secrets.

@@ -66,7 +66,9 @@ class DeploySettings(NamedTuple):
     refreshed: Refreshed | None = None
     part_managers: tuple[str, ...] | None = None  # Where only parts of the object are declared: who applies them.
     options: tuple[str, ...] | None = None  # The deployer's own switches, such as Argo CD's sync options.
-    computed_managers: tuple[str, ...] | None = None  # The deployer is told to leave alone what these hold.
+    # What a GitOps tool is told to ignore: JSON pointers and jq paths, and whatever these managers hold.
+    computed_selections: tuple[str, ...] | None = None
+    computed_managers: tuple[str, ...] | None = None
 
 
 class Owner(NamedTuple):

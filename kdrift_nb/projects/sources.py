@@ -107,10 +107,10 @@ class _InProject(Source):
         return location._replace(name=self._relative(location.name))
 
     def _unchecked(self, unchecked: Unchecked) -> Unchecked:
-        ref, location, error = unchecked
+        ref, location, error, is_fallback = unchecked
         if ref.gvk == SOURCE:
             ref = ref._replace(name=self._relative(ref.name))
-        return Unchecked(ref, self._location(location), self._relative(error))
+        return Unchecked(ref, self._location(location), self._relative(error), is_fallback)
 
     def _renamed(self, loaded: Loaded) -> Loaded:
         return loaded._replace(

@@ -138,7 +138,7 @@ def check(record: Record) -> None:
     for owner in metadata.owners:
         texts += owner
     texts += (*(record.confirmed_defaults or ()), *record.impact_facts.unlisted, *(deploy.part_managers or ()))
-    texts += (*(deploy.options or ()), *(deploy.computed_managers or ()))
+    texts += (*(deploy.options or ()), *(deploy.computed_selections or ()), *(deploy.computed_managers or ()))
     for kind, count in record.impact_facts.contents or ():
         texts.append(kind)
         of_type(int, count)

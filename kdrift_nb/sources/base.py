@@ -48,6 +48,7 @@ class Unchecked(NamedTuple):
     ref: Ref
     location: Location
     error: str
+    is_fallback: bool = False  # It gives way to a source that declares the object.
 
 
 class Loaded(NamedTuple):
@@ -58,6 +59,7 @@ class Loaded(NamedTuple):
     unaudited: Sequence[Json] = ()  # Objects that are not compared, and whose secrets must be hidden all the same.
     unseen: Sequence[Ref] = ()  # Live objects that it cannot compare. Another source may declare them.
     inventories: Sequence[Inventory] = ()
+    applications: Sequence[Ref] = ()  # Those of Argo CD and Flux whose objects it has loaded.
 
     @classmethod
     def joined(cls, parts: Iterable["Loaded"]) -> Self:
@@ -70,6 +72,15 @@ class Loaded(NamedTuple):
             unaudited=[body for part in parts for body in part.unaudited],
             unseen=[ref for part in parts for ref in part.unseen],
             inventories=[inventory for part in parts for inventory in part.inventories],
+            applications=[ref for part in parts for ref in part.applications],
+        )
+
+    def only_listed(self) -> Self:
+        """For `enable_resources=False`. An object whose values are lacking is then no error."""
+        named = [Desired(one.ref, one.location) for one in self.unchecked if one.is_fallback]
+        return self._replace(
+            objects=[desired._replace(intent=Intent.LISTED) for desired in (*self.objects, *named)],
+            unchecked=[one for one in self.unchecked if not one.is_fallback],
         )
 
     @classmethod
@@ -103,7 +114,13 @@ class Reader(Protocol):
     def lacks_namespace(self, name: str) -> bool:
         """True only if the server says that there is none of this name. It never raises."""
 
+    @property
+    def server_version(self) -> str: ...
+
     def groups(self) -> list[str]: ...
+
+    def api_versions(self) -> list[str]:
+        """Every served `GROUP/VERSION` and `GROUP/VERSION/KIND`, as a chart sees them. It never raises."""
 
     def kinds(
         self, group: str, *, namespaced_only: bool = False, verbs: Iterable[str] = ("list", "patch")
@@ -114,6 +131,9 @@ class Reader(Protocol):
         """With no namespace if its kind has none, and None if that is not served. It never raises."""
 
     def in_parallel(self, function: Callable[[_Given], _Made], items: Iterable[_Given]) -> list[_Made]: ...
+
+    def get(self, ref: Ref) -> Json | None:
+        """In the version that the server prefers. None if it is absent, or its kind is not served."""
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         """An empty namespace means all."""

@@ -1,0 +1,1 @@
+"""Argo CD's Applications as a source."""

@@ -1,0 +1,206 @@
+"""The objects of one Application: rendered from a clone, or else as the cluster keeps them."""
+
+import contextlib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from kdrift_nb.deployers.argocd import HOOK, ArgoCd, deploy_settings
+from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import Intent
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import Origin
+from kdrift_nb.sources.argocd.render import instance_name, render
+from kdrift_nb.sources.argocd.settings import Settings
+from kdrift_nb.sources.argocd.sync import Checkout, last_compared, last_synced, previewed
+from kdrift_nb.sources.base import Desired, Loaded
+from kdrift_nb.sources.gitops import listed
+from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
+from kdrift_nb.sources.gitops.rendered import Rendered
+from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
+from kdrift_nb.sources.gitops.source import Application, Workspace, reason_of
+from kdrift_nb.sources.last_applied import parse_last_applied
+from kdrift_nb.sources.objects import header_problem, ref_of
+
+_ARGO = ArgoCd()
+
+
+class ApplicationLoader:
+    def __init__(self, application: Application, settings: Settings, workspace: Workspace) -> None:
+        self._application = application
+        self._location = application.location
+        self._settings = settings
+        self._workspace = workspace
+        self._live = workspace.live
+        self._name = instance_name(application)
+        self._namespace = dig(application.spec, "destination", "namespace") or ""
+        self._options = dig(application.spec, "syncPolicy", "syncOptions") or []
+        self._synced = last_synced(application)
+        self._rows = {self._ref_of_row(row): row for row in application.status.get("resources") or ()}
+        self._lists_what_was_synced = last_compared(application) == self._synced
+
+    def load(self) -> Loaded:
+        if preview := previewed(self._application, self._workspace.repositories):
+            return self._as_previewed(preview)
+        try:
+            if not self._synced:
+                raise KdriftError(
+                    "It has never been synced in full. Give repo and revision to compare it with a commit."
+                )
+            rendered = self._render(self._synced)
+        except (KdriftError, OSError) as error:
+            return self._as_the_cluster_keeps_it(error)
+        return self._of_render(rendered, rendered, is_preview=False)
+
+    def _render(self, checkouts: list[Checkout]) -> Rendered:
+        return render(self._application, checkouts, self._settings, self._workspace)
+
+    def _as_previewed(self, checkouts: list[Checkout]) -> Loaded:
+        rendered, deployed = self._render(checkouts), Rendered([])
+        with contextlib.suppress(KdriftError, OSError):  # It only tells a change in the source from a hand edit.
+            deployed = self._render(self._synced)
+        return self._of_render(rendered, deployed, is_preview=True)
+
+    def _of_render(self, rendered: Rendered, deployed: Rendered, *, is_preview: bool) -> Loaded:
+        before = {str(self._ref_of(body)): body for body in deployed.objects}
+        refs = [self._ref_of(body) for body in rendered.objects]
+        parts = [
+            self._declared(ref, body, before.get(str(ref)), rendered)
+            for ref, body in zip(refs, rendered.objects, strict=True)
+        ]
+        declared = set(map(str, refs))
+        for ref, row in self._rows.items():
+            if str(ref) in declared:
+                continue
+            if is_preview:
+                parts.append(self._of_row(ref, row | {"requiresPruning": True}, ""))
+            elif self._lists_what_was_synced or self._is_live(ref):  # Else a later commit adds it.
+                parts.append(self._of_row(ref, row, "The commit that was last synced does not have it in repo."))
+        parts += self._only_marked([*refs, *self._rows])
+        return Loaded.joined([*parts, rendered.warnings(self._location), Loaded(unaudited=deployed.objects)])
+
+    def _as_the_cluster_keeps_it(self, error: KdriftError | OSError) -> Loaded:
+        """A failure is always an error. What was not expected to be rendered is one only where values are lacking."""
+        reason = reason_of(error)
+        why = reason if isinstance(error, NotInClone) else f"The row of {self._location} says why repo gave none."
+        loaded = Loaded.joined(
+            [*(self._of_row(ref, row, why) for ref, row in self._rows.items()), *self._only_marked(list(self._rows))]
+        )
+        is_enough = isinstance(error, NotInClone) or (isinstance(error, NotRenderable) and not loaded.unchecked)
+        if is_enough and self._rows:
+            return loaded
+        return Loaded.joined(
+            [loaded, self._application.error(f"It lists no objects. {reason}" if is_enough else reason)]
+        )
+
+    def _ref_of(self, body: Json) -> Ref:
+        return self._live.placed(ref_of(body, self._namespace))
+
+    def _ref_of_row(self, row: Json) -> Ref:
+        gvk = Gvk(row.get("group") or "", row.get("version") or "", row.get("kind") or "")
+        return self._live.placed(Ref(gvk, row.get("namespace") or "", row.get("name") or ""))
+
+    def _is_live(self, ref: Ref) -> bool:
+        try:
+            return self._live.metadata(ref) is not None
+        except Unreadable:
+            return True  # Its row then says why that is not known.
+
+    def _declared(self, ref: Ref, body: Json, previous: Json | None, rendered: Rendered | None = None) -> Loaded:
+        """With no render, `body` is from last-applied."""
+        if _is_hook(body["metadata"]) or self._settings.excludes(ref.gvk):
+            return Loaded([Desired(ref, self._location, body, Intent.LISTED)])
+        if self._live.lacks_namespace(ref):
+            error = "It names no namespace, and nor does the destination, so Argo CD cannot apply it."
+            return Loaded.error(ref._replace(namespace="*"), self._location, error)._replace(unaudited=[body])
+        deploy = deploy_settings(self._options, body)._replace(
+            unstable_fields=rendered and rendered.unstable_fields(body)
+        )
+        desired = Desired(
+            ref=ref._replace(gvk=ref_of(body).gvk),
+            location=self._location,
+            body=self._with_tracking_label(body, ref),
+            deploy=deploy,
+            previous=previous and self._with_tracking_label(previous, ref),
+            is_fallback=rendered is None,
+        )
+        return with_ignores(desired, self._ignores(ref))
+
+    def _with_tracking_label(self, body: Json, ref: Ref) -> Json:
+        """It overwrites a label that the source declares. A CRD gets none."""
+        label, labels = self._settings.tracking_label, body["metadata"].get("labels") or {}
+        if not label or ref.gvk.kind == "CustomResourceDefinition" or not isinstance(labels, dict):
+            return body
+        return body | {"metadata": body["metadata"] | {"labels": labels | {label: self._name[:63].rstrip("-._")}}}
+
+    def _ignores(self, ref: Ref) -> Iterator[Ignore]:
+        for entry in (*self._settings.ignore_differences, *(self._application.spec.get("ignoreDifferences") or ())):
+            is_of_kind = fnmatchcase(ref.gvk.group, entry.get("group") or "") and fnmatchcase(
+                ref.gvk.kind, entry.get("kind") or ""
+            )
+            if (
+                is_of_kind
+                and entry.get("name") in (None, "", ref.name)
+                and entry.get("namespace") in (None, "", ref.namespace)
+            ):
+                selections = [*(entry.get("jsonPointers") or ()), *(entry.get("jqPathExpressions") or ())]
+                yield Ignore(selections, entry.get("managedFieldsManagers") or ())
+
+    def _of_row(self, ref: Ref, row: Json, why_no_values: str) -> Loaded:
+        """An object of `status.resources` that no render has."""
+        if row.get("hook") or not row.get("status"):  # Argo CD does not compare it either.
+            return Loaded([Desired(ref, self._location, intent=Intent.LISTED)])
+        try:
+            metadata = self._live.metadata(ref)
+        except Unreadable as error:
+            return Loaded.error(ref, self._location, str(error))
+        if row.get("requiresPruning"):
+            return self._dropped(ref, metadata) if metadata else Loaded()
+        if metadata is None:
+            origin = Origin.CLUSTER if self._lists_what_was_synced else Origin.UNKNOWN
+            return listed.missing(ref, self._location, deploy_settings(self._options, None), origin)
+        if body := _last_synced_body(ref, metadata):
+            return self._declared(ref, body, body)
+        return listed.without_values(ref, self._location, why_no_values)
+
+    def _dropped(self, ref: Ref, metadata: Json) -> Loaded:
+        if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, f"Application {self._name}"):
+            return Loaded()
+        automated = dig(self._application.spec, "syncPolicy", "automated") or {}
+        is_pruned = (
+            bool(automated.get("prune"))
+            and automated.get("enabled") is not False
+            and "Prune=false" not in self._options
+        )
+        deploy = deploy_settings(self._options, None)
+        if "IgnoreExtraneous" in (dig(metadata, "annotations", "argocd.argoproj.io/compare-options") or ""):
+            deploy = deploy._replace(computed_fields=(".",))
+        return Loaded([listed.orphan(ref, self._location, deploy, is_pruned=is_pruned)])
+
+    def _only_marked(self, known: list[Ref]) -> Iterator[Loaded]:
+        """The status may be out of date. So this looks for its marks beside the objects that it is known to have."""
+        keys = set(map(str, known))
+        for gvk, namespace in sorted(
+            {(ref.gvk, ref.namespace) for ref in known if not self._settings.excludes(ref.gvk)}
+        ):
+            for ref, metadata in self._live.marked(_ARGO, gvk, namespace).get(f"Application {self._name}", ()):
+                if str(ref) not in keys and not metadata.get("ownerReferences"):
+                    yield self._dropped(ref, metadata)
+
+
+def _is_hook(metadata: Json) -> bool:
+    """Argo CD takes Helm's hooks for its own. It compares none, and never applies a test or a `Skip`."""
+    return bool(dig(metadata, "annotations", HOOK)) or dig(metadata, "annotations", "helm.sh/hook") not in (
+        None,
+        "crd-install",
+    )
+
+
+def _last_synced_body(ref: Ref, metadata: Json) -> Json | None:
+    """Last-applied, unless a person's kubectl apply wrote it, or a later server-side apply has left it out of date."""
+    own = [one for one in map(Manager.of, metadata.get("managedFields") or ()) if _ARGO.writes_as(one.name)]
+    if any(one.is_apply for one in own) or not any(one.owns_annotation(LAST_APPLIED) for one in own):
+        return None
+    body = parse_last_applied(dig(metadata, "annotations", LAST_APPLIED) or "")
+    return body if body and not header_problem(body) and ref_of(body).name == ref.name else None

@@ -1,0 +1,1 @@
+"""Flux's Kustomizations and HelmReleases as a source."""

@@ -1,0 +1,101 @@
+"""Builds a Kustomization with `flux build`, which then asks no cluster."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+
+from kdrift_nb.io import programs
+from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.model.values import Json, yaml_safe_json
+from kdrift_nb.redaction import secret_objects
+from kdrift_nb.redaction.messages import scrub_message
+from kdrift_nb.sources.flux.artifact import Artifact
+from kdrift_nb.sources.flux.variables import Variables
+from kdrift_nb.sources.gitops.export import Export, files_below
+from kdrift_nb.sources.gitops.git import OFFLINE
+from kdrift_nb.sources.gitops.kustomization import Inputs, kustomization_in
+from kdrift_nb.sources.gitops.rendered import Rendered, objects_of
+from kdrift_nb.sources.gitops.source import Application
+from kdrift_nb.sources.objects import ref_of
+
+_MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
+
+
+def build(kustomization: Application, artifact: Artifact, variables: Variables) -> Rendered:
+    export = artifact.export
+    folder = export.folder(kustomization.spec.get("path") or ".")
+    with export.copy(
+        filter(artifact.holds, _inputs(kustomization, artifact, folder))
+    ) as copy:  # It writes in its path.
+        place = copy.place_of(folder, export)
+        place.mkdir(parents=True, exist_ok=True)
+        objects = _flux_build(kustomization, copy, place, variables.values, variables.secrets)
+        sensitive = {}
+        if variables.secret_names:
+            # With no variables nothing is substituted, and the objects come in the same order.
+            unsubstituted = _flux_build(kustomization, copy, place, {}, [])
+            for body, raw in zip(objects, unsubstituted, strict=True):
+                sensitive[str(ref_of(body))] = variables.secret_paths(raw)
+    return Rendered([_as_sent(body) for body in objects], sensitive=sensitive)
+
+
+def _inputs(kustomization: Application, artifact: Artifact, folder: Path) -> set[Path]:
+    inputs = Inputs(artifact.export)
+    if kustomization_in(folder):
+        inputs.add(".", folder)
+    else:  # Flux takes every YAML file below, and builds each subfolder that has a kustomization.
+        artifact.export.check_is_whole(folder)
+        files = [file for file in files_below(folder) if artifact.holds(file)]
+        inputs.files.update(file for file in files if file.suffix in (".yaml", ".yml"))
+        built = {parent for parent in {file.parent for file in files} if kustomization_in(parent)}
+        for subfolder in built:
+            if built.isdisjoint(subfolder.parents):
+                inputs.add(".", subfolder)
+    for component in kustomization.spec.get("components") or ():
+        inputs.add(component, folder)
+    return inputs.files
+
+
+def _flux_build(
+    kustomization: Application, export: Export, folder: Path, values: dict[str, str], secrets: list[str]
+) -> list[Json]:
+    """The variables go in on standard input. `--dry-run` would pass over `substituteFrom` in silence."""
+    _, namespace, name = kustomization.ref
+    settings = {
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
+        "kind": "Kustomization",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": kustomization.spec | {"postBuild": {"substitute": values}},
+    }
+    command = ["flux", "build", "kustomization", f"--namespace={namespace}", f"--path={folder}"]
+    output = programs.run(
+        [*command, "--kustomization-file=/dev/stdin", "--dry-run", "--", name],
+        what=f"Building {export.name_of(folder)}",
+        install="Put flux on PATH.",
+        stdin=yaml_safe_json(settings),
+        env=OFFLINE | {"KUBECONFIG": os.devnull},
+        folder=export.root,
+        scrub=lambda message: export.scrub(scrub_message(message, secrets)),
+    )
+    return objects_of(output, f"The build of {export.name_of(folder)}")
+
+
+def _as_sent(body: Json) -> Json:
+    """Flux decrypts a Secret, and sends its stringData as data."""
+    if not ref_of(body).gvk.is_secret:
+        return body
+    stored = secret_objects.as_stored(secret_objects.folded(body))
+    if not isinstance(data := stored.get("data"), dict):
+        return stored
+    if "sops_mac" in data:  # It was generated from an encrypted file of variables.
+        data = {key: value for key, value in data.items() if not key.startswith("sops_")}
+    return stored | {"data": {key: ENCRYPTED if _is_encrypted(value) else value for key, value in data.items()}}
+
+
+def _is_encrypted(value: Any) -> bool:
+    try:
+        decoded = base64.b64decode(str(value))
+    except ValueError:
+        decoded = b""
+    return _MASK in str(value).encode() + decoded or b"ENC[AES256_GCM," in decoded

@@ -1,0 +1,62 @@
+"""The objects of one HelmRelease, from the record that helm-controller left."""
+
+import contextlib
+from collections.abc import Iterator
+
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.model.values import dig
+from kdrift_nb.sources.base import Desired, Loaded
+from kdrift_nb.sources.flux.chart_preview import previewed
+from kdrift_nb.sources.flux.targets import ignores_for
+from kdrift_nb.sources.flux.variables import data_of, telling
+from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
+from kdrift_nb.sources.gitops.source import Application, Workspace
+from kdrift_nb.sources.helm.release import load_release
+from kdrift_nb.sources.helm.revisions import History, find_releases
+
+_DRIFT_DETECTION = "helm.toolkit.fluxcd.io/driftDetection"
+
+
+def load_helm_release(release: Application, workspace: Workspace) -> Loaded:
+    secrets = list(_secret_values(release, workspace))
+    history = _history(release, workspace)
+    loaded = load_release(workspace.reader, history, sensitive=()).loaded
+    loaded = previewed(release, history.current, loaded, secrets, workspace)
+    parts = [loaded._replace(objects=[], secrets=secrets)]
+    for desired in loaded.objects:
+        ref = workspace.live.placed(desired.ref)._replace(gvk=desired.ref.gvk)
+        located = desired._replace(ref=ref, location=release.location)
+        parts.append(with_ignores(located, _ignores(release, located)))
+    return Loaded.joined(parts)
+
+
+def _history(release: Application, workspace: Workspace) -> History:
+    """The status has the release's name, which Flux may have made up and cut short."""
+    if not (snapshots := release.status.get("history")):
+        raise KdriftError("Flux has not installed it yet.")
+    name = snapshots[0]["name"]
+    namespace = release.status.get("storageNamespace") or release.spec.get("storageNamespace") or release.ref.namespace
+    releases = find_releases(workspace.reader, namespace, name)
+    if not releases.installed:
+        raise KdriftError(
+            f"No record of the Helm release {name} was found in {namespace}. {releases.failure_text}".strip()
+        )
+    return releases.installed[0]
+
+
+def _secret_values(release: Application, workspace: Workspace) -> Iterator[str]:
+    for reference in release.spec.get("valuesFrom") or ():
+        data = data_of(reference, release.ref.namespace, workspace) if reference["kind"] == "Secret" else None
+        text = dig(data, reference.get("valuesKey") or "values.yaml") or ""
+        yield from telling(text.strip())
+        if not reference.get("targetPath"):
+            with contextlib.suppress(KdriftError):  # Then Flux could not use it either.
+                yield from telling([value for value, _ in parse_documents(text.encode(), reference["name"])])
+
+
+def _ignores(release: Application, desired: Desired) -> Iterator[Ignore]:
+    body = desired.body or {}
+    if "disabled" in (dig(body, "metadata", section, _DRIFT_DETECTION) for section in ("labels", "annotations")):
+        yield Ignore([""])  # The pointer to the whole object.
+    yield from ignores_for(dig(release.spec, "driftDetection", "ignore"), desired.ref, body)

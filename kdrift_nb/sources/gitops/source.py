@@ -1,0 +1,125 @@
+"""What the two sources do alike: find the applications, and audit each on its own."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.values import Json
+from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found
+from kdrift_nb.sources.gitops.charts import Capabilities
+from kdrift_nb.sources.gitops.export import temporary_folder
+from kdrift_nb.sources.gitops.live import LiveObjects
+from kdrift_nb.sources.gitops.once import Once
+from kdrift_nb.sources.gitops.repositories import Repositories, Wanted
+
+
+class Application(NamedTuple):
+    """An Application of Argo CD, or a Kustomization or HelmRelease of Flux."""
+
+    ref: Ref
+    body: Json
+
+    @property
+    def spec(self) -> Json:
+        return self.body.get("spec") or {}
+
+    @property
+    def status(self) -> Json:
+        return self.body.get("status") or {}
+
+    @property
+    def location(self) -> Location:
+        return Location(SourceKind.APPLICATION, f"{self.ref.gvk.kind} {self.ref.namespace}/{self.ref.name}")
+
+    def error(self, message: str) -> Loaded:
+        """An `error` row under its own key."""
+        return Loaded.error(self.ref, self.location, message)
+
+    def warning(self, code: Code, rest_of_sentence: str) -> Loaded:
+        return Loaded.warning(code, f"{self.location} {rest_of_sentence}")
+
+
+class Workspace:
+    """What the applications of one source share while they are loaded."""
+
+    def __init__(self, reader: Reader, repositories: Repositories) -> None:
+        self.reader = reader
+        self.repositories = repositories
+        self.live = LiveObjects(reader)
+        self.get = Once(reader.get)
+        self.capabilities = Once(lambda: Capabilities(reader.server_version, reader.api_versions()))
+
+    def load_each(self, load: Callable[[Application], Loaded], applications: list[Application]) -> Loaded:
+        """In parallel. One application that fails stops no other."""
+
+        def loaded(application: Application) -> Loaded:
+            try:
+                return load(application)
+            except (KdriftError, OSError) as error:
+                return application.error(reason_of(error))
+
+        return Loaded.joined(self.reader.in_parallel(loaded, applications))
+
+
+@dataclass(frozen=True)
+class GitOpsSource(Source):
+    name: str | None
+    namespace: str  # Empty for all.
+    wanted: Wanted
+
+    kinds: ClassVar[tuple[Gvk, ...]]
+    title: ClassVar[str]  # What messages call its applications.
+
+    @abstractmethod
+    def load_applications(self, applications: list[Application], workspace: Workspace) -> Loaded: ...
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} named {self.name!r}" if self.name else self.title
+
+    def when_empty(self, reader: Reader) -> Loaded:
+        return nothing_found(f"objects of {self.label}", self.namespace, reader)
+
+    def load(self, reader: Reader) -> Loaded:
+        with temporary_folder() as folder:
+            repositories = Repositories(self.wanted, folder)
+            applications, unlisted = self._find(reader)
+            loaded = self.load_applications(applications, Workspace(reader, repositories))
+            followed = Loaded(applications=[application.ref for application in applications])
+            return Loaded.joined([unlisted, loaded, followed, repositories.unused(self.label)])
+
+    def _find(self, reader: Reader) -> tuple[list[Application], Loaded]:
+        """The applications, and an error for each kind that cannot be read."""
+        served = [ref.gvk for gvk in self.kinds if (ref := reader.resolved(Ref(gvk, "", "")))]
+        if not served:
+            raise KdriftError(f"There are no {self.title}: the cluster does not serve {self.kinds[0].group_kind}.")
+        found, errors = [], []
+        for gvk in served:
+            try:
+                bodies = self._of_kind(reader, gvk)
+            except Unreadable as error:
+                key = Ref(gvk, self.namespace or "*", self.name or "*")
+                errors.append(Loaded.error(key, Location(SourceKind.OTHER, self.label), str(error)))
+                continue
+            found += [
+                Application(Ref(gvk, body["metadata"]["namespace"], body["metadata"]["name"]), body) for body in bodies
+            ]
+        if self.name and not found and not errors:
+            where = f"namespace {self.namespace!r}" if self.namespace else "any namespace"
+            raise KdriftError(f"There are no {self.label} in {where}. Check the name and the namespace.")
+        return found, Loaded.joined(errors)
+
+    def _of_kind(self, reader: Reader, gvk: Gvk) -> list[Json]:
+        if self.name and self.namespace:
+            return list(filter(None, [reader.get(Ref(gvk, self.namespace, self.name))]))
+        return [body for body in reader.objects(gvk, self.namespace) if self.name in (None, body["metadata"]["name"])]
+
+
+def reason_of(error: KdriftError | OSError) -> str:
+    """An OSError's own text names the temporary folder."""
+    return f"Its files cannot be used: {error.strerror}." if isinstance(error, OSError) else str(error)
