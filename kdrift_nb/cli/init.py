@@ -8,12 +8,15 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.values import scalars
 from kdrift_nb.projects import starter
+from kdrift_nb.projects.first_look import first_look
 from kdrift_nb.projects.project import FILE_NAME
 from kdrift_nb.projects.sources import source_of
+from kdrift_nb.render.safe import one_line
+from kdrift_nb.rules.rules_file import as_yaml
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no source, the project takes a first look at what kubectl apply and Helm recorded."
+    parser.epilog = "With no source, the project takes a first look at what kubectl, Helm, Argo CD and Flux deployed."
     source_flags.add_flags(parser)
     parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to audit")
 
@@ -26,7 +29,12 @@ def run(args: argparse.Namespace) -> int:
         source_of(entry, Path())  # It raises for what `audit` would refuse.
     if (entries or args.context) and Path(FILE_NAME).exists():
         raise KdriftError(f"There is a {FILE_NAME} here already. Edit it, or remove it first.")
-    files = starter.project_files(args.context, entries) | starter.notebook_files()
+    sources = as_yaml({"sources": entries})
+    if not entries and not Path(FILE_NAME).exists():
+        sources, note = first_look(args.context, Path())
+        if note:
+            print(one_line(note))
+    files = starter.project_files(args.context, sources) | starter.notebook_files()
     created = starter.create_absent(Path(), files)
     for name in files:
         print(f"{'Wrote' if name in created else 'Kept '} {name}")

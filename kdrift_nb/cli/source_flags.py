@@ -1,11 +1,14 @@
 """The flags that name sources, which the subcommands share."""
 
 import argparse
+import re
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.values import Json, scalars
+
+_WITH_URL = re.compile(r"((?:[a-z+]+://|[\w.-]+@|[\w-]+\.[\w.-]+[:/])[^=]*)=(.*)")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +21,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--helm", **many, metavar="[NAMESPACE/]NAME", help="a Helm release")
     what.add_argument("--all-releases", action="store_true", help="every Helm release in the cluster, or in -n")
     what.add_argument("--terraform", **many, type=_input, metavar="FILE", help="a state, show -json output, or -")
+    one_or_all: Json = {**many, "nargs": "?", "const": None, "metavar": "[NAMESPACE/]NAME"}
+    what.add_argument("--argocd", **one_or_all, help="an Argo CD Application, or all")
+    what.add_argument("--flux", **one_or_all, help="a Flux Kustomization or HelmRelease, or all")
     what.add_argument("--last-applied", action="store_true", help="what kubectl apply recorded in the namespace")
     what.add_argument("--inventory", action="store_true", help="every live object, to find those that nothing declares")
-    what.add_argument("-n", "--namespace", help="for objects and releases that name none")
-    what.add_argument("-A", "--all-namespaces", action="store_true", help="for --inventory, --last-applied and Helm")
+    what.add_argument("-n", "--namespace", help="for objects, releases and applications that name none")
+    what.add_argument("-A", "--all-namespaces", action="store_true", help="for the sources that search the cluster")
     what.add_argument("--field-manager", metavar="NAME", help="the deployer of -f and -k, which is otherwise inferred")
     what.add_argument("--sensitive-value", **many, metavar="A.B", help="hide this Helm value")
+    git = parser.add_argument_group("the Git repositories of --argocd and --flux (with several, give each its URL)")
+    git.add_argument("--git-repo", **many, metavar="[URL=]DIR", help="a local clone to render")
+    git.add_argument("--revision", **many, metavar="[URL=]REF", help="preview this commit, and not the last synced")
     helm = parser.add_argument_group("a preview of one --helm release, with the meanings of helm upgrade --install")
     helm.add_argument("--chart", help="a path, a URL, or a name in a repository")
     helm.add_argument("--version", metavar="VERSION")
@@ -55,6 +64,8 @@ def entries(args: argparse.Namespace) -> list[Json]:
             raise KdriftError(f"--helm takes NAME or NAMESPACE/NAME, and {release!r} has no name.")
         where = {"namespace": own_namespace} if own_namespace else scope
         found.append({"helm": _given(name=name, **where, sensitive=sensitive) | _preview(args)})
+    found += (_applications("argocd", text, args) for text in args.argocd)
+    found += (_applications("flux", text, args) for text in args.flux)
     for path in args.terraform:
         found.append(_entry("terraform", path=path))
     for path in args.kustomize:
@@ -71,6 +82,25 @@ def entries(args: argparse.Namespace) -> list[Json]:
     return found
 
 
+def _applications(call: str, text: str | None, args: argparse.Namespace) -> Json:
+    """`text` is None for the flag alone."""
+    namespace, _, name = (text or "").rpartition("/")
+    if text is not None and not name:  # As from a variable that is not set.
+        raise KdriftError(f"--{call} takes NAME, NAMESPACE/NAME or nothing, and {text!r} has no name.")
+    repo, revision = _by_url("--git-repo", args.git_repo), _by_url("--revision", args.revision)
+    arguments = _given(name=name, namespace=namespace or args.namespace, repo=repo, revision=revision)
+    return {call: arguments | {"namespace": ""} if args.all_namespaces and not namespace else arguments}
+
+
+def _by_url(flag: str, texts: list[str]) -> str | dict[str, str]:
+    values = dict((found[1], found[2]) if (found := _WITH_URL.fullmatch(text)) else ("", text) for text in texts)
+    if not all(values.values()):
+        raise KdriftError(f"{flag} is empty.")
+    if len(values) < len(texts) or (len(values) > 1 and "" in values):
+        raise KdriftError(f"{flag} is given more than once. Start each with the URL of its own repository and =.")
+    return values.get("", values)
+
+
 def _preview(args: argparse.Namespace) -> Json:
     values = [_input(path) for text in args.values for path in text.split(",")]
     found = _given(chart=args.chart, version=args.version, repo=args.repo, values=values, set=args.set)
@@ -84,8 +114,15 @@ def _preview(args: argparse.Namespace) -> Json:
 def _refuse_flags_without_their_source(args: argparse.Namespace) -> None:
     if args.sensitive_value and not (args.helm or args.all_releases):
         raise KdriftError("--sensitive-value names a Helm value, and needs --helm or --all-releases.")
-    if args.all_namespaces and not (args.helm or args.all_releases or args.last_applied or args.inventory):
-        raise KdriftError("-A applies to --inventory, --last-applied, --all-releases and --helm, and none is given.")
+    is_gitops = args.argocd or args.flux
+    if args.all_namespaces and not (args.helm or args.all_releases or args.last_applied or args.inventory or is_gitops):
+        raise KdriftError(
+            "-A applies to --inventory, --last-applied, --all-releases, --helm, --argocd and --flux, and none is given."
+        )
+    if (args.git_repo or args.revision) and not is_gitops:
+        raise KdriftError("--git-repo and --revision apply to --argocd and --flux, and neither is given.")
+    if args.repo and is_gitops and not args.helm:
+        raise KdriftError("--repo is a chart's repository. Give a clone as --git-repo.")
     if args.exclude and not args.filename:
         raise KdriftError("--exclude applies to -f. In a project file, give manifests an exclude.")
     if _preview(args) and len(args.helm) != 1:

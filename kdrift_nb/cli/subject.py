@@ -63,6 +63,6 @@ def _project() -> kd.Project:
         return kd.project()
     except NothingToAudit:
         raise kd.KdriftError(
-            "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --last-applied, --inventory, --snapshot "
-            "or --demo. Or write it once in a kdrift.yaml, with `kdrift-nb init`."
+            "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --argocd, --flux, --last-applied, "
+            "--inventory, --snapshot or --demo. Or write it once in a kdrift.yaml, with `kdrift-nb init`."
         ) from None

@@ -11,6 +11,7 @@ from kdrift_nb.collection.parts import with_parts_joined
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
+from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import Intent, Notice, Planned, Record
 from kdrift_nb.model.values import Json, dig, listed
@@ -124,6 +125,9 @@ def _duplicates(rivals: list[Target]) -> Iterator[Notice]:
         one.record for one in rivals if one.record.intent is Intent.DECLARED and one.body and not one.is_fallback
     ]
     for earlier, later in pairwise(records):
+        kinds = {earlier.location.kind, later.location.kind}
+        if kinds == {SourceKind.RELEASE, SourceKind.APPLICATION} and earlier.declared == later.declared:
+            continue  # A HelmRelease, and the release that Flux made of it.
         message = f"It is defined in {earlier.location} and again in {later.location}. The last counts."
         yield Notice(str(later.ref), None, Code.DUPLICATE_RESOURCE, message)
 

@@ -68,7 +68,7 @@ class ArgoCd(Deployer):
         return self.writes_as(manager) and ref.gvk.group == "argoproj.io" and ref.gvk.kind == "Application"
 
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
-        """The program's name is also that of its controller, which adds to the Applications that another one deploys."""
+        """Its controller writes under the program's name too, in the Applications that another one deploys."""
         names = (settings.manager, _APPLY_MANAGER)
         own = [
             one for one in managers if one.name in names or (one.name == _PROGRAM and one.owns_annotation(LAST_APPLIED))

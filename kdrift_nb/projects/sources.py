@@ -13,7 +13,10 @@ from kdrift_nb.io.arguments import check_keys, one_or_many
 from kdrift_nb.io.files import STDIN, as_path
 from kdrift_nb.model.keys import SOURCE
 from kdrift_nb.model.location import Location
+from kdrift_nb.sources.argocd.source import argocd
 from kdrift_nb.sources.base import Loaded, Reader, Source, Unchecked
+from kdrift_nb.sources.flux.source import flux
+from kdrift_nb.sources.gitops.repositories import Repo
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.inventory import inventory
@@ -23,7 +26,8 @@ from kdrift_nb.sources.manifests import manifests
 from kdrift_nb.sources.terraform.source import terraform
 
 CALLS: dict[str, Callable[..., Source]] = {
-    call.__name__: call for call in (manifests, kustomize, helm, terraform, last_applied, objects, inventory)
+    call.__name__: call
+    for call in (manifests, kustomize, helm, terraform, argocd, flux, last_applied, objects, inventory)
 }
 
 
@@ -68,6 +72,11 @@ def _argument(parameter: inspect.Parameter, value: Any, folder: Path) -> Any:
             return [_path_or_glob(folder, one) for one in one_or_many(value)]
         case "values":
             return [one if isinstance(one, dict) else path_from(folder, one) for one in one_or_many(value)]
+        case "repo" if parameter.annotation == Repo | None:  # Helm's is a URL.
+            is_by_url = isinstance(value, dict)
+            return (
+                {url: path_from(folder, path) for url, path in value.items()} if is_by_url else path_from(folder, value)
+            )
         case "chart" if str(value).startswith(".") or path_from(folder, value).exists():
             return path_from(folder, value)
         case "program" if len(as_path(value).parts) > 1 or str(value).startswith("."):

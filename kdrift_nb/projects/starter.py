@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.values import Json
 from kdrift_nb.projects.project import FILE_NAME
 from kdrift_nb.rules.rules_file import as_yaml
 
@@ -14,25 +13,15 @@ _RULES_NAME = "rules.yaml"
 _RULES = "# The differences that are accepted. The explorer's Ignore adds to this file.\nignore: []\n"
 _HEADER = "# What kdrift-nb audits: in the notebooks, with `kdrift-nb audit`, and in CI. Paths start at this folder.\n"
 _NO_CONTEXT = "# context: prod  # Without one, it is the kubeconfig's current context.\n"
-_FIRST_LOOK = """\
-sources:
-# A first look: what kubectl apply and Helm recorded in the context's namespace.
-- last_applied
-- helm
-# Your own files tell more, such as what was deleted and what the next deployment would do:
-# - manifests: deploy/
-# - kustomize: overlays/prod
-# - helm: {name: shop, namespace: shop, chart: ./charts/shop, values: prod.yaml}
-# - terraform: plan.json
-"""
 
 
-def project_files(context: str | None, sources: list[Json]) -> dict[Path, bytes]:
+def project_files(context: str | None, sources: str) -> dict[Path, bytes]:
+    """`sources` is that part of the project file."""
     parts = [
         _HEADER,
         as_yaml({"context": context}) if context else _NO_CONTEXT,
         f"rules: {_RULES_NAME}\n",
-        as_yaml({"sources": sources}) if sources else _FIRST_LOOK,
+        sources,
     ]
     return {Path(FILE_NAME): "".join(parts).encode(), Path(_RULES_NAME): _RULES.encode()}
 

@@ -15,8 +15,10 @@ from pathlib import Path
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.projects import starter
+from kdrift_nb.projects.first_look import first_look
 from kdrift_nb.projects.project import FILE_NAME, nearest_file, project
 from kdrift_nb.projects.settings import PROJECT_VARIABLE
+from kdrift_nb.render.safe import one_line
 from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop
 from kdrift_nb.sandbox.tools import NoControlPlane
@@ -113,8 +115,10 @@ def _prepare(context: str | None, stack: contextlib.ExitStack) -> dict[str, str]
         env["KDRIFT_CONTEXT"] = context
     has_project = bool(env.get(PROJECT_VARIABLE) or nearest_file([Path.cwd()]))
     if context is not None and not has_project:
-        starter.create_absent(Path(), starter.project_files(choose_context(None, context).name, []))
-        print(f"Wrote {FILE_NAME}, for a first look at what kubectl apply and Helm recorded.")
+        name = choose_context(None, context).name
+        sources, note = first_look(name, Path())
+        starter.create_absent(Path(), starter.project_files(name, sources))
+        print(one_line(f"Wrote {FILE_NAME}, for a first look at what is deployed. {note}".strip()))
     starter.create_absent(Path(), starter.notebook_files())
     if context is None and not has_project:
         return _start_sandbox(stack) or env

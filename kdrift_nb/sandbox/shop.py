@@ -13,6 +13,7 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.projects import starter
 from kdrift_nb.projects.settings import PROJECT_VARIABLE, VARIABLES
 from kdrift_nb.projects.sources import source_of
+from kdrift_nb.rules.rules_file import as_yaml
 from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
@@ -147,7 +148,7 @@ class Shop:
         sources = {
             file.relative_to(self.folder): file.read_bytes() for file in self.folder.rglob("*") if file.is_file()
         }
-        starter.create_absent(folder, sources | starter.project_files("sandbox", _SOURCES))
+        starter.create_absent(folder, sources | starter.project_files("sandbox", as_yaml({"sources": _SOURCES})))
         inherited = {name: value for name, value in self.sandbox.environment().items() if name not in VARIABLES}
         return inherited | {
             PROJECT_VARIABLE: str(folder),

@@ -38,7 +38,7 @@ def last_compared(application: Application) -> list[Checkout]:
 def previewed(application: Application, repositories: Repositories) -> list[Checkout]:
     """With today's settings. There are none unless a revision was asked for one of its repositories."""
     synced, checkouts = last_synced(application), []
-    sources = _sources(application.spec) or [checkout.source for checkout in synced]  # The hydrator has its own.
+    sources = sources_in(application.spec) or [checkout.source for checkout in synced]  # The hydrator has its own.
     for position, source in enumerate(sources):
         url = str(source.get("repoURL") or "")
         same_repository = (one.synced for one in [*synced[position : position + 1], *synced] if one.url == url)
@@ -47,11 +47,11 @@ def previewed(application: Application, repositories: Repositories) -> list[Chec
     return checkouts if any(checkout.revision for checkout in checkouts) else []
 
 
-def _sources(holder: Json) -> list[Json]:
+def sources_in(holder: Json) -> list[Json]:
     return list(holder.get("sources") or filter(None, [holder.get("source")]))
 
 
 def _checkouts(with_sources: Json, with_revisions: Json) -> list[Checkout]:
-    sources = _sources(with_sources)
+    sources = sources_in(with_sources)
     revisions = with_revisions.get("revisions") or [with_revisions.get("revision")]
     return [Checkout(source, revision or "") for source, revision in zip_longest(sources, revisions[: len(sources)])]

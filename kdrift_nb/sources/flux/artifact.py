@@ -13,7 +13,7 @@ from kdrift_nb.sources.gitops.export import SUBMODULE, Export
 from kdrift_nb.sources.gitops.repositories import NotRenderable
 from kdrift_nb.sources.gitops.source import Workspace
 
-_GIT_REPOSITORY = Gvk("source.toolkit.fluxcd.io", "v1", "GitRepository")
+GIT_REPOSITORY = Gvk("source.toolkit.fluxcd.io", "v1", "GitRepository")
 _OF_GIT = [".gitignore", ".gitmodules", ".gitattributes"]
 # What source-controller leaves out unless the repository has patterns of its own.
 _BY_DEFAULT = [
@@ -33,9 +33,9 @@ class GitRepository(NamedTuple):
 
     @classmethod
     def named_by(cls, source_ref: Json, namespace: str, workspace: Workspace) -> Self:
-        if (kind := source_ref.get("kind")) != _GIT_REPOSITORY.kind:
+        if (kind := source_ref.get("kind")) != GIT_REPOSITORY.kind:
             raise NotRenderable(f"Its source is of kind {kind}, which no clone given as repo holds.")
-        ref = Ref(_GIT_REPOSITORY, source_ref.get("namespace") or namespace, source_ref.get("name") or "")
+        ref = Ref(GIT_REPOSITORY, source_ref.get("namespace") or namespace, source_ref.get("name") or "")
         if not (body := workspace.get(ref)):
             raise KdriftError(f"Its source, GitRepository {ref.namespace}/{ref.name}, is absent.")
         return cls(body)

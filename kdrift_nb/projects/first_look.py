@@ -1,0 +1,78 @@
+"""The sources of a project whose user has named none."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from kdrift_nb.collection.survey import survey
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.rules.rules_file import as_yaml
+from kdrift_nb.sources.argocd.source import APPLICATION
+from kdrift_nb.sources.argocd.sync import sources_in
+from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY
+from kdrift_nb.sources.flux.source import HELM_RELEASE, KUSTOMIZATION
+from kdrift_nb.sources.gitops.git import Clone
+from kdrift_nb.sources.gitops.repositories import repository_name
+
+_USUAL_NAMESPACES = {APPLICATION: "argocd"} | dict.fromkeys(
+    (KUSTOMIZATION, HELM_RELEASE, GIT_REPOSITORY), "flux-system"
+)
+_RECORDED = """\
+sources:
+# A first look: what kubectl apply and Helm recorded in the context's namespace.
+- last_applied
+- helm
+"""
+_FOUND = "# What Argo CD and Flux deploy. With `repo: PATH`, each renders a local clone, which tells more.\n"
+_OWN_FILES = """\
+# Your own files tell more, such as what was deleted and what the next deployment would do:
+# - manifests: deploy/
+# - kustomize: overlays/prod
+# - helm: {name: shop, namespace: shop, chart: ./charts/shop, values: prod.yaml}
+# - terraform: plan.json
+"""
+_NONE_FOUND = """\
+# - argocd: {repo: ../deploy}
+# - flux: {repo: ../fleet}
+"""
+
+
+class FirstLook(NamedTuple):
+    sources: str  # As a project file has them.
+    note: str  # To print. Empty if the cluster has neither tool's applications.
+
+
+def first_look(context: str | None, folder: Path) -> FirstLook:
+    """It asks the cluster for Argo CD's and Flux's applications. `folder` is their `repo` if it is a clone of one."""
+    try:
+        found = survey(context, _USUAL_NAMESPACES)
+    except KdriftError as error:
+        return FirstLook(_RECORDED + _OWN_FILES + _NONE_FOUND, f"Argo CD and Flux were not looked for. {error}")
+    remotes: set[str] = set()
+    with contextlib.suppress(KdriftError):
+        remotes = set(map(repository_name, Clone(folder).remote_urls()))
+
+    argocd_urls = [
+        source.get("repoURL") for body in found[APPLICATION] for source in sources_in(body.get("spec") or {})
+    ]
+    flux_urls = [dig(body, "spec", "url") for body in found[GIT_REPOSITORY]]
+    entries = []
+    for call, bodies, urls in (
+        ("argocd", found[APPLICATION], argocd_urls),
+        ("flux", found[KUSTOMIZATION] + found[HELM_RELEASE], flux_urls),
+    ):
+        if bodies:
+            is_clone = not remotes.isdisjoint(repository_name(url or "") for url in urls)
+            entries.append({call: {"namespace": _namespace_of(bodies)} | ({"repo": "."} if is_clone else {})})
+    if not entries:
+        return FirstLook(_RECORDED + _OWN_FILES + _NONE_FOUND, "")
+    counts = [(len(found[gvk]), gvk.kind) for gvk in (APPLICATION, KUSTOMIZATION, HELM_RELEASE) if found[gvk]]
+    note = ", ".join(f"{count:,} {kind}{'' if count == 1 else 's'}" for count, kind in counts)
+    return FirstLook(_RECORDED + _FOUND + as_yaml(entries) + _OWN_FILES, f"Found {note}.")
+
+
+def _namespace_of(bodies: list[Json]) -> str:
+    """Empty, for all, where they are in more than one."""
+    namespaces = {body["metadata"]["namespace"] for body in bodies}
+    return str(namespaces.pop()) if len(namespaces) == 1 else ""
