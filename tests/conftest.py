@@ -11,8 +11,9 @@ from kdrift_nb.cluster import transport
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.tools import fetch
 
-pytest.register_assert_rewrite("tests.harness", "tests.stories")
+pytest.register_assert_rewrite("tests.gitops", "tests.harness", "tests.stories")
 
+from tests.gitops import argo, flux, without_leftover_kinds  # noqa: E402, F401 (fixtures)
 from tests.harness import Space, forget_the_users_project  # noqa: E402
 from tests.helm import use_helm  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402

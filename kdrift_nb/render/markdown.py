@@ -28,6 +28,9 @@ def report(decision: Decision) -> str:
     notes = " ".join([*view.footnotes, *view.ignored_managers(lambda name: code(name, _MANAGER_LENGTH))])
     sections = [
         Section("Applying would replace or delete", list(map(_destruction, view.destructions()))),
+        Section(
+            "By application", [Item(f"{code(one.application)}: {one.words}") for one in view.applications.in_question]
+        ),
         Section("Could not be checked", list(map(_error, rows_as_dicts(view.errors)))),
         *(
             Section(title.replace("->", "\u2192"), [_drift(decision, entry) for entry in entries])

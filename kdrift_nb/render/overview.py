@@ -12,6 +12,7 @@ from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render import coverage
+from kdrift_nb.render.applications import by_application
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers, word_counts
 from kdrift_nb.results.result import Result
@@ -127,6 +128,7 @@ class Overview:
             self.drifting = self.drifting[self.drifting["rows"] > 0]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
+        self.applications = by_application(result)
         self.footnotes = self._footnotes()
 
     @property
@@ -154,6 +156,8 @@ class Overview:
         if result.focus:
             shown = f"{len(self.drift):,} of {counted(len(result.drift), 'drifted field')}"
             notes.append(f"Only what is known to be written {result.focus.words} is shown: {shown}.")
+        if self.applications.sentence:
+            notes.append(self.applications.sentence)
         if result.inventory is not None:
             notes.append(coverage.sentence(result.inventory))
         if ignored := word_counts(self.differences["ignored_as"]):

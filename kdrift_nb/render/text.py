@@ -25,6 +25,7 @@ def summary(result: Result) -> str:
     return joined(
         _heading(view, decision),
         _destructions(view, _SUMMARY_ROWS),
+        _applications(view, _SUMMARY_ROWS),
         _errors(view, _SUMMARY_ROWS),
         *_drift(view, decision, _SUMMARY_ROWS),
         _more(len(view.drift), _SUMMARY_ROWS, "drift"),
@@ -38,6 +39,7 @@ def report(decision: Decision, *, in_colour: bool = False) -> str:
     return joined(
         _heading(view, decision),
         _destructions(view, None),
+        _applications(view, None),
         _errors(view, None),
         *_drift(view, decision, None),
         _warnings(view),
@@ -72,6 +74,15 @@ def _destructions(view: Overview, limit: int | None) -> Lines:
         if limit is None:
             yield from (Styled(f"    {row['path']}: {row['message']}") for row in triggers)
     yield from _more(len(destructions), limit, "resources")
+
+
+def _applications(view: Overview, limit: int | None) -> Lines:
+    if not (tallies := view.applications.in_question):
+        return
+    yield Styled("By application:", Style.BOLD)
+    for tally in tallies[:limit]:
+        yield Styled(f"  {tally.application}: {tally.words}", Style.RED if tally.errors else Style.YELLOW)
+    yield from _more(len(tallies), limit, "resources")
 
 
 def _errors(view: Overview, limit: int | None) -> Lines:

@@ -14,6 +14,7 @@ from kdrift_nb.audit_logs.attribution import Attribution
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.keys import SOURCE, Ref
+from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.vocabulary import Claim, SchemaSource
 from kdrift_nb.results import frames
@@ -37,6 +38,7 @@ def build_result(snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None = No
     refs: dict[str, Ref] = {}
     positions: dict[str, int] = {}
     impacts: dict[str, Impact] = {}
+    applications: list[str | None] = []
     resource_rows = []
     replacement_rows = []
     with garbage_collection_paused():
@@ -52,6 +54,7 @@ def build_result(snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None = No
                 positions[key] = len(positions)
             notices.extend(verdict.notices)
             resource_rows.append(_resource_row(key, record, verdict))
+            applications.append(record.location.name if record.location.kind is SourceKind.APPLICATION else None)
             fields_builder.add(verdict.findings)
             if verdict.impact:
                 impacts[key] = verdict.impact
@@ -71,6 +74,7 @@ def build_result(snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None = No
         replacements=frames.table(replacement_rows, ["resource", "path"], frames.REPLACEMENTS),
         warnings=_warnings([*notices, *judge.rule_notices()]),
         schemas=_schemas(contents, refs.values()),
+        applications=pd.Series(frames.column(applications, frames.NAME), resources.index, name="application"),
         refs=refs,
         impacts=impacts,
         row_paths=row_paths,

@@ -44,6 +44,7 @@ class Result:
     replacements: pd.DataFrame
     warnings: pd.DataFrame
     schemas: pd.DataFrame
+    applications: "pd.Series[Any]"  # For each row of `resources`, its application of Argo CD or Flux, or NA.
     refs: Mapping[str, Ref]  # By resource key, in the order of `resources`.
     impacts: Mapping[str, Impact]  # By resource key, for the resources that have one.
     row_paths: RowPaths

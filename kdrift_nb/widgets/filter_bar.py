@@ -10,6 +10,7 @@ from kdrift_nb.widgets.filters import PERIODS, Filters, Matches
 from kdrift_nb.widgets.parts import controls
 
 _MENUS = {
+    "application": "All applications",
     "namespace": "All namespaces",
     "kind": "All kinds",
     "manager": "All managers",
@@ -43,8 +44,10 @@ class FilterBar:
         chosen = {name: value for name, value in values.items() if value}
         return Filters(chosen, self.search.value.strip(), self.show_ignored.value)
 
-    def show_users(self, has_log: bool) -> None:
-        self.menus["user"].layout.display = None if has_log else "none"
+    def show_menus(self, *, users: bool, applications: bool) -> None:
+        """These two would be empty for most audits."""
+        self.menus["user"].layout.display = None if users else "none"
+        self.menus["application"].layout.display = None if applications else "none"
 
     def clear(self) -> None:
         with self._quietly():

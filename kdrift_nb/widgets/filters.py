@@ -31,7 +31,7 @@ class Matches:
 
     def __init__(self, view: Overview, filters: Filters) -> None:
         self._view = view
-        self._resources = view.result.resources
+        self._resources = view.result.resources.assign(application=view.result.applications)
         self._rows = view.differences if filters.with_ignored else view.drift
         self._numbers = resource_numbers(self._rows)
         self._by_resource = {"": contains(self._resources.index, filters.text)}

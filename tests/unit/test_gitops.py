@@ -1,0 +1,223 @@
+"""The parts of the Argo CD and Flux sources that need no cluster."""
+
+import subprocess
+import threading
+
+import pytest
+
+import kdrift_nb as kd
+from kdrift_nb.cli import main
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.selections import Each, Where, parse_selections
+from kdrift_nb.projects.sources import source_of
+from kdrift_nb.sources.flux.targets import ignores_for
+from kdrift_nb.sources.gitops.export import Export
+from kdrift_nb.sources.gitops.git import Clone
+from kdrift_nb.sources.gitops.kustomization import Inputs
+from kdrift_nb.sources.gitops.once import Once
+from kdrift_nb.sources.gitops.repositories import repository_name
+
+
+@pytest.mark.parametrize(
+    ("text", "selections"),
+    [
+        ("/metadata/annotations/a~1b~0c", [("metadata", "annotations", "a/b~c")]),
+        ("", [()]),
+        ('.data."a.b"', [("data", "a.b")]),
+        (' .data["a\\"b"]\n', [("data", 'a"b')]),
+        (".webhooks[]?.clientConfig", [("webhooks", Each(), "clientConfig")]),
+        (".a[0] | .b, .c", [("a", "0", "b"), ("a", "0", "c")]),
+        (
+            '.a | .[] | select(.b.c == "x" and .d == 1).e',
+            [("a", Each(), Where(("b", "c"), "x"), Where(("d",), 1), "e")],
+        ),
+        ('.finalizers[] | select(. == "x")', [("finalizers", Each(), Where((), "x"))]),
+    ],
+)
+def test_pointers_and_jq_paths(text, selections):
+    assert list(parse_selections(text)) == selections
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".",
+        "..",
+        "spec",
+        ".a |",
+        ".a-b",
+        ".a[-1]",
+        ".a[1:2]",
+        '.a | select(.b != "x")',
+        ".a | select(. == {})",
+        ".a | keys",
+        '.a."\\(.b)"',
+        '.a[] | select(.b == "x" or .b == "y")',
+    ],
+)
+def test_any_other_jq_is_not_understood(text):
+    assert parse_selections(text) is None
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://git.test.example/Team/app.git",
+        "https://user:token@git.test.example:443/team/app/",
+        "git@git.test.example:team/app.git",
+        "ssh://git@git.test.example:22/team/app",
+        "git.test.example/team/app",
+    ],
+)
+def test_the_urls_of_one_repository_have_one_name(url):
+    assert repository_name(url) == "git.test.example/team/app"
+
+
+@pytest.mark.parametrize(
+    ("target", "is_selected"),
+    [
+        ({}, True),
+        ({"kind": "Deploy.*", "group": "apps", "name": "web|db"}, True),
+        ({"name": "we"}, False),
+        ({"labelSelector": "tier in (a, b),team=x,!gone"}, True),
+        ({"labelSelector": "tier notin (a)"}, False),
+        ({"labelSelector": "team!=x"}, False),
+        ({"annotationSelector": "team"}, False),
+    ],
+)
+def test_a_flux_target(target, is_selected):
+    ref, body = (
+        Ref(Gvk("apps", "v1", "Deployment"), "shop", "web"),
+        {"metadata": {"labels": {"tier": "a", "team": "x"}}},
+    )
+    assert bool(list(ignores_for([{"paths": ["/a"], "target": target}], ref, body))) == is_selected
+
+
+@pytest.mark.parametrize("target", [{"name": "("}, {"labelSelector": "size > 1"}])
+def test_a_flux_target_that_cannot_be_read_ignores_nothing(target):
+    [ignore] = ignores_for([{"paths": ["/a"], "target": target}], Ref(Gvk("", "v1", "Pod"), "", "it"), {})
+    assert (ignore.selections, ignore.untranslated) == ((), [{"target": target}])
+
+
+def exported(folder, files, script="true"):
+    for name, text in files.items():
+        (folder / "git" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "git" / name).write_text(text)
+    commit = "git add -A && git -c user.name=test -c user.email=test@test.example commit -qm Change"
+    subprocess.run(["bash", "-ec", f"git init -q && {script} && {commit}"], cwd=folder / "git", check=True)
+    clone = Clone(folder / "git")
+    (folder / "export").mkdir()
+    return Export.of(clone, clone.commit_of("HEAD"), (folder / "export").resolve())
+
+
+def test_an_export_has_the_files_as_they_are_stored(tmp_path, monkeypatch):
+    files = {".gitattributes": "a export-ignore\nb export-subst\n", "a": "1", "b": "$Format:%H$", "ü d/c\n": ""}
+    export = exported(tmp_path, files, "ln -s a inside && ln -s ../.. outside && ln -s outside/x chained")
+    assert {export.name_of(file): file.read_text() for file in export.files} == files
+    assert ([link.name for link in export.links], sorted(gap.name for gap in export.gaps)) == (
+        ["inside"],
+        ["chained", "outside"],
+    )
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "elsewhere"))
+    assert Clone(tmp_path / "git").commit_of("HEAD") == export.commit
+    assert Clone(tmp_path / "git").commit_of("--all") is None
+
+
+def test_a_folder_that_holds_a_submodule_is_not_whole(tmp_path):
+    export = exported(
+        tmp_path, {"app/a": ""}, f"mkdir app/sub && git update-index --add --cacheinfo 160000,{'1' * 40},app/sub"
+    )
+    export.check_is_whole(export.folder("app"), recurse=False)
+    with pytest.raises(kd.KdriftError, match="app/sub is a submodule"):
+        export.check_is_whole(export.folder("app"))
+
+
+def test_every_input_of_a_kustomization_is_found(tmp_path):
+    kustomization = """
+        resources: [../base, "icon@2x/a.yaml"]
+        patches: [{path: patch.yaml}, {patch: "kind: A\\n"}]
+        configMapGenerator: [{name: a, files: [key=file], envs: [env]}]
+        transformers: [../plugins]
+    """
+    needed = {"app/kustomization.yaml": kustomization, "base/kustomization.yml": "resources: [b.yaml, ../app]"}
+    needed |= {
+        "plugins/kustomization.yaml": "resources: [p.yaml]",
+        "plugins/p.yaml": "{kind: PatchTransformer, path: of-plugin}",
+    }
+    needed |= dict.fromkeys(
+        ("app/icon@2x/a.yaml", "app/patch.yaml", "app/file", "app/env", "app/of-plugin", "base/b.yaml"), ""
+    )
+    export = exported(tmp_path, needed | {"app/unused.yaml": ""})
+    inputs = Inputs(export)
+    inputs.add(".", export.folder("app"))
+    assert sorted(map(export.name_of, inputs.files)) == sorted(needed)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("resources: ['https://git.test.example/a.yaml']", "remote"),
+        ("Bases: ['git@git.test.example:team/app']", "remote"),
+        ("components: [github.com/team/app]", "remote"),
+        ("patches: [{PATH: 'http://git.test.example/a'}]", "remote"),
+        ("secretGenerator: [{files: [key=/etc/hostname]}]", "leads out"),
+        ("resources: [deep/../../..]", "leads out"),
+        ('patchesStrategicMerge: ["a\\n/../../../b"]', "leads out"),
+        ("transformers: ['{kind: ReplacementTransformer, replacements: [{path: ../../a}]}']", "leads out"),
+        ("transformers: [edited]", "edits the settings of plugins"),
+    ],
+)
+def test_a_kustomization_reads_nothing_outside_its_commit(tmp_path, text, words):
+    files = {"app/kustomization.yaml": text, "app/edited/kustomization.yaml": "patches: []", "a/b/c/d": ""}
+    export = exported(tmp_path, files, "ln -s ../a/b/c app/deep")
+    with pytest.raises(kd.KdriftError, match=words):
+        Inputs(export).add(".", export.folder("app"))
+
+
+def test_threads_share_one_call():
+    calls, gate = [], threading.Event()
+    once = Once(lambda key: (calls.append(key), gate.wait()))
+    threads = [threading.Thread(target=once, args=(number % 2,)) for number in range(8)]
+    for thread in threads:
+        thread.start()
+    gate.set()
+    for thread in threads:
+        thread.join()
+    assert sorted(calls) == [0, 1]
+
+
+@pytest.mark.parametrize("call", [kd.argocd, kd.flux])
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"revision": "HEAD"}, "Give repo"),
+        ({"repo": ".", "revision": 7}, "Git ref as text"),
+        ({"repo": ["a"]}, "path"),
+        ({"repo": {1: "a"}}, "URLs"),
+        ({"name": 7}, "must be text"),
+    ],
+)
+def test_bad_arguments(call, arguments, words):
+    with pytest.raises(kd.KdriftError, match=words):
+        call(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["-f", "a", "--git-repo", "."], "apply to --argocd and --flux"),
+        (["--flux", "--repo", "."], "--git-repo"),
+        (["--flux", ""], "has no name"),
+        (["--argocd", "--git-repo", "a", "--git-repo", "b"], "more than once"),
+        (["--argocd", "--git-repo", ".", "--revision", ""], "empty"),
+    ],
+)
+def test_bad_flags(capsys, flags, words):
+    assert main(["audit", *flags]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_a_projects_clones_start_at_its_folder(tmp_path):
+    by_url = source_of({"argocd": {"repo": {"https://git.test.example/a": "deploy"}}}, tmp_path)
+    assert by_url.source.wanted.clones == {"git.test.example/a": tmp_path / "deploy"}
+    assert list(source_of({"flux": {"repo": "."}}, tmp_path).source.wanted.clones.values()) == [tmp_path]
