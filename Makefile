@@ -53,6 +53,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.audit 1000 --deployed client-side
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.inventory
+	$(BIN)/python -m benchmarks.gitops
 
 histories: $(VENV)/.tested
 	$(BIN)/python -m scripts.score_histories

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import yaml
@@ -105,7 +106,7 @@ def ref(obj):
 
 def url(obj):
     gvk, namespace, name = ref(obj)
-    plural = gvk.kind.lower().replace("policy", "policie") + "s"
+    plural = re.sub("y$", "ie", gvk.kind.lower()) + "s"
     return f"{gvk.url}{f'/namespaces/{namespace}' if namespace else ''}/{plural}/{name}"
 
 

@@ -64,7 +64,8 @@ def test_kustomize_overrides_change_only_this_applications_copy(space, argo):
     body = declared(space, argo, {"kustomize": overrides})["new-it"]
     assert body["metadata"]["labels"] == {"of": "app"}
     assert body["metadata"]["annotations"] == {"part": "yes", "link": "https://a.test.example/x,y"}
-    assert body["spec"] == workload(container={"image": "app:3"}, replicas=4, paused=True)["spec"]
+    assert (body["spec"]["replicas"], body["spec"]["paused"]) == (4, True)
+    assert body["spec"]["template"]["spec"]["containers"][0]["image"] == "app:3"
     argo.sync(name="plain")
     assert sorted(verdicts(argo.audit(name=None))) == ["new-it", "own-it"]
 

@@ -70,6 +70,24 @@ def test_what_a_former_client_side_apply_never_declared_is_no_addition_by_hand()
     assert not row(snapshot_of(record).audit(), "spec.ipFamilyPolicy")["is_drift"]
 
 
+@pytest.mark.parametrize(
+    ("manager", "ruling"),
+    [
+        ("kubectl-edit", ("extra", None, "the next apply removes it")),
+        ("k9s", ("extra", None, "added by a person")),
+    ],
+)
+def test_flux_removes_what_kubectl_added(manager, ruling):
+    flux = owning("kustomize-controller", ("data", "a"), is_apply=True)
+    assert judged(record_of(PLAIN, with_key("1"), flux, owning(manager, ("data", "b")))) == ruling
+
+
+def test_a_replace_removes_what_a_controller_added():
+    argo = owning("argocd-application-controller", ("data", "a"))
+    record = record_of(PLAIN, with_key("1"), argo, owning("agent", ("data", "b")))
+    assert judged(record) == ("extra", None, "the next apply removes it")
+
+
 def test_the_control_plane_may_write_a_declared_field():
     record = record_of(with_key("1"), with_key("2"), DEPLOYER, owning("kube-controller-manager", ("data", "b")))
     assert judged(record) == ("changed", "controller", "written by the control plane")
