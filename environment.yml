@@ -13,6 +13,7 @@ dependencies:
   - numpy >=1.26
   - orjson >=3.10
   - pandas >=2.2
+  - pathspec >=0.12
   - psutil >=5.9
   - py-rattler >=0.22
   - pyarrow >=16

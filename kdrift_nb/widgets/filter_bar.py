@@ -10,13 +10,13 @@ from kdrift_nb.widgets.filters import PERIODS, Filters, Matches
 from kdrift_nb.widgets.parts import controls
 
 _MENUS = {
-    "application": "All applications",
     "namespace": "All namespaces",
     "kind": "All kinds",
     "manager": "All managers",
     "origin": "All origins",
     "user": "All users",
     "since": "Any time",
+    "application": "All applications",
 }
 _SHARED_WIDTH = {"flex": "1 1 105px", "width": "105px"}
 

@@ -178,7 +178,7 @@ def test_an_audit_loads_no_templates_or_widgets():
 
 
 def test_the_public_surface():
-    names = "Audit DriftError KdriftError Project Rules Snapshot audit_log changes collect compare demo fleet"
-    names += " helm inventory kustomize last_applied load manifests objects project table terraform timeline"
+    names = "Audit DriftError KdriftError Project Rules Snapshot argocd audit_log changes collect compare demo fleet"
+    names += " flux helm inventory kustomize last_applied load manifests objects project table terraform timeline"
     assert kd.__all__ == names.split()
     assert all(callable(getattr(kd, name)) for name in kd.__all__)
