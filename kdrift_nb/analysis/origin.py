@@ -44,7 +44,9 @@ def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
     # Live is a default, or admission's version of what was deployed, unless somebody else wrote it.
     is_untouched = manager.is_deployer if manager else not leaf.previous
     source_changed = leaf.in_dropped or not equal(leaf.previous, leaf.declared, leaf.node)
-    return Origin.SOURCE if is_untouched and source_changed else Origin.CLUSTER
+    # A commit that is rendered again has today's variables and settings, and so may not be what was deployed.
+    was_applied = manager is not None and manager.is_apply and subject.management.deployer.is_gitops
+    return Origin.SOURCE if is_untouched and (source_changed or was_applied) else Origin.CLUSTER
 
 
 def _by_manager(subject: Subject, manager: Manager | None) -> Origin:

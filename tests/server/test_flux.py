@@ -140,6 +140,13 @@ def test_a_variable_from_a_secret_is_never_shown(space, flux):
     assert [text for text in (PASSWORD, "kiwi-summit", "xq7z") if text in shown] == []
 
 
+def test_a_variable_that_has_changed_since_is_a_change_in_the_source(space, flux):
+    space.provide(config_map("plain", COLOUR="red"), obj("Secret", "hidden"))
+    flux.deploy(config_map(colour="${COLOUR}"), postBuild=VARIABLES)
+    space.patch("configmap/plain", {"data": {"COLOUR": "blue"}})
+    assert drift(flux.audit(), "declared", "origin") == {"data.colour": ("blue", "source")}
+
+
 def test_a_build_that_fails_shows_no_secret(space, flux):
     space.provide(config_map("plain"), obj("Secret", "hidden", stringData={"WORD": f"*{PASSWORD}"}))
     flux.declare(postBuild=VARIABLES)
