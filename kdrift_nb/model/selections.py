@@ -15,6 +15,8 @@ _INDEX = re.compile(r"\s*\.?\[\s*([0-9]{0,9})\s*\]\??")
 _PIPE = re.compile(r"\s*\|")
 _SELECT = re.compile(r"\s*select\s*\(")
 _EQUALS = re.compile(rf"\s*==\s*({_STRING}|true|false|null|-?[0-9]+(?:\.[0-9]+)?)")
+_OPEN = re.compile(r"\s*\(")
+_DEFAULT = re.compile(rf"\s*//\s*({_STRING})\s*\)")
 _AND = re.compile(r"\s+and\b")
 _CLOSE = re.compile(r"\s*\)")
 _COMMA = re.compile(r"\s*,")
@@ -29,9 +31,11 @@ class Where(NamedTuple):
 
     keys: tuple[str, ...]
     value: Any
+    default: Any = None  # As in `(.protocol // "TCP") == "TCP"`, which exported rules have.
 
     def holds_for(self, found: Any) -> bool:
-        return found is not None and is_same(dig(found, *self.keys), self.value)
+        own = dig(found, *self.keys)
+        return found is not None and is_same(self.default if own is None else own, self.value)
 
 
 # Text is a key in a map. In a list, it is a position if it is all digits.
@@ -94,6 +98,9 @@ class _JqParser:
         return tuple(keys)
 
     def _condition(self) -> Where:
+        if self._take(_OPEN):
+            keys, default = self._keys(), orjson.loads(self._expect(_DEFAULT)[1])
+            return Where(keys, orjson.loads(self._expect(_EQUALS)[1]), default)
         if self._text[self._at :].lstrip().startswith(". "):  # The value itself.
             self._at = self._text.index(".", self._at) + 1
         return Where(self._keys(), orjson.loads(self._expect(_EQUALS)[1]))

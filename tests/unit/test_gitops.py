@@ -31,6 +31,7 @@ from kdrift_nb.sources.gitops.repositories import repository_name
             '.a | .[] | select(.b.c == "x" and .d == 1).e',
             [("a", Each(), Where(("b", "c"), "x"), Where(("d",), 1), "e")],
         ),
+        ('.a[] | select((.b // "x") == "y")', [("a", Each(), Where(("b",), "y", "x"))]),
         ('.finalizers[] | select(. == "x")', [("finalizers", Each(), Where((), "x"))]),
     ],
 )
