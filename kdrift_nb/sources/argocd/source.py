@@ -8,7 +8,7 @@ from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.argocd.application import ApplicationLoader
 from kdrift_nb.sources.argocd.settings import IN_CLUSTER, Settings
-from kdrift_nb.sources.base import Loaded, Source, optional_text
+from kdrift_nb.sources.base import Loaded, Source
 from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
 from kdrift_nb.sources.gitops.source import Application, GitOpsSource, Workspace
 
@@ -34,12 +34,7 @@ def argocd(
     >>> import kdrift_nb as kd
     >>> source = kd.argocd("shop", repo="~/deploy", revision="HEAD")  # Nothing is read until kd.collect(source).
     """
-    return _ArgoCd(
-        optional_text(name, "name"),
-        optional_text(namespace, "namespace") or "",
-        Wanted.of(repo, revision),
-        enable_resources=enable_resources,
-    )
+    return _ArgoCd.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Loaded, Source, optional_text
+from kdrift_nb.sources.base import Loaded, Source
 from kdrift_nb.sources.flux.helm_release import load_helm_release
 from kdrift_nb.sources.flux.kustomization import KustomizationLoader, inventory_of
 from kdrift_nb.sources.flux.labelled import Labelled, find_labelled
@@ -36,12 +36,7 @@ def flux(
     >>> import kdrift_nb as kd
     >>> source = kd.flux("apps", "flux-system", repo="~/fleet")  # Nothing is read until kd.collect(source).
     """
-    return _Flux(
-        optional_text(name, "name"),
-        optional_text(namespace, "namespace") or "",
-        Wanted.of(repo, revision),
-        enable_resources=enable_resources,
-    )
+    return _Flux.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found
+from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
 from kdrift_nb.sources.gitops.charts import Capabilities
 from kdrift_nb.sources.gitops.export import temporary_folder
 from kdrift_nb.sources.gitops.live import LiveObjects
@@ -74,6 +74,11 @@ class GitOpsSource(Source):
 
     kinds: ClassVar[tuple[Gvk, ...]]
     title: ClassVar[str]  # What messages call its applications.
+
+    @classmethod
+    def of(cls, name: str | None, namespace: str | None, wanted: Wanted, *, enable_resources: bool) -> Self:
+        name, namespace = optional_text(name, "name"), optional_text(namespace, "namespace")
+        return cls(name, namespace or "", wanted, enable_resources=enable_resources)
 
     @abstractmethod
     def load_applications(self, applications: list[Application], workspace: Workspace) -> Loaded: ...
