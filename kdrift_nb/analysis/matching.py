@@ -1,6 +1,7 @@
 """Applies the user's rules to findings, and tells which rules have expired or matched nothing."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -13,10 +14,14 @@ from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 from kdrift_nb.rules.entry import IgnoreEntry
+from kdrift_nb.rules.index import EntryIndex
 from kdrift_nb.rules.ruleset import Rules, entries_of
 
 _patterns = lru_cache(maxsize=1024)(Patterns)
 _WHOLE_OBJECT = (".",)
+
+
+RulePath = tuple[int | None, str]  # A path of the ignore entry with this number, or of computed_fields.
 
 
 class Matcher:
@@ -24,73 +29,87 @@ class Matcher:
         """Entries expire by the snapshot's time, so that one snapshot always gets the same verdict."""
         self.rules = rules
         self._entries = entries_of(rules)
-        self._computed = Patterns(rules.computed_fields)
-        self._unused_computed = set(rules.computed_fields)
-        self._unused_paths = [set(entry.paths or _WHOLE_OBJECT) for entry in self._entries]
-        # Accepted findings add up to many entries for one name each, which no other resource needs to try.
-        self._by_name: dict[str | None, list[int]] = {}
-        self._expired: list[int] = []
-        for number, entry in enumerate(self._entries):
-            if entry.has_expired(taken_at):
-                self._expired.append(number)
-                self._unused_paths[number].clear()
-                continue
-            is_literal = entry.name and not set(entry.name) & set("*?[")
-            self._by_name.setdefault(entry.name if is_literal else None, []).append(number)
+        self.in_force = {number: entry for number, entry in enumerate(self._entries) if not entry.has_expired(taken_at)}
+        self._index = EntryIndex(self.in_force)
+        self.unused: set[RulePath] = {(None, path) for path in rules.computed_fields}
+        self.unused |= {(number, path) for number in self.in_force for path in self._paths_of(number)}
+        self._newly_used: list[RulePath] = []
 
     def apply(self, record: Record, findings: list[Finding]) -> list[Finding]:
         """The findings, with each difference that a rule covers ignored."""
-        notes: dict[int, str] = {}
-        for number in self._by_name.get(None, []) + self._by_name.get(record.ref.name, []):
-            if self._entries[number].selects(record.ref):
-                findings = self._apply_entry(number, record, findings, notes)
-        for position, note in notes.items():
-            if (finding := findings[position]).is_drift:
-                findings[position] = finding._replace(why=f"{finding.why}; {note}")
+        if numbers := self._index.selecting(record.ref):
+            findings = self._apply_entries(numbers, record, findings)
         if unstable := record.deploy.unstable_fields:
-            findings = _ignored(findings, _patterns(unstable), set(), Ignored.UNSTABLE, "it differs at each render")
-        if self.rules.computed_fields:
-            findings = _ignored(findings, self._computed, self._unused_computed, Ignored.COMPUTED, "in computed_fields")
+            findings = _ignored(findings, unstable, Ignored.UNSTABLE, "it differs at each render")
+        if paths := self.rules.computed_fields:
+            if unused := tuple(path for path in paths if (None, path) in self.unused):
+                patterns = _patterns(unused)
+                self._use(None, {path for finding in findings for path in patterns.covering(finding.leaf.trail)})
+            findings = _ignored(findings, paths, Ignored.COMPUTED, "in computed_fields")
         if own := record.deploy.computed_fields:
-            findings = _ignored(findings, _patterns(own), set(), Ignored.COMPUTED, computed.WHY)
+            findings = _ignored(findings, own, Ignored.COMPUTED, computed.WHY)
         return findings
 
-    def _apply_entry(
-        self, number: int, record: Record, findings: list[Finding], notes: dict[int, str]
-    ) -> list[Finding]:
-        """Returns a new list. `notes` gets the position of each finding whose path the entry pins to another value."""
-        entry, unused = self._entries[number], self._unused_paths[number]
-        if record.live is None and (entry.kind or entry.namespace or entry.name):
-            unused.clear()  # The object has no fields to match, which is not the entry's fault.
-        name = f"ignore entry {number + 1}"
-        patterns = _patterns(entry.paths or _WHOLE_OBJECT)
-        result = list(findings)
+    def take_newly_used(self) -> list[RulePath]:
+        """What has left `unused` since the last call."""
+        found, self._newly_used = self._newly_used, []
+        return found
+
+    def _paths_of(self, number: int) -> tuple[str, ...]:
+        return self._entries[number].paths or _WHOLE_OBJECT
+
+    def _use(self, number: int | None, paths: Iterable[str]) -> None:
+        used = self.unused.intersection((number, path) for path in paths)
+        self.unused -= used
+        self._newly_used += used
+
+    def _apply_entries(self, numbers: list[int], record: Record, findings: list[Finding]) -> list[Finding]:
+        """All entries' paths are matched at once, since one object may have an entry for each of its fields."""
+        ranks_by_path = defaultdict(list)
+        for rank, number in enumerate(numbers):
+            entry = self._entries[number]
+            if record.live is None and (entry.kind or entry.namespace or entry.name):
+                self._use(number, self._paths_of(number))  # The object has no fields, which is not the entry's fault.
+            for path in self._paths_of(number):
+                ranks_by_path[path].append(rank)
+        has_unused = any((number, path) in self.unused for number in numbers for path in self._paths_of(number))
+        patterns, result = _patterns(tuple(ranks_by_path)), list(findings)
         for position, finding in enumerate(findings):
-            differs = finding.change is not Change.SAME
-            if not (differs or unused) or not (covering := patterns.covering(finding.leaf.trail)):
-                continue
+            if (has_unused or finding.change is not Change.SAME) and (paths := patterns.covering(finding.leaf.trail)):
+                covering = defaultdict(list)
+                for rank, path in sorted((rank, one) for one in paths for rank in ranks_by_path[one]):
+                    covering[numbers[rank]].append(path)
+                result[position] = self._under_entries(finding, covering)
+        return result
+
+    def _under_entries(self, finding: Finding, covering: dict[int, list[str]]) -> Finding:
+        """`covering` has, by entry, its paths that cover the finding. The last that accepts it gives the reason."""
+        differs, judged, note = finding.change is not Change.SAME, finding, None
+        for number, paths in covering.items():
+            entry, name = self._entries[number], f"ignore entry {number + 1}"
             is_by_manager = _is_by_manager(entry, finding)
             # A pinned entry is in use while its field differs, whoever has moved the value on.
             if is_by_manager or (differs and entry.is_pinned):
-                unused.difference_update(covering)
-            if not (differs and is_by_manager and _is_of_change(entry, finding, covering)):
+                self._use(number, paths)
+            if not (differs and is_by_manager and _is_of_change(entry, finding, paths)):
                 continue
             if entry.value is None or is_pinned_by(finding.leaf, entry.value):
-                result[position] = finding._replace(ignored=Ignored.RULE, why=entry.reason or name)
+                judged = finding._replace(ignored=Ignored.RULE, why=entry.reason or name)
             elif entry.paths:
-                notes[position] = f"{name} {mismatch(finding.leaf, entry.value)}"
-        return result
+                note = f"{name} {mismatch(finding.leaf, entry.value)}"
+        return judged._replace(why=f"{judged.why}; {note}") if note and judged.is_drift else judged
 
     def notices(self) -> Iterator[Notice]:
-        for number in self._expired:
-            message = f"{self._describe(number, with_paths=True)} has expired, and accepts nothing."
-            yield Notice(None, None, Code.EXPIRED_RULE, message)
-        for path in self._unused_computed:
-            yield Notice(None, None, Code.UNUSED_RULE, f"computed_fields: {path} matches no field.")
-        for number, paths in enumerate(self._unused_paths):
-            for path in paths:
+        for number in range(len(self._entries)):
+            if number not in self.in_force:
+                message = f"{self._describe(number, with_paths=True)} has expired, and accepts nothing."
+                yield Notice(None, None, Code.EXPIRED_RULE, message)
+        for owner, path in self.unused:
+            if owner is None:
+                yield Notice(None, None, Code.UNUSED_RULE, f"computed_fields: {path} matches no field.")
+            else:
                 place = "" if path == "." else f" at {path}"
-                yield Notice(None, None, Code.UNUSED_RULE, f"{self._describe(number)} matches no field{place}.")
+                yield Notice(None, None, Code.UNUSED_RULE, f"{self._describe(owner)} matches no field{place}.")
 
     def _describe(self, number: int, *, with_paths: bool = False) -> str:
         entry = self._entries[number].for_messages()
@@ -115,15 +134,11 @@ def _is_of_change(entry: IgnoreEntry, finding: Finding, covering: list[str]) -> 
     return any(parse_path(path) for path in covering)
 
 
-def _ignored(
-    findings: list[Finding], patterns: Patterns, unused: set[str], ignored: Ignored, why: str
-) -> list[Finding]:
-    """Also takes each pattern that matches a field, whether it differs or not, out of `unused`."""
-    result = list(findings)
-    for position, finding in enumerate(findings):
-        differs = finding.change is not Change.SAME
-        if (differs or unused) and (covering := patterns.covering(finding.leaf.trail)):
-            unused.difference_update(covering)
-            if differs:
-                result[position] = finding._replace(ignored=ignored, why=why)
-    return result
+def _ignored(findings: list[Finding], paths: tuple[str, ...], ignored: Ignored, why: str) -> list[Finding]:
+    patterns = _patterns(paths)
+    return [
+        finding._replace(ignored=ignored, why=why)
+        if finding.change is not Change.SAME and patterns.covering(finding.leaf.trail)
+        else finding
+        for finding in findings
+    ]

@@ -43,11 +43,11 @@ class Judge:
 
     def __init__(self, schemas: Schemas, rules: Rules, taken_at: datetime) -> None:
         self._schemas = schemas
-        self._matcher = Matcher(rules, taken_at)
+        self.matcher = Matcher(rules, taken_at)
         self._root = Trail()
 
     def verdict(self, record: Record) -> Verdict:
-        node, matcher = self._schemas.root(record.ref.gvk), self._matcher
+        node, matcher = self._schemas.root(record.ref.gvk), self.matcher
         if verdict := _not_compared(record):
             matcher.apply(record, [])
         elif record.live is not None and record.intent is Intent.DECLARED:
@@ -60,10 +60,6 @@ class Judge:
             impact=impact_of(record, node, verdict.action),
             notices=[*verdict.notices, *notices.of_record(record, is_foreseen=is_foreseen)],
         )
-
-    def rule_notices(self) -> list[Notice]:
-        """A warning for each rule that has expired, or has matched nothing in this pass."""
-        return list(self._matcher.notices())
 
 
 def _not_compared(record: Record) -> Verdict | None:

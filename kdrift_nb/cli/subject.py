@@ -8,11 +8,12 @@ from pathlib import Path
 
 import kdrift_nb as kd
 from kdrift_nb.cli import source_flags
+from kdrift_nb.io.files import as_path
 from kdrift_nb.projects.project import NothingToAudit
 from kdrift_nb.projects.sources import source_of
 from kdrift_nb.render.safe import one_line
 
-_COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "sensitive_fields")
+_COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "sensitive_fields", "previous")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     how.add_argument("--kubeconfig", metavar="FILE")
     how.add_argument("--compare", choices=["auto", "server", "local"])
     how.add_argument("--schema", choices=["auto", "v3", "legacy"])
+    how.add_argument(
+        "--previous", metavar="FILE", help="an earlier snapshot, whose dry-runs are reused where they hold"
+    )
     how.add_argument("--timeout", type=float, metavar="SECONDS", help="for each request")
     how.add_argument(
         "--sensitive-field", dest="sensitive_fields", action="append", metavar="PATH", help="hide its values"
@@ -41,6 +45,9 @@ class Subject:
         is_saved = args.snapshot is not None or args.demo
         if is_saved and (self._sources or self._options):
             raise kd.KdriftError("--snapshot and --demo are collected already, and take no source or collection flag.")
+        if args.previous and not as_path(args.previous).exists():  # As on the first night.
+            print(one_line(f"There is no {args.previous}, so every dry-run is sent."), file=sys.stderr)
+            self._options["previous"] = None
         self.project = None
         if args.inventory and len(self._sources) == 1:  # With no other source flag, it is added to the project's.
             with contextlib.suppress(NothingToAudit):

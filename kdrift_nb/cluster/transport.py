@@ -1,4 +1,4 @@
-"""The requests that an audit can make: GET, dry-runs, and a review of its own permissions."""
+"""The requests that an audit can make: GET, dry-runs, and reviews of its own user and permissions."""
 
 import logging
 import random
@@ -116,7 +116,8 @@ class Transport:
         return self._request(_Request("GET", path, query, headers={"Accept": accept}))
 
     def dry_run_apply(self, path: str, body: Json, manager: str) -> Answer:
-        query = {"fieldManager": manager, "force": "true"}
+        # To validate, the server would parse the body a second time, only to look for keys that are given twice.
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"}
         return self._dry_run("PATCH", path, query, yaml_safe_json(body), "application/apply-patch+yaml")
 
     def dry_run_patch(self, path: str, operations: list[Json]) -> Answer:
@@ -130,19 +131,23 @@ class Transport:
 
     def may(self, **attributes: str) -> bool | None:
         """Whether the user has a permission, or None if the server does not say. The review stores nothing."""
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectAccessReview",
-            "spec": {"resourceAttributes": attributes},
-        }
-        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        status = self._review(
+            "authorization.k8s.io/v1", "SelfSubjectAccessReview", spec={"resourceAttributes": attributes}
+        )
+        return None if status is None else bool(status.get("allowed"))
+
+    def user(self) -> Json | None:
+        """Who the server takes the user for, or None if it does not say. This review stores nothing either."""
+        user: Json | None = dig(self._review("authentication.k8s.io/v1", "SelfSubjectReview"), "userInfo")
+        return user
+
+    def _review(self, api_version: str, kind: str, **content: Json) -> Json | None:
+        path, review = f"/apis/{api_version}/{kind.lower()}s", {"apiVersion": api_version, "kind": kind, **content}
         try:
             answer = self._request(_Request("POST", path, body=orjson.dumps(review), headers={"Content-Type": _JSON}))
         except Unreadable:
             return None
-        if not answer.ok:
-            return None
-        return bool(dig(answer.body, "status", "allowed"))
+        return (answer.body.get("status") or {}) if answer.ok else None
 
     def version(self) -> Answer:
         """Any answer shows that the cluster is reachable. If there is none, the audit ends."""

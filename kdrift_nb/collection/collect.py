@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any, Literal
 
 from kdrift_nb.cluster.api_client import context_of_client
+from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.cluster.settings import Context
@@ -18,6 +20,7 @@ from kdrift_nb.collection.listing import list_where_cheaper
 from kdrift_nb.collection.observe import Observer
 from kdrift_nb.collection.reader import ClusterReader
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
+from kdrift_nb.collection.second_look import Conditions, Reuse
 from kdrift_nb.collection.targets import Target, plan_targets
 from kdrift_nb.collection.workers import consume_in_parallel, workers
 from kdrift_nb.errors import KdriftError
@@ -26,8 +29,11 @@ from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.model.inventory import Inventory
+from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, parse_path
 from kdrift_nb.redaction.digests import Digester
+from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.snapshot.archive import load
 from kdrift_nb.snapshot.provenance import Provenance, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Loaded, Reader, Source, optional_text
@@ -48,6 +54,7 @@ def collect(
     digest_key: str | bytes | None = None,
     progress: bool = True,
     client: Any = None,
+    previous: Snapshot | FilePath | None = None,
 ) -> Snapshot:
     """Reads the sources' objects from a cluster and dry-runs them. It never writes, and it keeps no secret.
 
@@ -61,6 +68,7 @@ def collect(
     sensitive_fields : paths whose values are secret, wherever else they appear.
     digest_key : makes secrets comparable between processes. Keep it as you keep the secrets.
     client : a `kubernetes.client.ApiClient` whose server and credentials to use, in place of a kubeconfig.
+    previous : an earlier snapshot, or its file. Those of its dry-runs that still hold are not sent again.
 
     >>> import kdrift_nb as kd
     >>> kd.collect(kd.manifests("deploy/"), kd.helm("shop"), kubeconfig="absent")  # doctest: +ELLIPSIS
@@ -73,7 +81,15 @@ def collect(
     if client is not None and (context or kubeconfig):
         raise KdriftError("Give a client, or a context and a kubeconfig, but not both.")
     options = _Options(schema, compare, timeout, concurrency, patterns, digest_key, progress)
-    return _collect_from(sources, kubeconfig, optional_text(context, "context"), client, options)
+    return _collect_from(sources, kubeconfig, optional_text(context, "context"), client, options, _opened(previous))
+
+
+def _opened(previous: Snapshot | FilePath | None) -> Snapshot | None:
+    if not isinstance(previous, Snapshot | str | os.PathLike | None):
+        raise KdriftError(
+            f"previous is a Snapshot or its file, not a {type(previous).__name__}. An audit has .snapshot."
+        )
+    return load(previous) if isinstance(previous, str | os.PathLike) else previous
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,16 +104,21 @@ class _Options:
 
 
 def _collect_from(
-    sources: tuple[Source, ...], kubeconfig: FilePath | None, context: str | None, client: Any, options: _Options
+    sources: tuple[Source, ...],
+    kubeconfig: FilePath | None,
+    context: str | None,
+    client: Any,
+    options: _Options,
+    previous: Snapshot | None,
 ) -> Snapshot:
     chosen = choose_context(kubeconfig, context) if client is None else context_of_client(client)
     # By its name, so that a later `kubectl config use-context` does not lead to another cluster.
     same_context = chosen.name if chosen.files else None
     again = partial(_collect_from, sources, kubeconfig, same_context, client, replace(options, progress=False))
-    return remember(_collect(sources, chosen, options), Provenance(again))
+    return remember(_collect(sources, chosen, options, previous), Provenance(again))
 
 
-def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options) -> Snapshot:
+def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, previous: Snapshot | None) -> Snapshot:
     schema, concurrency, patterns = options.schema, options.concurrency, options.patterns
     taken_at = datetime.now(UTC)
     transport = Transport(chosen, options.timeout, concurrency)
@@ -111,17 +132,23 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options) ->
             kinds |= {item.ref.gvk for item in inventory.items}
         _log.debug("The sources name %d resources.", len(plan.targets))
 
-        fetching = pool.submit(fetch_schemas, transport, plan.kinds_to_compare, schema)
+        def fetch_schemas_and_conditions(served: set[Served]) -> tuple[Schemas, dict[Gvk, str], Conditions]:
+            schemas, errors = fetch_schemas(transport, served, schema)
+            return schemas, errors, Conditions(cluster, schemas, () if options.compare == "local" else served)
+
+        fetching = pool.submit(fetch_schemas_and_conditions, plan.kinds_to_compare)
         identifying = pool.submit(cluster.identity)
+        digester = Digester(options.digest_key)
         listed = list_where_cheaper(transport, pool, plan.refs_by_kind)
-        schemas, schema_errors = fetching.result()
-        observer = Observer(cluster, schemas, schema_errors, listed, options.compare)
+        schemas, schema_errors, conditions = fetching.result()
+        reuse = Reuse(cluster, conditions, previous.contents if previous else None, digester)
+        observer = Observer(cluster, schemas, schema_errors, listed, options.compare, reuse)
 
         def observe(target: Target) -> Unredacted:
             return Unredacted.of(observer.observe(target), target, schemas, patterns)
 
         observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report)
-        contents = redacted_contents(observed, plan, schemas, patterns, Digester(options.digest_key))
+        contents = redacted_contents(observed, plan, schemas, patterns, digester)
         contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
         return Snapshot(chosen.name, cluster.version, taken_at, contents)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from kdrift_nb.analysis.managers import management_of
+from kdrift_nb.analysis.managers import Management, management_of
 from kdrift_nb.analysis.next_request import Patches, body_to_send, patches_for, sends_a_patch
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
@@ -61,11 +61,15 @@ def _is_of_same_version(answer: Answer, live: Live) -> bool:
     return Live(answer.body if answer.status == 200 else None, ()).version == live.version
 
 
+def body_as_sent(declared: Json, live: Live, node: Node, management: Management) -> Json:
+    known, _ = without_unknown(declared, live.body, node)
+    return body_to_send(known, live.body, node, management)
+
+
 def _send(transport: Transport, served: Served, node: Node, declared: Json, record: Record, live: Live) -> DryRun:
     management = management_of(record, node)
     manager = management.name or _NO_DEPLOYER
-    known, _ = without_unknown(declared, live.body, node)
-    body = body_to_send(known, live.body, node, management)
+    body = body_as_sent(declared, live, node, management)
     url = served.url(record.ref.namespace, record.ref.name)
     if live.body and sends_a_patch(management, node):
         original = management.original

@@ -1,6 +1,7 @@
 """What collection does for one object: read it, dry-run it, probe a refusal, and look up what is at stake."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import orjson
 
@@ -8,7 +9,7 @@ from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.cluster import Cluster
-from kdrift_nb.collection.dry_run import DryRun, send_dry_run
+from kdrift_nb.collection.dry_run import DryRun, body_as_sent, send_dry_run
 from kdrift_nb.collection.forms import stripped
 from kdrift_nb.collection.fresh_create import confirm_defaults
 from kdrift_nb.collection.listing import Listed
@@ -16,6 +17,7 @@ from kdrift_nb.collection.live import Live, with_live
 from kdrift_nb.collection.replacement.causes import requires_an_unknown_value
 from kdrift_nb.collection.replacement.impact_facts import impact_facts
 from kdrift_nb.collection.replacement.probes import explain_refusal, refusal_of_replace
+from kdrift_nb.collection.second_look import Reuse
 from kdrift_nb.collection.targets import Target
 from kdrift_nb.deployers.base import Method
 from kdrift_nb.errors import Unreadable
@@ -23,33 +25,46 @@ from kdrift_nb.io import limits
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.placeholders import ENCRYPTED
 from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
-from kdrift_nb.model.values import Json, scalars
+from kdrift_nb.model.values import Json, is_same, scalars
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.snapshot.contents import Receipt
 
 TOO_DEEP = f"The live object's nesting is deeper than the limit of {limits.DEPTH} levels."
 _GIVE_UP_AFTER = 24  # Lasting faults in a row on one kind, after which its other objects are not tried.
 
 
+class Observed(NamedTuple):
+    record: Record
+    receipt: Receipt | None = None  # For a dry-run that a second look may reuse.
+
+
 class Observer:
     def __init__(
-        self, cluster: Cluster, schemas: Schemas, schema_errors: dict[Gvk, str], listed: dict[Ref, Listed], compare: str
+        self,
+        cluster: Cluster,
+        schemas: Schemas,
+        schema_errors: dict[Gvk, str],
+        listed: dict[Ref, Listed],
+        compare: str,
+        reuse: Reuse,
     ) -> None:
         self._cluster = cluster
         self._schemas = schemas
         self._schema_errors = schema_errors
         self._listed = listed
         self._compare = compare
+        self._reuse = reuse
         self._faults_in_a_row: dict[Served, list[str]] = defaultdict(list)
 
-    def observe(self, target: Target) -> Record:
+    def observe(self, target: Target) -> Observed:
         """A fault makes the one record an error."""
         record, served = target.record, target.served
         if served is None:
-            return record
+            return Observed(record)
         listed, faults = self._listed.pop(record.ref, None), self._faults_in_a_row[served]
         if listed and listed.error:
-            return record._replace(error=listed.error)
+            return _failed(record, listed.error)
         has_given_up = len(faults) >= _GIVE_UP_AFTER
         try:
             if listed or not has_given_up:
@@ -57,35 +72,41 @@ class Observer:
                 target = target.fitted_to(live.body)
                 record = with_live(target.record, live)  # An error keeps this until its secrets are gathered.
             if has_given_up:
-                return record._replace(error=f"Not tried, as requests for this kind keep failing. {faults[-1]}")
+                return _failed(record, f"Not tried, as requests for this kind keep failing. {faults[-1]}")
             if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
-                return record._replace(error=self._schema_errors[served.gvk])
-            record = self._steps(record, target.body, served, live)
+                return _failed(record, self._schema_errors[served.gvk])
+            observed = self._steps(record, target.body, served, live)
         except objects.Refused as error:
-            return record._replace(error=str(error))
+            return _failed(record, str(error))
         except Unreadable as error:
             faults.append(str(error))
-            return record._replace(error=str(error))
+            return _failed(record, str(error))
         except (orjson.JSONEncodeError, RecursionError):
-            return target.record._replace(error=TOO_DEEP)
+            return _failed(target.record, TOO_DEEP)
         self._faults_in_a_row[served] = []
-        return record
+        return observed
 
     def _read(self, served: Served, ref: Ref, listed: Listed | None) -> Live:
         if listed:
             return Live(orjson.loads(listed.text or b"null"), listed.warnings)
         return Live.read(self._cluster.transport, served, ref)
 
-    def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Record:
-        transport, node = self._cluster.transport, self._schemas.root(served.gvk)
+    def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Observed:
+        node, receipt = self._schemas.root(served.gvk), None
         # The server may refuse to create what is left of it.
         lacks_values = live.body is None and (record.deploy.part_managers or ENCRYPTED in scalars(body))
         if record.intent is Intent.DECLARED and self._compare != "local" and not lacks_values:
-            sent = send_dry_run(transport, served, node, body, record, live)
-            record, live = self._with_answer(sent, served, node), sent.live
+            if reused := self._reuse.earlier_dry_run(record, body, served):
+                record, receipt = reused
+            else:
+                sent = send_dry_run(self._cluster.transport, served, node, body, record, live)
+                record, live = self._with_answer(sent, served, node), sent.live
+                receipt = self._reuse.receipt_for(record, body, served)
+            if record.dry_run:
+                record = self._with_follow_ups(record, body, served, node, live)
         if live.body and not record.error:
             record = record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body))
-        return record
+        return Observed(record, receipt)
 
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
         if not sent.answer.ok:
@@ -94,10 +115,22 @@ class Observer:
             return sent.record._replace(dry_run={})  # The answer to a create differs on every run.
         if sent.result is None:
             return sent.record
-        record = sent.record._replace(dry_run=stripped(sent.result), dry_run_is_patch=sent.patch is not None)
-        if management_of(record, node).method is Method.REPLACE:
-            record = record._replace(refusal=refusal_of_replace(self._cluster, served, node, sent))
-        return record._replace(confirmed_defaults=confirm_defaults(self._cluster.transport, served, node, record, sent))
+        result, live = stripped(sent.result), sent.record.live
+        return sent.record._replace(
+            dry_run=live if is_same(result, live) else result, dry_run_is_patch=sent.patch is not None
+        )
+
+    def _with_follow_ups(self, record: Record, body: Json, served: Served, node: Node, live: Live) -> Record:
+        """The questions that a dry-run which passed leaves open. Every look asks them anew."""
+        if record.metadata.was_only_applied and not record.deploy.options:
+            return record
+        management = management_of(record, node)
+        if management.method is Method.REPLACE:
+            whole = body_as_sent(body, live, node, management)
+            record = record._replace(refusal=refusal_of_replace(self._cluster, served, node, record, whole))
+        return record._replace(
+            confirmed_defaults=confirm_defaults(self._cluster.transport, served, node, record, body, live)
+        )
 
     def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:
         record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
@@ -118,3 +151,7 @@ class Observer:
         if sent.patch and not sent.patch.body:
             return record  # The deployer has nothing to change, so it sends no request that could be refused.
         return record._replace(refusal=explain_refusal(self._cluster, served, node, sent))
+
+
+def _failed(record: Record, error: str) -> Observed:
+    return Observed(record._replace(error=error))

@@ -4,6 +4,7 @@ import re
 
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Answer, Transport
+from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Ref
 
 _AUTHORIZER = re.compile(r'is forbidden: User ".*" cannot \w+ resource')
@@ -14,6 +15,14 @@ class Permissions:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._denied: set[tuple[str, Served, str]] = set()
+        self._review = Once(self._ask)
+
+    def is_granted(self, verb: str, served: Served, namespace: str) -> bool:
+        """For all objects of the kind there. For a user who may in every namespace, it takes one review."""
+        return bool(self._review(verb, served, "") or (namespace and self._review(verb, served, namespace)))
+
+    def _ask(self, verb: str, served: Served, namespace: str) -> bool | None:
+        return self._transport.may(verb=verb, group=served.gvk.group, resource=served.plural, namespace=namespace)
 
     def are_lacking(self, answer: Answer, verb: str, served: Served, ref: Ref) -> bool:
         if answer.status != 403:

@@ -6,7 +6,7 @@ import orjson
 
 from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.source_lines import with_field_lines
-from kdrift_nb.collection.observe import TOO_DEEP
+from kdrift_nb.collection.observe import TOO_DEEP, Observed
 from kdrift_nb.collection.targets import Plan, Target
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, print_path
@@ -19,7 +19,7 @@ from kdrift_nb.redaction.redactor import Redactor
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.snapshot.codec import decode, encode
-from kdrift_nb.snapshot.contents import Contents
+from kdrift_nb.snapshot.contents import Contents, Receipt
 
 
 class Unredacted(NamedTuple):
@@ -33,9 +33,11 @@ class Unredacted(NamedTuple):
     found: set[str]  # The other secrets to look for there.
     as_written: list[Any]  # To take out of this record's messages.
     needs_redaction: bool  # Whether or not a secret of another record is in it.
+    receipt: Receipt | None
 
     @classmethod
-    def of(cls, record: Record, target: Target, schemas: Schemas, sensitive_fields: tuple[Path, ...]) -> Self:
+    def of(cls, observed: Observed, target: Target, schemas: Schemas, sensitive_fields: tuple[Path, ...]) -> Self:
+        record, receipt = observed
         gvk, patterns = record.ref.gvk, sensitive_fields + target.sensitive
         try:
             if target.find_line:
@@ -56,7 +58,9 @@ class Unredacted(NamedTuple):
                 value for side in (target.body, record.live or {}) for value in secret_objects.values_of(side)
             )
         needs_redaction = bool(gvk.is_secret or marked or recognized or has_message)
-        return cls(gvk, line, patterns, matched, marked, found, as_written, needs_redaction)
+        return cls(
+            gvk, line, patterns, matched, marked, found, as_written, needs_redaction, None if record.error else receipt
+        )
 
 
 def redacted_contents(
@@ -78,8 +82,16 @@ def redacted_contents(
     for pattern in sorted(set(sensitive_fields).difference(*(item.matched for item in observed)), key=print_path):
         message = f"sensitive_fields: {print_path(pattern)} matches no field, so it hides nothing."
         notices.append(Notice(None, None, Code.UNUSED_RULE, message))
+    lines, receipts = tuple(map(redacted, observed)), {}
+    for position, (item, line) in enumerate(zip(observed, lines, strict=True)):
+        if receipt := item.receipt:
+            is_hidden = line != item.line
+            receipts[position] = (
+                receipt._replace(fingerprint=digester.keyed(receipt.fingerprint)) if is_hidden else receipt
+            )
     return Contents(
-        lines=tuple(map(redacted, observed)),
+        lines=lines,
+        receipts=receipts,
         schemas=redactor.redact_schemas(schemas),
         notices=tuple(notice._replace(message=redactor.scrub(notice.message)) for notice in notices),
         digest_key_id=digester.key_id,
@@ -88,8 +100,7 @@ def redacted_contents(
 
 def _with_defaults_noted(record: Record, node: Node) -> Record:
     """Some defaults follow from other values, as a pull policy does from the image, which may be hidden next."""
-    owns_defaults = any(not manager.is_apply and not manager.subresource for manager in record.metadata.managers)
-    if not (record.declared and record.live and owns_defaults) or record.ref.gvk.is_secret:
+    if not (record.declared and record.live) or record.metadata.was_only_applied or record.ref.gvk.is_secret:
         return record
     same = (finding.leaf for finding in preview_apply(record, node).findings if finding.change is Change.SAME)
     return record._replace(confirmed_defaults=tuple(leaf.trail.text for leaf in same if leaf.declared is None))

@@ -39,12 +39,12 @@ class ContextFiles:
     def __init__(self, out: Path, context: str) -> None:
         name = file_name(context)
         self._out = out
-        self._snapshot = out / "snapshots" / f"{name}.kdrift"
+        self.snapshot = out / "snapshots" / f"{name}.kdrift"
         self._partitions = {frame: out / frame / f"context={name}" for frame in FRAMES}
 
     def replace(self, snapshot: bytes, parquet_by_frame: Mapping[str, bytes]) -> None:
         with _locked(self._out):
-            _write(self._snapshot, snapshot, private=True)
+            _write(self.snapshot, snapshot, private=True)
             for frame, partition in self._partitions.items():
                 _write(partition / "part.0.parquet", parquet_by_frame[frame], private=False)
 
@@ -52,10 +52,10 @@ class ContextFiles:
         """Removes what it can, and returns what is still there."""
         with _locked(self._out):
             with contextlib.suppress(OSError):
-                self._snapshot.unlink()
+                self.snapshot.unlink()
             for partition in self._partitions.values():
                 shutil.rmtree(partition, ignore_errors=True)
-            return [path for path in (self._snapshot, *self._partitions.values()) if os.path.lexists(path)]
+            return [path for path in (self.snapshot, *self._partitions.values()) if os.path.lexists(path)]
 
 
 def _write(path: Path, data: bytes, *, private: bool) -> None:

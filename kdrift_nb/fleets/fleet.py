@@ -113,7 +113,7 @@ class Fleet:
 
     def _baselines(self, baseline: Any) -> dict[str, Snapshot]:
         if isinstance(baseline, Fleet):
-            return {context: report.snapshot() for context, report in baseline._reports.items() if not report.error}
+            return snapshots_of(baseline)
         return {} if baseline is None else baselines_by_context(baseline, next(iter(self._tasks.values())).out)
 
     def _decisions(self, conditions: tuple[FailOn, ...], baselines: dict[str, Snapshot]) -> dict[str, Decision]:
@@ -146,6 +146,10 @@ class Fleet:
     def _repr_html_(self) -> str:
         counts_by_context = {context: report.counts for context, report in self._reports.items()}
         return html.fleet(self._headline(), self._clusters, counts_by_context)
+
+
+def snapshots_of(fleet: Fleet) -> dict[str, Snapshot]:
+    return {context: report.snapshot() for context, report in fleet._reports.items() if not report.error}
 
 
 def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:

@@ -5,12 +5,14 @@ import os
 import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from kdrift_nb.audit import check_rules
 from kdrift_nb.collection.collect import check_sources, collect
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.fleets.fleet import Fleet
+from kdrift_nb.fleets.baselines import previous_by_context
+from kdrift_nb.fleets.fleet import Fleet, snapshots_of
 from kdrift_nb.fleets.task import Task, TaskReport, failed, run
 from kdrift_nb.fleets.worker import run_in_own_process
 from kdrift_nb.io.arguments import texts
@@ -27,12 +29,14 @@ def fleet(
     out: FilePath,
     rules: Rules | None = None,
     executor: Executor | None = None,
+    previous: Any = None,
     **options: Any,
 ) -> Fleet:
     """Audits each context as one task, which writes its snapshot and its frames under `out`.
 
     `executor` is any `concurrent.futures.Executor`, such as Dask's `Client.get_executor()`. The default runs a local
     process for each context. `options` go to `collect`. A cluster that fails is an error row and stops nothing else.
+    `previous` is an earlier fleet or its `out`, or a list or a map of snapshots, whose dry-runs each task may reuse.
 
     >>> import kdrift_nb as kd
     >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
@@ -47,15 +51,15 @@ def fleet(
     _check_options(options)
     folder = make_folder(out)
     task_options = options | {"progress": False}
-    tasks = [
-        Task(sources=sources, context=name, out=folder, rules=rules, options=task_options, run_id=uuid.uuid4().hex)
-        for name in names
-    ]
+    earlier = snapshots_of(previous) if isinstance(previous, Fleet) else previous_by_context(previous, names)
+    tasks = [Task(sources, name, folder, rules, task_options, uuid.uuid4().hex, earlier.get(name)) for name in names]
     show_progress = options.get("progress", True)
     if executor is not None:
-        return Fleet(tasks, _run_all(executor, run, tasks, show_progress))
-    with ThreadPoolExecutor(os.cpu_count()) as threads:  # Each thread only waits for its process.
-        return Fleet(tasks, _run_all(threads, run_in_own_process, tasks, show_progress))
+        reports = _run_all(executor, run, tasks, show_progress)
+    else:
+        with ThreadPoolExecutor(os.cpu_count()) as threads:  # Each thread only waits for its process.
+            reports = _run_all(threads, run_in_own_process, tasks, show_progress)
+    return Fleet([replace(task, previous=None) for task in tasks], reports)
 
 
 def fleet_of_one(snapshot: Snapshot, out: FilePath, rules: Rules) -> Fleet:

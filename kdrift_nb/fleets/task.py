@@ -31,6 +31,7 @@ class Task:
     rules: Rules | None
     options: dict[str, Any] = field(repr=False)
     run_id: str  # Dask takes two tasks with equal arguments for one, and would answer from an earlier run.
+    previous: Snapshot | Path | None = None  # A file may be absent, as after a run in which this context failed.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,8 @@ class TaskReport:
 def run(task: Task, collected: Snapshot | None = None) -> TaskReport:
     start = time.monotonic()
     try:
-        snapshot = collected or collect(*task.sources, context=task.context, **task.options)
+        previous = None if isinstance(task.previous, Path) and not task.previous.exists() else task.previous
+        snapshot = collected or collect(*task.sources, context=task.context, previous=previous, **task.options)
         result = result_of(snapshot.audit(task.rules))
         with _temporary_file() as path:
             snapshot.save(path)

@@ -88,6 +88,11 @@ class LiveMetadata(NamedTuple):
     uid: str | None = None
     owners: tuple[Owner, ...] = ()
 
+    @property
+    def was_only_applied(self) -> bool:
+        """By server-side apply, which owns only what it sent. Any other writer may own defaults."""
+        return all(manager.is_apply or manager.subresource for manager in self.managers)
+
 
 class Outcome(StrEnum):
     FORBIDDEN = "forbidden"  # The user may not dry-run.

@@ -25,6 +25,7 @@ class Action(StrEnum):
 class Basis(StrEnum):
     SERVER = "server"
     LOCAL = "local"
+    REUSED = "reused"  # The server's dry-run, from an earlier look.
 
 
 class Change(StrEnum):

@@ -15,6 +15,7 @@ from kdrift_nb.io.files import read_bytes
 from kdrift_nb.io.settings_file import parse_settings
 from kdrift_nb.projects.sources import CALLS, path_from, source_of
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
+from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source, optional_text
 
 _SUBJECTS = ("sources", "snapshot", "demo")
@@ -62,8 +63,9 @@ class Settings:
             raise KdriftError(f"Give only one of {' and '.join(subjects)}.")
         options = {key: given[key] for key in _OPTIONS if key in given}
         optional_text(options.get("context"), "context")
-        if "kubeconfig" in options:
-            options["kubeconfig"] = path_from(folder, options["kubeconfig"])
+        for key in options.keys() & {"kubeconfig", "previous"}:
+            if not isinstance(options[key], Snapshot):
+                options[key] = path_from(folder, options[key])
         if "snapshot" in given or "demo" in given:  # These have their own context.
             options.pop("context", None)
         return cls(

@@ -22,6 +22,10 @@ class Digester:
             self._key = hashlib.pbkdf2_hmac("sha256", given, b"kdrift-nb digest key", 200_000)
         self.key_id = hmac.digest(self._key, b"key id", "sha256")[:8].hex()
 
+    def keyed(self, fingerprint: str) -> str:
+        """For a hash of something that holds a secret, against which guesses could otherwise be tested."""
+        return hmac.digest(self._key, f"fingerprint {fingerprint}".encode(), "sha256")[:16].hex()
+
     def digested(self, value: Any, node: Node = OPAQUE) -> Any:
         """The value with a marker in place of each scalar. Two spellings of one value get the same marker."""
         if isinstance(value, dict):

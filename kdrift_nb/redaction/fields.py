@@ -66,18 +66,24 @@ def _is_encrypted_list(value: Any, node: Node) -> bool:
 
 def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Field]:
     """Every leaf, but for those that name the object."""
-    marked_ids = {(id(container), key) for container, key in marked}
-    found = []
+    walk = _Walk({(id(container), key) for container, key in marked}, [])
+    walk.visit((), node, _roots(sides), is_below_marked=False, in_encrypted_list=False)
+    return walk.found
 
-    def visit(path: Path, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool) -> None:
+
+class _Walk(NamedTuple):
+    marked_ids: set[tuple[int, Any]]
+    found: list[Field]
+
+    def visit(self, path: Path, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool) -> None:
         values = [container[key] for container, key in slots]
-        is_marked = bool(marked_ids) and any((id(container), key) in marked_ids for container, key in slots)
+        is_marked = bool(self.marked_ids) and any((id(container), key) in self.marked_ids for container, key in slots)
         kinds = set(map(type, values))
         if kinds != {dict} and kinds != {list}:
             # A list's keys are addresses, like a map's: a path above them leaves them readable.
             if path not in _IDENTITY:
                 is_covered = is_marked or (is_below_marked and not is_list_key(path))
-                found.append(Field(path, node, slots, is_covered, in_encrypted_list))
+                self.found.append(Field(path, node, slots, is_covered, in_encrypted_list))
             return
         in_encrypted_list = in_encrypted_list or _is_encrypted_list(values[0], node)
         below: dict[Step, list[Slot]] = {}
@@ -87,7 +93,4 @@ def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Fie
                 if item is not None:
                     below.setdefault(step, []).append((value, key))
         for step, places in below.items():
-            visit((*path, step), node.at(step), places, is_marked or is_below_marked, in_encrypted_list)
-
-    visit((), node, _roots(sides), is_below_marked=False, in_encrypted_list=False)
-    return found
+            self.visit((*path, step), node.at(step), places, is_marked or is_below_marked, in_encrypted_list)

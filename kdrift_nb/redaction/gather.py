@@ -71,9 +71,10 @@ def recognized_in(found: Field) -> Iterator[Any]:
 
 def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
     """`line` is the record as JSON."""
-    if not recognize.may_be_in(line) and ENCRYPTED.encode() not in line:
+    sides = sides_of(record)
+    if ENCRYPTED.encode() not in line and not (recognize.may_be_in(line) and recognize.may_be_below(sides)):
         return set()
-    return {value for found in fields_of(sides_of(record), node, ()) for value in recognized_in(found)}
+    return {value for found in fields_of(sides, node, ()) for value in recognized_in(found)}
 
 
 def marked_values(record: Record, node: Node, patterns: Sequence[Path]) -> list[Any]:

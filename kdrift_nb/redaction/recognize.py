@@ -16,6 +16,8 @@ _URL_PASSWORD = re.compile(r"""://[^/\s:\["]{0,256}:(?![0-9]+[/?#,;'])([^\s"]{1,
 _QUERY_PASSWORD = re.compile(r"""[?&;][Pp]assword=([^\s&;"]+)""")
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=["']?([^\s"']+)""")
 _NAME_AND_VALUE = re.compile(r"""\bname"?: ?"?([\w.-]+)"?,?\s*"?value"?: ?["']?([^"'\n]+)""")
+# Each of the patterns above needs one of these.
+_SIGN_IN_TEXT = re.compile("|".join(map(re.escape, ("=", "@", "value", *_KEY_ARMOUR, *_ENCODED_ARMOUR))))
 _REFERENCE = re.compile(r"\$[({A-Z]|\{\{|%\(?\w+[%)]|<[\w -]+>$")  # To a value that stands elsewhere.
 
 _UPPER_CASE_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
@@ -58,6 +60,8 @@ def variable_name(container: Any, key: Any) -> str | None:
 
 def secrets_in_text(text: str) -> Iterator[str]:
     """The secret parts. Of a private key in base64, that is the whole text."""
+    if not _SIGN_IN_TEXT.search(text):
+        return
     if any(form in text for form in _ENCODED_ARMOUR):
         yield text
     yield from filter(None, map(str.strip, _PRIVATE_KEY.findall(text)))
@@ -73,6 +77,20 @@ def may_be_in(json_text: bytes) -> bool:
     if any(hint in json_text for hint in _HINTS) or (b"@" in json_text and b"://" in json_text):
         return True
     return b"value" in json_text and any(_says_secret(name.decode()) for name in _NAMES_IN_JSON.findall(json_text))
+
+
+def may_be_below(container: Any) -> bool:
+    """The same for a map or a list. It is right more often, and costs less than pairing the sides' fields."""
+    for key, item in container.items() if type(container) is dict else enumerate(container):
+        if type(item) is str:
+            if _SIGN_IN_TEXT.search(item) and any(secrets_in_text(item)):
+                return True
+        elif type(item) in (dict, list) and may_be_below(item):
+            return True
+        may_be_named = key == "value" or (type(key) is str and key.isupper())
+        if may_be_named and (name := variable_name(container, key)) and _says_secret(name):
+            return True
+    return False
 
 
 def scrub(message: str, mask: str) -> str:

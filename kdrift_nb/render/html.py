@@ -118,7 +118,7 @@ class _Resource(NamedTuple):
     warnings: list[Row]
 
     def drawn(self, detail: Detail, blocks: Sequence[Block] = ()) -> Markup:
-        has_dry_run = self.owner["basis"] == Basis.SERVER
+        has_dry_run = self.owner["basis"] in (Basis.SERVER, Basis.REUSED)
         with_dry_run = has_dry_run and any(row["dry_run"] != row["declared"] for row in self.rows)
         return Markup(macro("resource.resource", *self, blocks, with_dry_run, detail))
 

@@ -6,12 +6,14 @@ row is the three numbers that point to them. The loop over findings uses plain t
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.model.markers import SECRET, holds_secret
@@ -34,6 +36,15 @@ class RowPaths(NamedTuple):
         is_covered = np.array([any(map(trail.under, patterns)) for trail in self.trails], dtype=bool)
         return is_covered[self.numbers]
 
+    def joined(self, other: "RowPaths") -> "RowPaths":
+        return RowPaths(self.trails + other.trails, np.concatenate([self.numbers, other.numbers + len(self.trails)]))
+
+    def taken(self, rows: Any) -> "RowPaths":
+        """Of these rows, and with no other trails."""
+        numbers = self.numbers[rows]
+        occurs = np.bincount(numbers, minlength=len(self.trails)) > 0
+        return RowPaths(list(compress(self.trails, occurs)), (occurs.cumsum(dtype=np.int32) - 1)[numbers])
+
 
 class _Numbering(dict[Any, int]):
     """Gives each distinct key the next number when it is first looked up."""
@@ -44,16 +55,25 @@ class _Numbering(dict[Any, int]):
         return number
 
 
+class Fields(NamedTuple):
+    frame: pd.DataFrame
+    paths: RowPaths
+
+
 class FieldsBuilder:
-    def __init__(self) -> None:
+    """Rows are numbered as they are added, after those of an earlier frame from which some are carried over."""
+
+    def __init__(self, earlier: Fields | None = None) -> None:
+        self._earlier = earlier
+        self._first = len(earlier.frame) if earlier else 0
         self._trails = _Numbering()
         self._values = _Numbering()
         self._judgements = _Numbering()
         self._numbers = array("i")  # Three for each row.
-        self._rows_per_resource: list[int] = []
 
-    def add(self, findings: Sequence[Finding]) -> None:
-        """Adds the rows of the next resource."""
+    def add(self, findings: Sequence[Finding]) -> range:
+        """Adds the rows of one resource, and returns their numbers."""
+        start = self._first + len(self._numbers) // 3
         trails, values, judgements = self._trails, self._values, self._judgements
         numbers: list[int] = []
         for finding in sorted(findings, key=attrgetter("leaf.trail.text")):
@@ -70,23 +90,47 @@ class FieldsBuilder:
                 judgement += (finding.user, finding.written_at)
             numbers += (trails[leaf.trail], values[sides], judgements[judgement])
         self._numbers.fromlist(numbers)
-        self._rows_per_resource.append(len(findings))
+        return range(start, start + len(findings))
 
-    def build(self, resources: pd.DataFrame) -> tuple[pd.DataFrame, RowPaths]:
-        """`resources` has a row for each call of `add`, in the same order."""
+    def build(self, resources: pd.DataFrame, rows: Sequence[range]) -> Fields:
+        """`rows` has the numbers of each resource's rows."""
         trail_numbers, value_numbers, judgement_numbers = np.array(self._numbers, dtype=np.int32).reshape(-1, 3).T
-        resource_numbers = np.arange(len(resources)).repeat(self._rows_per_resource)
         values = frames.table([_value_cells(sides) for sides in self._values], [], frames.VALUES)
-        columns = {
-            **_columns_at(resources[list(frames.IDENTITY)], resource_numbers),
-            **_columns_at(values, value_numbers),
-            **_columns_at(_judgement_table(self._judgements), judgement_numbers),
-        }
-        paths = frames.column([trail.text for trail in self._trails], frames.NAME)
-        levels: Any = [resources.index, paths.categories]
-        codes: Any = [resource_numbers, paths.codes[trail_numbers]]
+        columns = _columns_at(values, value_numbers) | _columns_at(
+            _judgement_table(self._judgements), judgement_numbers
+        )
+        paths = RowPaths(list(self._trails), trail_numbers)
+        if self._earlier:
+            columns = {name: _joined(self._earlier.frame[name].array, column) for name, column in columns.items()}
+            paths = self._earlier.paths.joined(paths)
+
+        sizes, starts = np.array([(len(one), one.start) for one in rows], dtype=np.int64).reshape(-1, 2).T
+        resource_numbers = np.arange(len(resources)).repeat(sizes)
+        order = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+        if self._earlier or not np.array_equal(order, np.arange(len(order))):
+            columns = {name: _taken(column, order, frames.FIELDS[name]) for name, column in columns.items()}
+        paths = paths.taken(order)
+        texts = frames.column([trail.text for trail in paths.trails], frames.NAME)
+        levels: Any = [resources.index, texts.categories]
+        codes: Any = [resource_numbers, texts.codes[paths.numbers]]
         index = pd.MultiIndex(levels, codes, names=["resource", "path"])
-        return pd.DataFrame(columns, index, copy=False), RowPaths(list(self._trails), trail_numbers.copy())
+        identity = _columns_at(resources[list(frames.IDENTITY)], resource_numbers)
+        return Fields(pd.DataFrame(identity | columns, index, copy=False), paths)
+
+
+def _joined(one: Any, other: Any) -> Any:
+    if isinstance(one, pd.Categorical):
+        return union_categoricals([one, other])
+    return pd.concat([pd.Series(one), pd.Series(other)], ignore_index=True).array
+
+
+def _taken(column: Any, order: Any, dtype: Any) -> Any:
+    """A column of names has as its categories those that occur, in order."""
+    taken = column.take(order)
+    if dtype is not frames.NAME:
+        return taken
+    occurs = np.bincount(taken.codes + 1, minlength=len(taken.categories) + 1)[1:] > 0
+    return taken.set_categories(pd.Index(sorted(taken.categories[occurs]), dtype=str))
 
 
 def _columns_at(frame: pd.DataFrame, positions: Any) -> dict[Any, Any]:

@@ -16,6 +16,7 @@ from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Claim, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
+from kdrift_nb.results.judged import Judgements
 from kdrift_nb.results.status import overall_status
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
@@ -50,6 +51,7 @@ class Result:
     row_paths: RowPaths
     inventory: pd.DataFrame | None  # None where the snapshot has none.
     has_log: bool
+    judgements: Judgements | None  # None with an audit log, on which they would depend too.
     focus: Focus | None = None
     _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in `_contents`.
     _contents: Contents
@@ -90,6 +92,12 @@ class Result:
 
     def schema(self, gvk: Gvk) -> Node:
         return self._contents.schemas.root(gvk)
+
+    def judges_alike(self, contents: Contents, rules: Rules) -> bool:
+        """Whether a record of these contents gets this result's verdict under these rules, but for ignore entries."""
+        settings = ("computed_fields", "people", "controllers", "subresources")
+        is_alike = all(getattr(rules, name) == getattr(self.rules, name) for name in settings)
+        return is_alike and contents.schemas == self._contents.schemas
 
     def record(self, resource: str) -> Record:
         return self._unmanaged.get(resource) or decode(self._contents.lines[self._positions[resource]])

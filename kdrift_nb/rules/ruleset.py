@@ -96,13 +96,16 @@ class Rules:
         """
         if not isinstance(other, Rules):
             return NotImplemented
-        return Rules(
+        both = Rules(
             computed_fields=_unique(self.computed_fields + other.computed_fields),
-            ignore=[entry.as_dict() for entry in _unique(self._entries + other._entries)],
             people=_unique(self.people + other.people),
             subresources="all" if "all" in (self.subresources, other.subresources) else "controllers",
             controllers=_unique(self.controllers + other.controllers),
         )
+        object.__setattr__(
+            both, "_entries", tuple(_unique(self._entries + other._entries))
+        )  # They are checked already.
+        return both
 
     @classmethod
     def from_file(cls, path: FilePath) -> "Rules":

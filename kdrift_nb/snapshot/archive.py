@@ -24,7 +24,7 @@ from kdrift_nb.model.values import Json, of_type
 from kdrift_nb.model.vocabulary import Code, SchemaSource
 from kdrift_nb.schema.schemas import KindSchema, Schemas
 from kdrift_nb.snapshot import codec, format_1, inventory_codec
-from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
+from kdrift_nb.snapshot.contents import ClusterIdentity, Contents, Receipt
 from kdrift_nb.snapshot.snapshot import Snapshot
 
 FORMAT = 4
@@ -34,6 +34,7 @@ _HEADER = "snapshot.json"
 _SCHEMAS = "schemas.json"
 _RECORDS = "resources.jsonl"
 _INVENTORY = "inventory.jsonl"
+_RECEIPTS = "dry-runs.json"
 _BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 # What decoding raises on JSON of the wrong shape.
 _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
@@ -64,6 +65,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         archive.writestr(_HEADER, orjson.dumps(header, option=orjson.OPT_INDENT_2))
         archive.writestr(_SCHEMAS, orjson.dumps({"kinds": kinds, "definitions": contents.schemas.definitions}))
         _write_lines(archive, _RECORDS, contents.lines)
+        archive.writestr(_RECEIPTS, orjson.dumps([[position, *one] for position, one in contents.receipts.items()]))
         if contents.inventory is not None:
             _write_lines(archive, _INVENTORY, map(inventory_codec.encode, contents.inventory.items))
 
@@ -115,9 +117,18 @@ def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
     if header["format"] >= 3:  # No release of an earlier format took an inventory.
         plurals = {kind: of_type(str, plural) for kind, plural in header["plurals"].items()}
         contents = replace(contents, inventory=_read_inventory(archive, header), plurals=plurals)
+    if header["format"] >= 4:
+        receipts = {
+            of_type(int, position): _receipt(*rest) for position, *rest in orjson.loads(archive.read(_RECEIPTS))
+        }
+        contents = replace(contents, receipts=receipts)
     _check(contents)
     taken_at = datetime.fromisoformat(header["taken_at"]).astimezone(UTC)
     return Snapshot(of_type(str, header["context"]), of_type(str, header["server_version"]), taken_at, contents)
+
+
+def _receipt(fingerprint: Any, *flags: Any) -> Receipt:
+    return Receipt(of_type(str, fingerprint), *(of_type(bool, flag) for flag in flags))
 
 
 def _read_inventory(archive: zipfile.ZipFile, header: Json) -> Inventory | None:

@@ -25,7 +25,7 @@ from kdrift_nb.model.records import (
     Refreshed,
     Refusal,
 )
-from kdrift_nb.model.values import Json, compact_json, dig, of_type
+from kdrift_nb.model.values import Json, compact_json, dig, is_same, of_type
 from kdrift_nb.model.vocabulary import Origin
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
@@ -53,8 +53,7 @@ def encode(record: Record) -> bytes:
     }
     line = {key: value for key, value in line.items() if value}
     line |= {key: value for key in _MAY_BE_EMPTY if (value := getattr(record, key)) is not None}
-    # Compared as text, since true == 1.
-    if record.live and record.dry_run and orjson.dumps(record.live) == orjson.dumps(record.dry_run):
+    if record.live and (record.dry_run is record.live or is_same(record.dry_run, record.live)):
         line["dry_run"] = _SAME_AS_LIVE
     return compact_json(line)
 

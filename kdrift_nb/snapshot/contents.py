@@ -21,6 +21,15 @@ class ClusterIdentity(NamedTuple):
     address_digest: str | None = None  # SHA-256 of the server's URL.
 
 
+class Receipt(NamedTuple):
+    """What a second look needs in order to reuse one record's dry-run."""
+
+    fingerprint: str  # Of all that the dry-run depends on. It is keyed where the record holds a secret.
+    changes_nothing: bool
+    is_patch: bool
+    is_reused: bool  # This look did not send it.
+
+
 @dataclass(frozen=True, eq=False)
 class Contents:
     lines: tuple[bytes, ...]  # One for each record, in order of key. As text they take a sixth of the memory.
@@ -30,6 +39,7 @@ class Contents:
     cluster: ClusterIdentity = field(default_factory=ClusterIdentity)
     inventory: Inventory | None = None  # None where none was taken.
     plurals: Mapping[str, str] = field(default_factory=dict)  # By group and kind. Formats 1 and 2 have none.
+    receipts: Mapping[int, Receipt] = field(default_factory=dict)  # By position in `lines`.
 
     def records(self) -> Iterator[Record]:
         return map(decode, self.lines)

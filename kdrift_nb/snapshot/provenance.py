@@ -12,7 +12,7 @@ from kdrift_nb.snapshot.snapshot import Snapshot
 
 
 class Provenance(NamedTuple):
-    again: Callable[[], Snapshot] | None = None  # Makes a new snapshot in the same way.
+    again: Callable[[Snapshot], Snapshot] | None = None  # Makes a new snapshot in the same way, as a second look.
     rules_file: Path | None = None  # The project's.
     log_files: tuple[Path, ...] = ()  # The project's audit logs.
     folder: Path = Path()  # Where the names of the source files start.

@@ -122,7 +122,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         assert self._provenance.again is not None
         self._draw_header(is_busy=True)
         try:
-            snapshot, log, files = self._provenance.again(), log_of(self._audit), self._provenance.log_files
+            snapshot = self._provenance.again(self._audit.snapshot)
+            log, files = log_of(self._audit), self._provenance.log_files
             if log is not None and files:  # They have grown since.
                 log = audit_log(*files)
             audit = remember(snapshot, self._provenance).audit(self.rules, log=log)

@@ -7,6 +7,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
+from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.selections import Each, Where, parse_selections
 from kdrift_nb.projects.sources import source_of
@@ -14,7 +15,6 @@ from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.gitops.export import Export
 from kdrift_nb.sources.gitops.git import Clone
 from kdrift_nb.sources.gitops.kustomization import Inputs
-from kdrift_nb.sources.gitops.once import Once
 from kdrift_nb.sources.gitops.repositories import repository_name
 
 

@@ -14,7 +14,7 @@ from kdrift_nb.collection.replacement import create_conflicts
 from kdrift_nb.collection.replacement.bisection import refused_paths
 from kdrift_nb.collection.replacement.causes import causes_of
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import Outcome, Refusal
+from kdrift_nb.model.records import Outcome, Record, Refusal
 from kdrift_nb.model.values import Json, scalars
 from kdrift_nb.schema.model import Node
 
@@ -23,14 +23,14 @@ _LEFT_BEHIND = "(The apply keeps an old field that is in the way. An update that
 
 def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) -> Refusal:
     """The steps are those of docs/replacements.md."""
-    probes, refused = _Probes(cluster, served, node, sent), sent.answer
+    probes, refused = _Probes(cluster, served, node, sent.record, sent.body), sent.answer
     rejected = Refusal(Outcome.REJECTED, refused.message)
     if not probes.patch([]).ok:
         return rejected  # Every update is refused.
     overwritten = probes.overwrite()
     if overwritten.ok:
         return rejected if refused.is_misfit else Refusal(Outcome.REJECTED, f"{refused.message} {_LEFT_BEHIND}")
-    if obstacle := probes.obstacle_to_creating():
+    if obstacle := probes.obstacle_to_creating(refused, sent.live.body or {}):
         return obstacle
 
     edits = [edit for edit in edits_for(probes.preview, probes.preview.writes) if UNKNOWN not in scalars(edit.value)]
@@ -45,21 +45,22 @@ def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) 
     return Refusal(Outcome.REPLACE, refused.message, tuple(sorted(refused_paths(edits, causes, probes.edit).items())))
 
 
-def refusal_of_replace(cluster: Cluster, served: Served, node: Node, sent: DryRun) -> Refusal | None:
+def refusal_of_replace(cluster: Cluster, served: Served, node: Node, record: Record, body: Json) -> Refusal | None:
     """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
-    answer = _Probes(cluster, served, node, sent).overwrite()
+    answer = _Probes(cluster, served, node, record._replace(dry_run=None), body).overwrite()
     if answer.status != 422:
         return None
     return Refusal(Outcome.REJECTED, f"Its deployer replaces the whole object, which is refused: {answer.message}")
 
 
 class _Probes:
-    def __init__(self, cluster: Cluster, served: Served, node: Node, sent: DryRun) -> None:
+    def __init__(self, cluster: Cluster, served: Served, node: Node, record: Record, body: Json) -> None:
+        """`body` is the object as its deployer sends it."""
         self.cluster = cluster
         self.served = served
-        self.sent = sent
-        self.ref = sent.record.ref
-        self.preview = preview_apply(sent.record, node, doubt_defaults=True)
+        self.body = body
+        self.ref = record.ref
+        self.preview = preview_apply(record, node, doubt_defaults=True)
 
     def patch(self, operations: list[Json]) -> Answer:
         return self.cluster.transport.dry_run_patch(self.served.url(self.ref.namespace, self.ref.name), operations)
@@ -69,19 +70,14 @@ class _Probes:
 
     def overwrite(self) -> Answer:
         """The live object, with the source's top-level fields in place of its own."""
-        keys = [key for key in self.sent.body if key != "metadata"]
-        operations = [{"op": "add", "path": joined("", key), "value": self.sent.body[key]} for key in keys]
+        keys = [key for key in self.body if key != "metadata"]
+        operations = [{"op": "add", "path": joined("", key), "value": self.body[key]} for key in keys]
         elsewhere = [finding for finding in self.preview.writes if finding.leaf.trail.path[0] not in keys]
         return self.patch(operations + json_patch(self.preview.subject, edits_for(self.preview, elsewhere)))
 
-    def obstacle_to_creating(self) -> Refusal | None:
+    def obstacle_to_creating(self, refused: Answer, live: Json) -> Refusal | None:
         """Why the source could not be created once the live object is gone."""
-        transport, refused, body, live = (
-            self.cluster.transport,
-            self.sent.answer,
-            self.sent.body,
-            self.sent.live.body or {},
-        )
+        transport, body = self.cluster.transport, self.body
         created = transport.dry_run_create(
             self.served.url(self.ref.namespace), create_conflicts.without_own(body, live)
         )

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.errors import Unreadable
+from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Reader
-from kdrift_nb.sources.gitops.once import Once
 
 
 class LiveObjects:

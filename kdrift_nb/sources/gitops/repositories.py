@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.io.once import Once
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded
 from kdrift_nb.sources.gitops.export import Export
 from kdrift_nb.sources.gitops.git import Clone, is_commit_id
-from kdrift_nb.sources.gitops.once import Once
 
 Repo = FilePath | Mapping[str, FilePath]
 Revision = str | Mapping[str, str]

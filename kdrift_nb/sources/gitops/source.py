@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
@@ -14,7 +15,6 @@ from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, option
 from kdrift_nb.sources.gitops.charts import Capabilities
 from kdrift_nb.sources.gitops.export import temporary_folder
 from kdrift_nb.sources.gitops.live import LiveObjects
-from kdrift_nb.sources.gitops.once import Once
 from kdrift_nb.sources.gitops.repositories import Repositories, Wanted
 
 

@@ -18,12 +18,14 @@ class Once(Generic[_Question, _Answer]):
         self._answers: dict[Hashable, Future[_Answer]] = {}
 
     def __call__(self, *arguments: _Question.args, **named: _Question.kwargs) -> _Answer:
-        own: Future[_Answer] = Future()
-        with self._lock:
-            answer = self._answers.setdefault((arguments, *named.items()), own)
-        if answer is own:
-            try:
-                own.set_result(self._function(*arguments, **named))
-            except BaseException as error:
-                own.set_exception(error)
-        return answer.result()
+        question = (arguments, *named.items())
+        if question not in self._answers:
+            own: Future[_Answer] = Future()
+            with self._lock:
+                is_first = self._answers.setdefault(question, own) is own
+            if is_first:
+                try:
+                    own.set_result(self._function(*arguments, **named))
+                except BaseException as error:
+                    own.set_exception(error)
+        return self._answers[question].result()

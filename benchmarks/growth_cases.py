@@ -1,0 +1,227 @@
+"""The rows of the growth table. Each function prepares its input at a size, and returns the work to time."""
+
+import base64
+import contextlib
+import dataclasses
+import json
+import random
+import tempfile
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+import kdrift_nb as kd
+from kdrift_nb.collection.observe import Observed
+from kdrift_nb.collection.redact import Unredacted, redacted_contents
+from kdrift_nb.collection.targets import Plan, Target
+from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import DeploySettings, LiveMetadata, Record
+from kdrift_nb.redaction.digests import Digester
+from kdrift_nb.rules.rules_file import as_yaml
+from kdrift_nb.sources.objects import ref_of
+from tests.harness import MAIN, config_map, merged, obj, workload
+
+CASES = []
+SCHEMAS = kd.demo().contents.schemas
+_contexts = count()
+_folder = tempfile.TemporaryDirectory()
+
+
+def case(words, size):
+    return lambda prepare: CASES.append((words, size, prepare)) or prepare
+
+
+def record(declared, live=None, namespace="shop", **more):
+    """Whatever differs is held by kubectl-edit."""
+    declared, live = (merged(body, {"metadata": {"namespace": namespace}}) for body in (declared, live or declared))
+    metadata = LiveMetadata((Manager.of({"manager": "kubectl-edit", "fieldsV1": {"f:data": {}, "f:spec": {}}}),))
+    more = {"location": Location(SourceKind.OTHER, "generated"), "metadata": metadata} | more
+    return Record(ref_of(declared), declared=declared, live=live, **more)
+
+
+def snapshot(records, secrets=()):
+    """What collection makes of these records. Each has a context of its own, so that no audit builds on another."""
+    records = sorted(records, key=lambda one: str(one.ref))
+    observed = [Unredacted.of(Observed(one), Target(one), SCHEMAS, ()) for one in records]
+    contents = redacted_contents(observed, Plan([], [], secrets, set()), SCHEMAS, (), Digester(None))
+    return kd.Snapshot(f"context-{next(_contexts)}", "v1.34.0", datetime.now(UTC), contents)
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def pem(label, rng):
+    """Certificates of one authority share their first and middle lines, as all PEM texts share their last."""
+    lines = [
+        base64.b64encode(random.Random(n).randbytes(48) if n % 3 == 0 else rng.randbytes(48)).decode()
+        for n in range(19)
+    ]
+    return "\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----\n"])
+
+
+def edited_maps(size):
+    return [record(config_map(f"map-{n}", a="1"), config_map(f"map-{n}", a="2")) for n in range(size)]
+
+
+def with_variables(size, value):
+    return workload(container={"env": [{"name": f"V{n}", "value": value} for n in range(size)]})
+
+
+def accepted(records):
+    found = snapshot(records)
+    return found.audit(found.audit().suggest_rules())
+
+
+@case("{} TLS Secrets and as many CA ConfigMaps", 100)
+def certificates(size):
+    rng, records = random.Random(1), []
+    for n in range(size):
+        certificate, key = pem("CERTIFICATE", rng), pem("PRIVATE KEY", random.Random(-n))
+        records.append(
+            record(obj("Secret", f"tls-{n}", data={"tls.crt": encoded(certificate), "tls.key": encoded(key)}))
+        )
+        records.append(record(config_map(f"ca-{n}", ca=pem("CERTIFICATE", rng))))
+    return lambda: snapshot(records)
+
+
+@case("{} objects and as many ten-character secrets", 100)
+def short_secrets(size):
+    records = [record(workload(name=f"web-{n}")) for n in range(size)]
+    secrets = [random.Random(n).randbytes(5).hex() for n in range(size)]
+    return lambda: snapshot(records, secrets)
+
+
+@case("`changes`, on one Secret with {} drifted keys", 50)
+def changed_secret(size):
+    def secret(word):
+        return obj("Secret", data={f"key{n}": encoded(f"{word}-{n}") for n in range(size)})
+
+    before, after = (snapshot([record(secret("declared"), secret(word))]).audit() for word in ("one", "two"))
+    return lambda: kd.changes(before, after)
+
+
+for tool in ("terraform", "argocd", "flux"):
+
+    @case(f"the {tool} export of {{}} variables", 100)
+    def exported_variables(size, tool=tool):
+        entries = [
+            {"kind": "Deployment", "name": "it", "paths": [f'{MAIN}.env[name="V{n}"].value']} for n in range(size)
+        ]
+        audit = snapshot([record(with_variables(size, "a"), with_variables(size, "b"))]).audit(kd.Rules(ignore=entries))
+        return lambda: audit.export_rules(tool)
+
+
+for what, live in (("changed", 1), ("removed", 0), ("added", 2)):
+
+    @case(f"the revert script for {{}} {what} variables", 100)
+    def reverted_variables(size, live=live):
+        edited = with_variables(size * live + 1, "b" if live == 1 else "a")
+        return snapshot([record(with_variables(size + 1, "a"), edited)]).audit().revert_script
+
+
+@case("a rules file of {} entries that ends in a typo", 50)
+def typo(size):
+    file = Path(_folder.name, "rules.yaml")
+    file.write_text(
+        as_yaml({"ignore": [{"name": f"it-{n}", "paths": ["data.a"]} for n in range(size)] + [{"nmae": "it"}]})
+    )
+
+    def read():
+        with contextlib.suppress(kd.KdriftError):
+            kd.Rules.from_file(file)
+
+    return read
+
+
+@case("all three exports of {} rules", 50)
+def exported_rules(size):
+    audit = accepted(edited_maps(size))
+    return lambda: [audit.export_rules(tool) for tool in ("terraform", "argocd", "flux")]
+
+
+@case("rules for one name in {} namespaces", 50)
+def one_name(size):
+    found = snapshot(record(config_map(a="1"), config_map(a="2"), f"team-{n}") for n in range(size))
+    rules = kd.Rules(ignore=[{"name": "it", "namespace": f"team-{n}", "paths": ["data.a"]} for n in range(size)])
+    return lambda: found.audit(rules)
+
+
+@case("suggesting and applying rules for {} variables", 100)
+def accepted_variables(size):
+    return lambda: accepted([record(with_variables(size, "a"), with_variables(size, "b"))])
+
+
+@case("every report of {} drifted objects", 100)
+def reports(size):
+    audit = snapshot(edited_maps(size)).audit()
+    return lambda: [audit.to_html(), audit.to_markdown(), audit.to_json(), audit.to_junit(), audit.to_sarif()]
+
+
+@case("every report of one object with {} drifted variables", 100)
+def reports_of_one(size):
+    audit = snapshot([record(with_variables(size, "a"), with_variables(size, "b"))]).audit()
+    return lambda: [audit.to_html(), audit.to_markdown(), audit.to_json(), audit.to_junit(), audit.to_sarif()]
+
+
+@case("a gate with a baseline, on {} drifted objects", 100)
+def baseline(size):
+    before, after = snapshot(edited_maps(size)), snapshot(edited_maps(size)).audit()
+    return lambda: after.check(fail_on="new", baseline=before)
+
+
+@case("`compare`, on {} objects", 100)
+def compared(size):
+    left, right = snapshot(edited_maps(size)), snapshot(record(config_map(f"map-{n}", a="3")) for n in range(size))
+    return lambda: kd.compare(left, right)
+
+
+@case("an inventory of {} objects, each with an owner", 200)
+def inventory(size):
+    demo = kd.demo("inventory")
+    item = next(one for one in demo.contents.inventory.items if one.owner)
+    items = sorted(
+        (item._replace(ref=item.ref._replace(name=f"it-{n}")) for n in range(size)), key=lambda one: str(one.ref)
+    )
+    contents = dataclasses.replace(
+        snapshot([]).contents, inventory=demo.contents.inventory._replace(items=tuple(items))
+    )
+    return dataclasses.replace(snapshot([]), contents=contents).audit
+
+
+@case("an audit log of {} writes to as many drifted objects", 100)
+def logged(size):
+    found, file = snapshot(edited_maps(size)), Path(_folder.name, "audit.log")
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}.000000Z"
+    event = {"kind": "Event", "stage": "ResponseComplete", "verb": "patch", "user": {"username": "on-call"}}
+    event |= {
+        "userAgent": "kubectl",
+        "responseStatus": {"code": 200},
+        "stageTimestamp": now,
+        "requestReceivedTimestamp": now,
+    }
+    targets = (
+        {"resource": "configmaps", "namespace": "shop", "name": f"map-{n}", "apiVersion": "v1"} for n in range(size)
+    )
+    file.write_text(
+        "\n".join(json.dumps(event | {"objectRef": one, "requestURI": "/", "auditID": one["name"]}) for one in targets)
+    )
+    return lambda: found.audit(log=kd.audit_log(file))
+
+
+@case("{} applications with ignore settings, in every report", 100)
+def applications(size):
+    deploy = DeploySettings(tool="argocd", computed_selections=("/data/b", '.data[] | select(. == "x")'))
+    records = [
+        one._replace(location=Location(SourceKind.APPLICATION, f"Application argocd/app-{n}"), deploy=deploy)
+        for n, one in enumerate(edited_maps(size))
+    ]
+    found = snapshot(records)
+    return lambda: [(audit := found.audit()).to_html(), audit.to_markdown(), repr(audit)]
+
+
+@case("one more rule, on an audit of {} objects", 500)
+def one_more_rule(size):
+    audit = snapshot(edited_maps(size)).audit()
+    return lambda: audit.snapshot.audit(kd.Rules(ignore=[{"name": "map-1"}]))
