@@ -51,6 +51,9 @@ report: $(VENV)/.installed
 bench: browser
 	$(BIN)/python -m benchmarks.audit 1000 10000 --deployed server-side
 	$(BIN)/python -m benchmarks.audit 1000 --deployed client-side
+	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.inventory
 	$(BIN)/python -m benchmarks.gitops

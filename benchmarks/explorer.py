@@ -44,6 +44,15 @@ def timed(page, action, condition):
     return time.perf_counter() - start
 
 
+def timed_ignore(page, explorer, number):
+    """From the answer to its question until the count of ignored differences is painted."""
+    explorer.locator("button[data-ignore]").first.click()
+    reason = explorer.locator(".kd-question input").first
+    reason.fill("Measured")
+    counted = f"document.querySelector('.kd-counts').textContent.includes('differences: {number} rule')"
+    return timed(page, lambda: reason.press("Enter"), counted)
+
+
 def measure(page):
     def run_cell():
         page.keyboard.press("Shift+Enter")
@@ -65,8 +74,10 @@ def measure(page):
     ]
     timed(page, lambda: menu.select_option("All namespaces"), everything)
     by_text = [timed(page, lambda n=n: search.fill(f"new-{n}-"), f"{shown}.includes('map-000{n}')") for n in numbers]
-    for name, times in (("menu", by_menu), ("text", by_text)):
-        print(f"filter by {name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+    timed(page, lambda: search.fill(""), everything)
+    ignores = [timed_ignore(page, explorer, number) for number in range(1, 6)]
+    for name, times in (("filter by menu", by_menu), ("filter by text", by_text), ("Ignore", ignores)):
+        print(f"{name}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times each kind of work at one size and at ten times it, and measures memory: `python -m benchmarks.growth [WORD]`."""
+"""Times each kind of work at one size and at ten times it: `python -m benchmarks.growth [WORD]`."""
 
 import sys
 import time

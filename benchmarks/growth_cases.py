@@ -18,6 +18,7 @@ from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import DeploySettings, LiveMetadata, Record
 from kdrift_nb.redaction.digests import Digester
+from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.rules.rules_file import as_yaml
 from kdrift_nb.sources.objects import ref_of
 from tests.harness import MAIN, config_map, merged, obj, workload
@@ -32,10 +33,17 @@ def case(words, size):
     return lambda prepare: CASES.append((words, size, prepare)) or prepare
 
 
+def held(value):
+    """As fieldsV1."""
+    if isinstance(value, dict):
+        return {f"f:{key}": held(item) for key, item in value.items()}
+    return {f'k:{{"name":"{item["name"]}"}}': held(item) for item in value} if isinstance(value, list) else {}
+
+
 def record(declared, live=None, namespace="shop", **more):
-    """Whatever differs is held by kubectl-edit."""
+    """Every field is held by kubectl-edit."""
     declared, live = (merged(body, {"metadata": {"namespace": namespace}}) for body in (declared, live or declared))
-    metadata = LiveMetadata((Manager.of({"manager": "kubectl-edit", "fieldsV1": {"f:data": {}, "f:spec": {}}}),))
+    metadata = LiveMetadata((Manager.of({"manager": "kubectl-edit", "fieldsV1": held(live)}),))
     more = {"location": Location(SourceKind.OTHER, "generated"), "metadata": metadata} | more
     return Record(ref_of(declared), declared=declared, live=live, **more)
 
@@ -43,8 +51,9 @@ def record(declared, live=None, namespace="shop", **more):
 def snapshot(records, secrets=()):
     """What collection makes of these records. Each has a context of its own, so that no audit builds on another."""
     records = sorted(records, key=lambda one: str(one.ref))
-    observed = [Unredacted.of(Observed(one), Target(one), SCHEMAS, ()) for one in records]
-    contents = redacted_contents(observed, Plan([], [], secrets, set()), SCHEMAS, (), Digester(None))
+    plan = Plan([], [], secrets, Finder())
+    observed = [Unredacted.of(Observed(one), Target(one), SCHEMAS, (), plan.found_secrets) for one in records]
+    contents = redacted_contents(observed, plan, SCHEMAS, (), Digester(None))
     return kd.Snapshot(f"context-{next(_contexts)}", "v1.34.0", datetime.now(UTC), contents)
 
 

@@ -111,7 +111,7 @@ def url(obj):
 
 
 def fill(sandbox, folder, count, *, client_side=False):
-    """Writes the files, deploys them and edits some by hand. Returns the keys of the edited resources."""
+    """Writes the files, deploys them and edits some by hand. Returns the edited objects."""
 
     def apply(obj):
         if (
@@ -136,4 +136,10 @@ def fill(sandbox, folder, count, *, client_side=False):
     for obj in tampered:
         edit = EDITS.get(obj["kind"], ANY_EDIT)
         sandbox.request("PATCH", f"{url(obj)}?fieldManager=kubectl-edit", edit, "application/merge-patch+json")
-    return sorted(str(ref(obj)) for obj in tampered)
+    return tampered
+
+
+def edit_again(sandbox, objects, number):
+    edit = {"metadata": {"labels": {"tier": f"edit-{number}"}}}
+    for obj in objects:
+        sandbox.request("PATCH", f"{url(obj)}?fieldManager=kubectl-edit", edit, "application/merge-patch+json")

@@ -50,6 +50,8 @@ class _Patcher:
         self.tested: set[int] = set()
         # For each list that the patch has reached, by its id: where each of its elements was at first.
         self.first_positions: dict[int, list[int | None]] = {}
+        self.keys: dict[int, list[Element | None]] = {}  # The same, with the key that each element has now.
+        self.last_added: dict[int, tuple[int, int]] = {}  # The same, with one element's declared and live position.
         self.reached: list[Any] = []  # Keeps those lists alive, so that no new list takes one's id.
 
     def make_all(self, edits: Sequence[Edit]) -> None:
@@ -80,6 +82,9 @@ class _Patcher:
 
     def slot(self, place: _Place, step: Step) -> str | int | None:
         """Where a step of the live object is by now."""
+        if isinstance(step, Element) and isinstance(place.container, list):
+            keys = self.keys_in(place)
+            return keys.index(step) if step in keys else None
         if not isinstance(step, int | Shifted) or not isinstance(place.container, list):
             return self.lookup.slot(place.container, step, place.node, Side.LIVE)
         first = step.live if isinstance(step, Shifted) else step
@@ -92,13 +97,19 @@ class _Patcher:
             self.reached.append(items)
         return self.first_positions[id(items)]
 
+    def keys_in(self, place: _Place) -> list[Element | None]:
+        if id(place.container) not in self.keys:
+            self.keys[id(place.container)] = [element_of(item, place.node) for item in place.container]
+            self.reached.append(place.container)
+        return self.keys[id(place.container)]
+
     def overwrite(self, place: _Place, slot: str | int, value: Any) -> None:
         pointer = joined(place.pointer, slot)
         self.test(pointer, place.container[slot])
         if value is None:
             self.operations.append({"op": "remove", "path": pointer})
             if isinstance(slot, int):
-                del self.positions_in(place.container)[slot]
+                del self.positions_in(place.container)[slot], self.keys_in(place)[slot]
             del place.container[slot]
         else:
             self.operations.append({"op": "replace", "path": pointer, "value": clone(value)})
@@ -115,6 +126,7 @@ class _Patcher:
             if self.is_first_visit(place.container):
                 self.test(place.pointer, place.container)
             self.positions_in(place.container).insert(position, None)
+            self.keys_in(place).insert(position, element_of(value, place.node))
             place.container.insert(position, clone(value))
         self.operations.append({"op": "add", "path": pointer, "value": clone(value)})
 
@@ -127,9 +139,14 @@ class _Patcher:
         if not isinstance(step, Element):
             return len(place.container)
         declared_at = self.lookup.slot(place.declared, step, place.node, Side.DECLARED)
-        earlier = {element_of(item, place.node) for item in place.declared[:declared_at]}
-        after = (n for n, item in enumerate(place.container) if element_of(item, place.node) in earlier)
-        return max(after, default=-1) + 1
+        end = declared_at if isinstance(declared_at, int) else len(place.declared)
+        start, after = self.last_added.get(id(place.container), (0, -1))  # That one is after all before it.
+        if start > end:
+            start, after = 0, -1
+        keys, earlier = self.keys_in(place), (element_of(item, place.node) for item in place.declared[start:end])
+        position = max([after, *(keys.index(key) for key in earlier if key in keys)]) + 1
+        self.last_added[id(place.container)] = end, position
+        return position
 
     def reorder(self, place: _Place) -> None:
         """Puts the declared elements in the source's order. The others keep their positions."""
@@ -148,6 +165,7 @@ class _Patcher:
                     {"op": "move", "from": joined(pointer, current), "path": joined(pointer, target)}
                 )
                 items.insert(target, items.pop(current))
+        self.keys.pop(id(items), None)
 
     def test_element(self, element: _Place, step: Step) -> None:
         """A patch goes by position, so it first tests that the element there is still the same one."""

@@ -17,10 +17,14 @@ class Side(Enum):
 
 
 class Lookup:
-    """Remembers where each list's elements were last seen, so that many paths into one list take one pass over it."""
+    """Remembers where each list's elements are, so that many paths into one list take one pass over it.
+
+    The lists must not change meanwhile.
+    """
 
     def __init__(self) -> None:
-        self._positions: dict[int, dict[Element | None, int]] = {}  # By the list's id. The list may have changed since.
+        # By the list's id. The list is kept, so that no other takes its id.
+        self._positions: dict[int, tuple[list[Any], dict[Element | None, int]]] = {}
 
     def slot(self, container: Any, step: Step, node: Node, side: Side) -> str | int | None:
         """The key or index at which a container holds a step, if it does."""
@@ -36,10 +40,9 @@ class Lookup:
         return position if isinstance(position, int) and position < len(container) else None
 
     def _position(self, items: list[Any], key: Element, node: Node) -> int | None:
-        hint = self._positions.get(id(items), {}).get(key)
-        if hint is None or hint >= len(items) or element_of(items[hint], node) != key:
-            self._positions[id(items)] = {element_of(item, node): position for position, item in enumerate(items)}
-        return self._positions[id(items)].get(key)
+        if id(items) not in self._positions:
+            self._positions[id(items)] = items, {element_of(item, node): n for n, item in enumerate(items)}
+        return self._positions[id(items)][1].get(key)
 
     def child(self, container: Any, step: Step, node: Node, side: Side) -> Any:
         slot = self.slot(container, step, node, side)

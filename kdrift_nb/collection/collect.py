@@ -127,7 +127,7 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
         loaded = _load(sources, ClusterReader(cluster, schema, pool))
         plan, inventory = plan_targets(loaded, cluster.discovery, chosen.namespace), _joined(loaded.inventories)
         del loaded  # Each object is freed once it is observed.
-        kinds = {served.gvk for served in plan.refs_by_kind}
+        kinds = {target.served.gvk for target in plan.targets if target.served}
         if inventory:
             kinds |= {item.ref.gvk for item in inventory.items}
         _log.debug("The sources name %d resources.", len(plan.targets))
@@ -139,15 +139,15 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
         fetching = pool.submit(fetch_schemas_and_conditions, plan.kinds_to_compare)
         identifying = pool.submit(cluster.identity)
         digester = Digester(options.digest_key)
-        listed = list_where_cheaper(transport, pool, plan.refs_by_kind)
+        listed = list_where_cheaper(transport, pool, plan.refs_to_list)
         schemas, schema_errors, conditions = fetching.result()
         reuse = Reuse(cluster, conditions, previous.contents if previous else None, digester)
         observer = Observer(cluster, schemas, schema_errors, listed, options.compare, reuse)
 
         def observe(target: Target) -> Unredacted:
-            return Unredacted.of(observer.observe(target), target, schemas, patterns)
+            return Unredacted.of(observer.observe(target), target, schemas, patterns, plan.found_secrets)
 
-        observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report)
+        observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report, lambda target: target.is_bulky)
         contents = redacted_contents(observed, plan, schemas, patterns, digester)
         contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
         return Snapshot(chosen.name, cluster.version, taken_at, contents)

@@ -30,13 +30,20 @@ class Unredacted(NamedTuple):
     patterns: tuple[Path, ...]
     matched: set[Path]  # The patterns that named a field.
     marked: list[Any]  # The values that the user marked, to look for in every record.
-    found: set[str]  # The other secrets to look for there.
     as_written: list[Any]  # To take out of this record's messages.
     needs_redaction: bool  # Whether or not a secret of another record is in it.
     receipt: Receipt | None
 
     @classmethod
-    def of(cls, observed: Observed, target: Target, schemas: Schemas, sensitive_fields: tuple[Path, ...]) -> Self:
+    def of(
+        cls,
+        observed: Observed,
+        target: Target,
+        schemas: Schemas,
+        sensitive_fields: tuple[Path, ...],
+        found_secrets: Finder,
+    ) -> Self:
+        """The record's secrets that nobody marked go into `found_secrets` at once, where they take less memory."""
         record, receipt = observed
         gvk, patterns = record.ref.gvk, sensitive_fields + target.sensitive
         try:
@@ -48,6 +55,7 @@ class Unredacted(NamedTuple):
             found = gather.of_secret(gather.sides_of(record)) if gvk.is_secret else gather.long_texts(recognized)
         except (orjson.JSONEncodeError, RecursionError):
             record, marked, recognized, found = record.failed(TOO_DEEP), [], set(), set()
+        found_secrets.add(found)
         matched = gather.matching_patterns(record, patterns)
         if record.error:
             line = encode(record.failed(record.error))
@@ -58,16 +66,14 @@ class Unredacted(NamedTuple):
                 value for side in (target.body, record.live or {}) for value in secret_objects.values_of(side)
             )
         needs_redaction = bool(gvk.is_secret or marked or recognized or has_message)
-        return cls(
-            gvk, line, patterns, matched, marked, found, as_written, needs_redaction, None if record.error else receipt
-        )
+        return cls(gvk, line, patterns, matched, marked, as_written, needs_redaction, None if record.error else receipt)
 
 
 def redacted_contents(
     observed: list[Unredacted], plan: Plan, schemas: Schemas, sensitive_fields: tuple[Path, ...], digester: Digester
 ) -> Contents:
     marked = Finder([*plan.marked_secrets, *(item.marked for item in observed)])
-    found = Finder(plan.found_secrets.union(*(item.found for item in observed)))
+    found = plan.found_secrets
     redactor = Redactor(digester, marked, found)
 
     def redacted(item: Unredacted) -> bytes:

@@ -14,11 +14,13 @@ from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.records import Intent, Notice, Planned, Record
-from kdrift_nb.model.values import Json, dig, listed
+from kdrift_nb.model.values import Json, dig, listed, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
+from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.sources.base import Desired, Loaded
 
+_BULKY_CHARACTERS = 2**18
 _FALLBACK = "fallback"
 _PRECEDENCE = [
     Intent.LISTED,
@@ -42,6 +44,12 @@ class Target(NamedTuple):
     fit: Callable[[Json], Desired] | None = None
     find_line: Callable[[Path], int | None] | None = None
 
+    @property
+    def is_bulky(self) -> bool:
+        """Of the kinds that hold whole files, which are those with `data`."""
+        values = (value for key in ("data", "stringData", "binaryData") for _, value in members(self.body.get(key)))
+        return sum(len(value) for value in values if isinstance(value, str)) > _BULKY_CHARACTERS
+
     def fitted_to(self, live: Json | None) -> "Target":
         if not (self.fit and live):
             return self
@@ -59,13 +67,15 @@ class Plan(NamedTuple):
     targets: list[Target]  # In order of key.
     notices: list[Notice]
     marked_secrets: Sequence[Any]
-    found_secrets: set[str]  # Of every object that a source has, whether it is compared or not.
+    # Those of every object that a source has, whether it is compared or not. Each observed record adds its own.
+    found_secrets: Finder
 
     @property
-    def refs_by_kind(self) -> dict[Served, list[Ref]]:
+    def refs_to_list(self) -> dict[Served, list[Ref]]:
+        """A listed object waits in memory for its turn, so a bulky one is read only then."""
         found = defaultdict(list)
         for target in self.targets:
-            if target.served:
+            if target.served and not target.is_bulky:
                 found[target.served].append(target.record.ref)
         return found
 
@@ -92,7 +102,9 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     notices += _unseen(sorted({str(ref) for ref in loaded.unseen} - targets.keys()))
     notices += _not_followed(loaded, [target.record for target in targets.values()])
     bodies = [*loaded.unaudited, *(body for one in loaded.objects for body in (one.body, one.previous) if body)]
-    found_secrets = {value for body in bodies for value in gather.of_declared(body)}
+    found_secrets = Finder()
+    for body in bodies:
+        found_secrets.add(gather.of_declared(body))
     return Plan([targets[key] for key in sorted(targets)], notices, loaded.secrets, found_secrets)
 
 

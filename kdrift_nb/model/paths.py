@@ -189,7 +189,7 @@ class Trail:
 
     def under(self, pattern: Path) -> bool:
         """Whether the pattern covers this path: it matches whole steps, and all below them."""
-        return len(pattern) <= len(self.path) and all(map(_step_matches, pattern, self.path, self.positions))
+        return len(pattern) <= len(self.path) and all(map(step_matches, pattern, self.path, self.positions))
 
 
 def _visible_steps(path: Path, positions: tuple[int | None, ...]) -> Iterator[Step]:
@@ -201,7 +201,7 @@ def _visible_steps(path: Path, positions: tuple[int | None, ...]) -> Iterator[St
             yield step
 
 
-def _step_matches(wanted: Step, step: Step, position: int | None) -> bool:
+def step_matches(wanted: Step, step: Step, position: int | None) -> bool:
     if wanted == step:
         return True
     if isinstance(wanted, Element):

@@ -1,19 +1,21 @@
 """Finds secret values in other text, in the encodings that charts and servers give them."""
 
 import base64
+import hashlib
 import json
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from kdrift_nb.model.markers import SECRET, UNKNOWN
 from kdrift_nb.model.values import go_escaped, scalars, text_of, to_json
+from kdrift_nb.redaction.needles import Needles
 
 SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
 LONG = 16  # A Secret also holds user names and ports. What nobody marked is looked for elsewhere from this length on.
-_WORD = 8
-_INDEXED = 2 * _WORD - 1  # Wherever a needle this long lies, it spans one aligned word.
+_MANY = 32  # With more short values than this, nearly any object has one inside, and asking costs more than it saves.
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 # A chart indents the lines of a value, and folds a long line at its spaces.
 _LINE_BREAK = re.compile(r"\n\s*")
@@ -40,7 +42,7 @@ def _spellings(text: str) -> set[str]:
     if len(text) < 1000:
         found |= {quote(text, safe=""), quote_plus(text), text.replace("'", "''")}
     found |= {form for form in (text.strip(), _LINE_BREAK.sub(" ", text.strip())) if len(form) >= SHORT}
-    for line in _long_lines(text):
+    for line in _long_lines(text) - {text}:
         found |= {line, *inside_base64(line.encode())}
     return found | set(map(_escaped, found))
 
@@ -60,45 +62,38 @@ def texts_of(values: Iterable[Any]) -> Iterator[str]:
 
 
 class Finder:
-    """Searches for thousands of values at about the cost of one, by indexing each under eight of its words."""
-
     def __init__(self, values: Iterable[Any] = ()) -> None:
-        self._seen: set[str] = set()
+        self._lock = threading.Lock()
+        self._seen: set[bytes] = set()
         self._whole: set[str] = set()
-        self._few: set[bytes] = set()
-        self._by_word: dict[int, tuple[bytes, ...]] = {}
+        self._needles = Needles()
         self._has_spaces = False
         self.add(values)
 
     def add(self, values: Iterable[Any]) -> None:
-        """Every leaf of each value, but for booleans and empty text."""
-        for text in set(texts_of(values)) - self._seen:
-            self._seen.add(text)
-            if len(text) < SHORT:
-                self._whole |= {text, _base64(text)}
-                continue
-            self._has_spaces |= len(text.split(maxsplit=1)) > 1
-            for needle in map(str.encode, _spellings(text)):
-                if len(needle) < _INDEXED:
-                    self._few.add(needle)
-                else:
-                    self._index(needle)
+        """Every leaf of each value, but for booleans and empty text. A long one is not kept."""
+        for text in texts_of(values):
+            with self._lock:
+                self._add(text)
 
-    def _index(self, needle: bytes) -> None:
-        """By its middle, since many values start or end alike."""
-        middle, entry = memoryview(needle)[(len(needle) - _INDEXED) // 2 :], (needle,)
-        for start in range(_WORD):
-            word = middle[start : start + _WORD].cast("Q")[0]
-            self._by_word[word] = self._by_word.get(word, ()) + entry
+    def _add(self, text: str) -> None:
+        if (digest := hashlib.sha256(text.encode()).digest()) in self._seen:
+            return
+        self._seen.add(digest)
+        if len(text) < SHORT:
+            self._whole |= {text, _base64(text)}
+            return
+        self._has_spaces |= len(text.split(maxsplit=1)) > 1
+        for spelling in _spellings(text):
+            self._needles.add(spelling.encode())
 
     def _inside(self, data: bytes) -> Iterator[bytes]:
-        yield from (needle for needle in self._few if needle in data)
-        if self._by_word and len(data) >= _INDEXED:
-            for word in self._by_word.keys() & memoryview(data)[: len(data) // _WORD * _WORD].cast("Q"):
-                yield from (needle for needle in self._by_word[word] if needle in data)
+        return self._needles.inside(data)
 
     def may_be_in(self, json_text: bytes) -> bool:
-        if any(self._inside(json_text)) or any(_escaped(text).encode() in json_text for text in self._whole):
+        if len(self._whole) > _MANY or any(_escaped(text).encode() in json_text for text in self._whole):
+            return True
+        if any(self._inside(json_text)):
             return True
         return self._has_spaces and b"\\n" in json_text and any(self._inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
 

@@ -31,4 +31,8 @@ def report(decision: Decision) -> str:
 
 
 def as_json(document: Any) -> str:
-    return json.dumps(document, indent=2, default=datetime.isoformat) + "\n"
+    text = ""  # It grows in place. Joining the pieces would hold a report of large values twice.
+    for piece in json.JSONEncoder(indent=2, default=datetime.isoformat).iterencode(document):
+        text += piece
+    text += "\n"
+    return text

@@ -36,6 +36,7 @@ class Side:
         }
         self.drift: set[Key] = set(result.drift.index)
         self.statuses: dict[Any, Any] = result.resources["status"].to_dict()
+        self._live_values: dict[str, dict[str, Any]] = {}
 
     def has_checked(self, key: Key) -> bool:
         """Whether this audit would have seen drift at this key."""
@@ -67,8 +68,12 @@ class Side:
     def stored_live_value(self, key: Key) -> Any:
         """The live value as the snapshot has it. For a secret that is its digest, which no frame shows."""
         resource, path = key
-        findings = self.result.verdict(resource).findings
-        return next(finding.leaf.live for finding in findings if finding.leaf.trail.text == path)
+        if resource not in self._live_values:
+            verdict = self.result.verdict(resource)
+            self._live_values[resource] = {
+                one.leaf.trail.text: one.leaf.live for one in verdict.findings if one.is_drift
+            }
+        return self._live_values[resource][path]
 
 
 def _state(key: Key, before: Side, after: Side, live_before: str | None, live_after: str | None) -> State:

@@ -23,6 +23,7 @@ from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results import frames
 
 _TEXT_OR_NONE = (str, type(None))
+_LONG_CELL, _BULKY = 2**16, 2**24  # In characters.
 
 
 class RowPaths(NamedTuple):
@@ -95,7 +96,7 @@ class FieldsBuilder:
     def build(self, resources: pd.DataFrame, rows: Sequence[range]) -> Fields:
         """`rows` has the numbers of each resource's rows."""
         trail_numbers, value_numbers, judgement_numbers = np.array(self._numbers, dtype=np.int32).reshape(-1, 3).T
-        values = frames.table([_value_cells(sides) for sides in self._values], [], frames.VALUES)
+        values = _value_table([_value_cells(sides) for sides in self._values])
         columns = _columns_at(values, value_numbers) | _columns_at(
             _judgement_table(self._judgements), judgement_numbers
         )
@@ -121,7 +122,8 @@ class FieldsBuilder:
 def _joined(one: Any, other: Any) -> Any:
     if isinstance(one, pd.Categorical):
         return union_categoricals([one, other])
-    return pd.concat([pd.Series(one), pd.Series(other)], ignore_index=True).array
+    dtype = frames.BULKY_TEXT if frames.BULKY_TEXT in (one.dtype, other.dtype) else one.dtype
+    return pd.concat([pd.Series(one, dtype=dtype), pd.Series(other, dtype=dtype)], ignore_index=True).array
 
 
 def _taken(column: Any, order: Any, dtype: Any) -> Any:
@@ -135,6 +137,12 @@ def _taken(column: Any, order: Any, dtype: Any) -> Any:
 
 def _columns_at(frame: pd.DataFrame, positions: Any) -> dict[Any, Any]:
     return {name: column.array.take(positions) for name, column in frame.items()}
+
+
+def _value_table(rows: list[list[str | None]]) -> pd.DataFrame:
+    """Every view copies the rows that it shows, which matters where they hold whole files."""
+    bulk = sum(len(text) for row in rows for text in row if text and len(text) > _LONG_CELL)
+    return frames.table(rows, [], dict.fromkeys(frames.VALUES, frames.BULKY_TEXT) if bulk > _BULKY else frames.VALUES)
 
 
 def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:

@@ -13,6 +13,7 @@ from kdrift_nb.model import vocabulary as words
 Columns = dict[str, Any]  # Each column's name, with its dtype.
 
 TEXT = "string"
+BULKY_TEXT = pd.StringDtype("python")  # Slower to search, but a copy of a column shares its texts.
 NAME = "category"  # Text that repeats. Its categories are the values that occur, sorted.
 TIME = "datetime64[us, UTC]"
 

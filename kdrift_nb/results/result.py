@@ -104,7 +104,12 @@ class Result:
 
     def verdict(self, resource: str) -> Verdict:
         """Judges one resource again. To save memory, a result keeps the frames and not the findings behind them."""
-        return Judge(self._contents.schemas, self.rules, self.taken_at).verdict(self.record(resource))
+        return self._judge.verdict(self.record(resource))
+
+    @cached_property
+    def _judge(self) -> Judge:
+        """Making one reads all rules."""
+        return Judge(self._contents.schemas, self.rules, self.taken_at)
 
     def verdict_without_rules(self, record: Record) -> Verdict:
         """With no ignore entry, but with the managers that the rules name."""
@@ -121,7 +126,6 @@ class Result:
 
     def judged(self, resources: Iterable[str]) -> Iterator[tuple[Record, Verdict]]:
         """The record and the verdict of each of these resources."""
-        judge = Judge(self._contents.schemas, self.rules, self.taken_at)
         for resource in resources:
             record = self.record(resource)
-            yield record, judge.verdict(record)
+            yield record, self._judge.verdict(record)

@@ -42,7 +42,10 @@ _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 def save(snapshot: Snapshot, path: FilePath) -> None:
     prefix = snapshot.contents.unused_marker_prefix()
-    contents = snapshot.contents.with_marker_prefix(markers.PREFIX, prefix)
+    lines = (
+        line.replace(markers.PREFIX.encode(), prefix.encode()) for line in snapshot.contents.lines
+    )  # One at a time.
+    contents = replace(snapshot.contents, lines=()).with_marker_prefix(markers.PREFIX, prefix)
     header = {
         "format": FORMAT,
         "context": snapshot.context,
@@ -51,7 +54,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         "cluster": contents.cluster._asdict(),
         "digest_key_id": contents.digest_key_id,
         "marker_prefix": prefix,
-        "resources": len(contents.lines),
+        "resources": len(snapshot.contents.lines),
         "inventory": None if contents.inventory is None else len(contents.inventory.items),
         "inventory_namespaces": contents.inventory and contents.inventory.namespaces,
         "plurals": dict(sorted(contents.plurals.items())),
@@ -64,7 +67,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
     ):
         archive.writestr(_HEADER, orjson.dumps(header, option=orjson.OPT_INDENT_2))
         archive.writestr(_SCHEMAS, orjson.dumps({"kinds": kinds, "definitions": contents.schemas.definitions}))
-        _write_lines(archive, _RECORDS, contents.lines)
+        _write_lines(archive, _RECORDS, lines)
         archive.writestr(_RECEIPTS, orjson.dumps([[position, *one] for position, one in contents.receipts.items()]))
         if contents.inventory is not None:
             _write_lines(archive, _INVENTORY, map(inventory_codec.encode, contents.inventory.items))

@@ -27,6 +27,7 @@ from kdrift_nb.model.records import (
 )
 from kdrift_nb.model.values import Json, compact_json, dig, is_same, of_type
 from kdrift_nb.model.vocabulary import Origin
+from kdrift_nb.snapshot import shared_texts
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
 _SAME_AS_LIVE = "live"
@@ -55,7 +56,8 @@ def encode(record: Record) -> bytes:
     line |= {key: value for key in _MAY_BE_EMPTY if (value := getattr(record, key)) is not None}
     if record.live and (record.dry_run is record.live or is_same(record.dry_run, record.live)):
         line["dry_run"] = _SAME_AS_LIVE
-    return compact_json(line)
+    text = compact_json(line)
+    return text if len(text) < 2 * shared_texts.LONG else compact_json(shared_texts.shared(line))
 
 
 def _set_fields(value: NamedTuple) -> Json:
@@ -70,7 +72,7 @@ def _encoded_manager(manager: Manager) -> Json:
 
 def decode(text: bytes) -> Record:
     """It trusts the line. For one from a file, see `check`."""
-    line = orjson.loads(text)
+    line = shared_texts.restored(orjson.loads(text))
     api_version, kind, namespace, name = line["ref"]
     live, dry_run = line.get("live"), line.get("dry_run")
     return Record(

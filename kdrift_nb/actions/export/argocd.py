@@ -1,12 +1,12 @@
 """Rules as the `ignoreDifferences` of an Argo CD Application."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
 from kdrift_nb.actions.export.syntax import Item, is_glob, is_positional, json_pointer, yaml_list
+from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
 from kdrift_nb.model.values import Json, to_json
@@ -14,13 +14,13 @@ from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entry import IgnoreEntry
 
 _WHERE = "Goes under an Application's spec. A sync leaves these fields alone with RespectIgnoreDifferences=true."
-_Removed = dict[Ref, list[Path]]
+_Remaining = dict[Ref, Branch]  # Each manifest's fields, less those that earlier entries ignore.
 
 
 def write(result: Result) -> str:
     exporter = Exporter(result, "Argo CD")
     items = []
-    so_far: _Removed = defaultdict(list)
+    so_far: _Remaining = {}
     for entry, given in exporter.entries(can_ignore_managers=True):
         paths = [_without_list_key(exporter, path) for path in given]
         ignored = _what_to_ignore(exporter, entry, paths, _emptied(exporter, entry, paths, so_far))
@@ -47,7 +47,7 @@ def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], e
     return {key: values for key, values in ignored.items() if values}
 
 
-def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: _Removed) -> list[Path]:
+def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: _Remaining) -> list[Path]:
     """The maps and lists in which a manifest has nothing but what this entry and earlier ones ignore, innermost first.
 
     Argo CD removes the ignored fields from both sides, in order, and then compares. A map that is left empty in the
@@ -57,12 +57,16 @@ def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: 
     if not parents:
         return []
     found = set()
-    for record, verdict in exporter.result.judged(map(str, exporter.matching(entry))):
-        so_far[record.ref] += filter(None, paths)
-        declared = [one.leaf.trail for one in verdict.findings if one.leaf.declared is not None]
+    for ref in exporter.matching(entry):
+        if ref not in so_far:
+            findings = exporter.result.verdict(str(ref)).findings
+            so_far[ref] = Branch.of(one.leaf.trail for one in findings if one.leaf.declared is not None)
+        for path in filter(None, paths):
+            for branch in so_far[ref].at(path):
+                branch.remove()
         for parent in parents - {("metadata",)}:  # Its name stays.
-            inside = [trail for trail in declared if trail.under(parent)]
-            if inside and all(any(map(trail.under, so_far[record.ref])) for trail in inside):
+            inside = list(so_far[ref].at(parent))
+            if inside and not any(branch.left for branch in inside):
                 found.add(parent)
     return sorted(found, key=lambda path: (-len(path), print_path(path)))
 

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from kdrift_nb.actions.export.syntax import is_glob, is_positional
+from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Trail, parse_path, print_path
-from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import to_json
+from kdrift_nb.model.paths import Element, Mark, Path, Shifted, parse_path, print_path
+from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.breadth import is_any_field
 from kdrift_nb.rules.entry import IgnoreEntry
+from kdrift_nb.rules.index import literal
 from kdrift_nb.rules.ruleset import entries_of
-from kdrift_nb.schema.model import Node
 
 ANY = "*"
 
@@ -40,6 +41,12 @@ class Exporter:
         self.result = result
         self._tool = tool
         self._notes: list[str] = []
+        self._refs: dict[tuple[str | None, str | None], list[Ref]] = defaultdict(list)  # None is any.
+        for ref in result.refs.values():
+            for key in product((None, ref.namespace), (None, ref.name)):
+                self._refs[key].append(ref)
+        self._lookup = Lookup()
+        self._trees: dict[Ref, tuple[Json | None, Branch]] = {}
 
     def note(self, text: str) -> None:
         self._notes.append(text)
@@ -115,14 +122,19 @@ class Exporter:
 
     def matching(self, entry: IgnoreEntry) -> list[Ref]:
         """The audited objects that the entry's kind, namespace and name select."""
-        return [ref for ref in self.result.refs.values() if entry.selects(ref)]
+        return [
+            ref for ref in self._refs.get((literal(entry.namespace), literal(entry.name)), ()) if entry.selects(ref)
+        ]
 
     def kinds(self, entry: IgnoreEntry) -> list[GroupKind]:
         """The kinds that an entry names, as the server spells them."""
         kind = entry.kind or ANY
         if kind == ANY:
             return [GroupKind(ANY, ANY)]
-        audited = sorted({GroupKind(ref.gvk.group, ref.gvk.kind) for ref in self.matching(IgnoreEntry(kind=kind))})
+        of_kind = IgnoreEntry(kind=kind)
+        audited = sorted(
+            {GroupKind(gvk.group, gvk.kind) for gvk in self.result.kinds if of_kind.selects(Ref(gvk, "", ""))}
+        )
         if is_glob(kind):
             self.note(f"The kind {kind} stands for the kinds that this audit has.")
             return audited
@@ -140,14 +152,11 @@ class Exporter:
             return Placement({}, [])
         by_object: dict[Ref, list[Path]] = defaultdict(list)
         placed = set()
-        for record, verdict in self.result.judged(map(str, self.matching(entry))):
-            schema = self.result.schema(record.ref.gvk)
+        for ref in self.matching(entry):
             for path in paths:
-                for finding in verdict.findings:
-                    position = _position_in_manifest(record, schema, finding.leaf.trail, path)
-                    if position is not None:
-                        by_object[record.ref].append(position)
-                        placed.add(path)
+                for position in self._positions_in_manifest(ref, path):
+                    by_object[ref].append(position)
+                    placed.add(path)
         unplaced = []
         for path in dict.fromkeys(paths):
             if path in placed:
@@ -160,6 +169,21 @@ class Exporter:
         if any(_has_list_position(found) for found in (*by_object.values(), unplaced)):
             self.note(f"{self._tool} addresses list elements by position. Check these again when a list changes.")
         return Placement({ref: list(dict.fromkeys(found)) for ref, found in by_object.items()}, unplaced)
+
+    def _positions_in_manifest(self, ref: Ref, pattern: Path) -> Iterator[Path]:
+        """Each path that the pattern matches, with a position in place of each list element's key.
+
+        There is none for a path through an element that the manifest does not declare.
+        """
+        if ref not in self._trees:
+            [(record, verdict)] = self.result.judged([str(ref)])
+            self._trees[ref] = record.declared, Branch.of(finding.leaf.trail for finding in verdict.findings)
+        declared, tree = self._trees[ref]
+        for branch in tree.at(pattern) if tree.left else ():
+            along = self._lookup.along(declared, self.result.schema(ref.gvk), branch.steps, Side.DECLARED)
+            steps = zip(branch.steps, along, strict=True)
+            if not any(isinstance(step, Element | Shifted) and value is None for step, (value, _) in steps):
+                yield tuple(step if at is None else at for step, at in zip(branch.steps, branch.positions, strict=True))
 
 
 def _may_be_widened(entry: IgnoreEntry) -> bool:
@@ -176,20 +200,6 @@ def names_of(entry: IgnoreEntry) -> dict[str, str]:
     """The namespace and the name, where the entry has them."""
     names = {"namespace": entry.namespace, "name": entry.name}
     return {key: name for key, name in names.items() if name is not None}
-
-
-def _position_in_manifest(record: Record, schema: Node, trail: Trail, pattern: Path) -> Path | None:
-    """The part of the trail that the pattern matches, with a position in place of each list element's key.
-
-    None if the pattern does not cover the trail, or if the manifest does not declare one of the elements.
-    """
-    if not trail.under(pattern):
-        return None
-    steps = trail.path[: len(pattern)]
-    for step, (value, _) in zip(steps, Lookup().along(record.declared, schema, steps, Side.DECLARED), strict=True):
-        if isinstance(step, Element | Shifted) and value is None:
-            return None
-    return tuple(step if position is None else position for step, position in zip(steps, trail.positions, strict=False))
 
 
 def _has_list_position(paths: list[Path]) -> bool:
