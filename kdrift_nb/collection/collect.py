@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, Literal
 
 from kdrift_nb.cluster.api_client import context_of_client
-from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.cluster.settings import Context
@@ -20,7 +19,7 @@ from kdrift_nb.collection.listing import list_where_cheaper
 from kdrift_nb.collection.observe import Observer
 from kdrift_nb.collection.reader import ClusterReader
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
-from kdrift_nb.collection.second_look import Conditions, Reuse
+from kdrift_nb.collection.second_look import Reuse, read_conditions
 from kdrift_nb.collection.targets import Target, plan_targets
 from kdrift_nb.collection.workers import consume_in_parallel, workers
 from kdrift_nb.errors import KdriftError
@@ -29,10 +28,8 @@ from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.model.inventory import Inventory
-from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Path, parse_path
 from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.schema.schemas import Schemas
 from kdrift_nb.snapshot.archive import load
 from kdrift_nb.snapshot.provenance import Provenance, remember
 from kdrift_nb.snapshot.snapshot import Snapshot
@@ -49,7 +46,7 @@ def collect(
     schema: Literal["auto", "v3", "legacy"] = "auto",
     compare: Literal["auto", "server", "local"] = "auto",
     timeout: float = 30,
-    concurrency: int = 16,
+    concurrency: int = 32,
     sensitive_fields: Iterable[str] = (),
     digest_key: str | bytes | None = None,
     progress: bool = True,
@@ -132,16 +129,15 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
             kinds |= {item.ref.gvk for item in inventory.items}
         _log.debug("The sources name %d resources.", len(plan.targets))
 
-        def fetch_schemas_and_conditions(served: set[Served]) -> tuple[Schemas, dict[Gvk, str], Conditions]:
-            schemas, errors = fetch_schemas(transport, served, schema)
-            return schemas, errors, Conditions(cluster, schemas, () if options.compare == "local" else served)
-
-        fetching = pool.submit(fetch_schemas_and_conditions, plan.kinds_to_compare)
+        fetching = pool.submit(fetch_schemas, transport, plan.kinds_to_compare, schema)
+        reading = pool.submit(read_conditions, cluster, () if options.compare == "local" else plan.kinds_to_compare)
         identifying = pool.submit(cluster.identity)
         digester = Digester(options.digest_key)
         listed = list_where_cheaper(transport, pool, plan.refs_to_list)
-        schemas, schema_errors, conditions = fetching.result()
-        reuse = Reuse(cluster, conditions, previous.contents if previous else None, digester)
+        schemas, schema_errors = fetching.result()
+        reuse = Reuse(
+            cluster, reading.result().with_schemas(schemas), previous.contents if previous else None, digester
+        )
         observer = Observer(cluster, schemas, schema_errors, listed, options.compare, reuse)
 
         def observe(target: Target) -> Unredacted:

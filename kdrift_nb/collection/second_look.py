@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -26,55 +27,62 @@ _RBAC = "rbac.authorization.k8s.io"
 _NEVER_REUSED = ("pod", "persistentvolumeclaim")
 
 
-class Conditions:
+class Conditions(NamedTuple):
     """What a dry-run depends on, beside its own object. Every look notes them, since any may be the previous one."""
 
-    def __init__(self, cluster: Cluster, schemas: Schemas, kinds: Collection[Served]) -> None:
-        self._by_kind: dict[Served, str] = {}
-        self._namespaces: dict[str, str] = {}
-        if not kinds:
-            return
-        try:
-            admission = Admission.read(cluster)
-            if not (user := cluster.transport.user()):
-                raise Unreadable("The server does not say who the user is.")
-        except Unreadable as error:
-            _log.debug("No dry-run can be reused: %s", error)
-            return
-        self._namespaces = admission.namespaces
-        shared = [cluster.version, admission.versions, [user.get(key) for key in ("username", "uid", "groups")]]
-        for served in kinds:
-            if served.gvk.group_kind in _NEVER_REUSED or admission.is_opaque_for(served):
-                continue
-            if schema := _version_of_schema(cluster, schemas, served):
-                self._by_kind[served] = _hash([shared, schema])
+    by_kind: dict[Served, str]  # A hash, for each kind whose dry-runs can be reused.
+    admission_for: Callable[[Served, str], list[Any] | None] = Admission().version_for
+
+    def with_schemas(self, schemas: Schemas) -> "Conditions":
+        by_kind = {}
+        for served, others in self.by_kind.items():
+            if (kind := schemas.kinds.get(str(served.gvk))) and kind.root:
+                by_kind[served] = _hash([others, kind.source, reachable(kind.root, schemas.definitions)])
+        return self._replace(by_kind=by_kind)
 
     def fingerprint(self, record: Record, body: Json, served: Served) -> str | None:
         """`record` has the live object, and `body` is the source's."""
-        if served not in self._by_kind or record.live is None:
+        if served not in self.by_kind or record.live is None:
+            return None
+        if (admission := self.admission_for(served, record.ref.namespace)) is None:
             return None
         metadata = record.metadata
         managers = [tuple(manager) for manager in metadata.managers if manager.subresource != "status"]
-        conditions = [self._by_kind[served], self._namespaces.get(record.ref.namespace)]
+        conditions = [self.by_kind[served], admission]
         return _hash([conditions, body, record.previous, tuple(record.deploy), record.live, metadata.uid, managers])
 
 
-def _version_of_schema(cluster: Cluster, schemas: Schemas, served: Served) -> list[Any] | None:
-    """OpenAPI lags behind a CRD. An aggregated API has none, and its server's version is not known."""
-    kind = schemas.kinds.get(str(served.gvk))
-    if not kind or not kind.root:
-        return None
-    published = [kind.source, reachable(kind.root, schemas.definitions)]
-    if not schemas.root(served.gvk).custom:
-        return published
+def read_conditions(cluster: Cluster, kinds: Collection[Served]) -> Conditions:
+    if not kinds:
+        return Conditions({})
+    try:
+        admission = Admission.read(cluster)
+        if not (user := cluster.transport.user()):
+            raise Unreadable("The server does not say who the user is.")
+    except Unreadable as error:
+        _log.debug("No dry-run can be reused: %s", error)
+        return Conditions({})
+    shared = [cluster.version, [user.get(key) for key in ("username", "uid", "groups")]]
+    by_kind = {}
+    for served in kinds:
+        if served.gvk.group_kind not in _NEVER_REUSED and (definition := _version_of_definition(cluster, served)):
+            by_kind[served] = _hash([shared, definition])
+    return Conditions(by_kind, cache(admission.version_for))
+
+
+def _version_of_definition(cluster: Cluster, served: Served) -> Any:
+    """A CRD's own, since OpenAPI lags behind it. An aggregated API has none, and its server's version is not known."""
+    group = served.gvk.group
+    if "." not in group:  # A CRD's group has a dot.
+        return cluster.version
     try:
         definitions = cluster.discovery.find(CRD)
-        found = (
-            definitions and objects.get(cluster.transport, definitions, "", f"{served.plural}.{served.gvk.group}")[0]
-        )
+        found = objects.get(cluster.transport, definitions, "", f"{served.plural}.{group}")[0] if definitions else None
     except Unreadable:
         return None
-    return [*published, found["metadata"]["uid"], found["metadata"].get("generation")] if found else None
+    if found:
+        return [found["metadata"]["uid"], found["metadata"].get("generation")]
+    return cluster.version if group.endswith(".k8s.io") else None
 
 
 def _hash(value: Any) -> str:

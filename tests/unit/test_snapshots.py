@@ -111,6 +111,15 @@ def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
     assert (list(again.records()), again.cluster, again.inventory) == ([record], cluster, inventory)
 
 
+def test_a_long_text_is_kept_once_and_comes_back_on_every_side(tmp_path):
+    text = "line\n" * 20_000
+    record = record_of(config_map(a=text, b="1"), config_map(a=text, b="2"), dry_run=config_map(a=text, b="1"))
+    snapshot_of(record).save(tmp_path / "long")
+    contents = kd.load(tmp_path / "long").contents
+    assert len(contents.lines[0]) < 1.5 * len(text)
+    assert list(contents.records()) == [record]
+
+
 def test_the_inventory_of_format_3_gives_its_claims():
     assert kd.load(KEPT / "3.kdrift").audit().inventory.to_csv() == (KEPT / "3.inventory.csv").read_text()
 
