@@ -160,6 +160,24 @@ def test_after_random_edits_a_second_look_gives_the_frames_of_a_full_audit(space
         space.sh("kubectl delete --ignore-not-found clusterrolebinding/$NS validatingadmissionpolicybinding/$NS")
 
 
+def test_a_policys_parameter_its_namespace_and_a_crd_each_end_the_reuse(space):
+    world = World(space, random.Random(1), APPLY)
+    try:
+        world.change_policy()
+        previous = look()
+        for edit, name in [
+            (lambda: space.provide(config_map("limits", label="copy")), "copy"),
+            (world.label_namespace, "front"),
+            (world.change_crd, "thing"),
+        ]:
+            assert name in reused(look(previous))
+            edit()
+            previous = look(previous)
+            assert name not in reused(previous)
+    finally:
+        space.sh("kubectl delete clusterrolebinding/$NS validatingadmissionpolicybinding/$NS")
+
+
 @pytest.mark.parametrize("how", [APPLY, CLIENT_SIDE])
 def test_only_what_has_changed_gets_a_dry_run(space, how):
     space.deploy(
