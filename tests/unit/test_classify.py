@@ -136,4 +136,4 @@ def test_a_bug_in_the_analysis_is_not_blamed_on_the_snapshot(monkeypatch):
 
     monkeypatch.setattr("kdrift_nb.analysis.comparison.classify", broken)
     with pytest.raises(KeyError, match="a bug"):
-        kd.demo().audit()
+        kd.demo().audit(kd.Rules(people=["nobody"]))  # No earlier audit has judged a record under these.
