@@ -50,7 +50,8 @@ class _Patcher:
         self.tested: set[int] = set()
         # For each list that the patch has reached, by its id: where each of its elements was at first.
         self.first_positions: dict[int, list[int | None]] = {}
-        self.keys: dict[int, list[Element | None]] = {}  # The same, with the key that each element has now.
+        self.keys: dict[int, list[int]] = {}  # The same, with a number for the key that each element has now.
+        self.numbers: dict[Element | None, int] = {}  # Numbers compare many times faster than keys.
         self.last_added: dict[int, tuple[int, int]] = {}  # The same, with one element's declared and live position.
         self.reached: list[Any] = []  # Keeps those lists alive, so that no new list takes one's id.
 
@@ -83,8 +84,7 @@ class _Patcher:
     def slot(self, place: _Place, step: Step) -> str | int | None:
         """Where a step of the live object is by now."""
         if isinstance(step, Element) and isinstance(place.container, list):
-            keys = self.keys_in(place)
-            return keys.index(step) if step in keys else None
+            return self.position_of(step, place)
         if not isinstance(step, int | Shifted) or not isinstance(place.container, list):
             return self.lookup.slot(place.container, step, place.node, Side.LIVE)
         first = step.live if isinstance(step, Shifted) else step
@@ -97,9 +97,18 @@ class _Patcher:
             self.reached.append(items)
         return self.first_positions[id(items)]
 
-    def keys_in(self, place: _Place) -> list[Element | None]:
+    def number_of(self, key: Element | None) -> int:
+        return self.numbers.setdefault(key, len(self.numbers))
+
+    def position_of(self, key: Element | None, place: _Place) -> int | None:
+        try:
+            return self.keys_in(place).index(self.number_of(key))
+        except ValueError:
+            return None
+
+    def keys_in(self, place: _Place) -> list[int]:
         if id(place.container) not in self.keys:
-            self.keys[id(place.container)] = [element_of(item, place.node) for item in place.container]
+            self.keys[id(place.container)] = [self.number_of(element_of(item, place.node)) for item in place.container]
             self.reached.append(place.container)
         return self.keys[id(place.container)]
 
@@ -126,7 +135,7 @@ class _Patcher:
             if self.is_first_visit(place.container):
                 self.test(place.pointer, place.container)
             self.positions_in(place.container).insert(position, None)
-            self.keys_in(place).insert(position, element_of(value, place.node))
+            self.keys_in(place).insert(position, self.number_of(element_of(value, place.node)))
             place.container.insert(position, clone(value))
         self.operations.append({"op": "add", "path": pointer, "value": clone(value)})
 
@@ -143,8 +152,8 @@ class _Patcher:
         start, after = self.last_added.get(id(place.container), (0, -1))  # That one is after all before it.
         if start > end:
             start, after = 0, -1
-        keys, earlier = self.keys_in(place), (element_of(item, place.node) for item in place.declared[start:end])
-        position = max([after, *(keys.index(key) for key in earlier if key in keys)]) + 1
+        earlier = (element_of(item, place.node) for item in place.declared[start:end])
+        position = max([after, *(at for key in earlier if (at := self.position_of(key, place)) is not None)]) + 1
         self.last_added[id(place.container)] = end, position
         return position
 

@@ -20,6 +20,7 @@ def test_the_transport_has_no_way_to_write():
         "version",
         "require_ready",
         "may",
+        "user",
         "close",
         "dry_run_apply",
         "dry_run_patch",
