@@ -10,6 +10,7 @@ from kdrift_nb.analysis.edits import Edit, edits_for
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.json_patch import json_patch
 from kdrift_nb.analysis.verdict import Verdict
+from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.markers import UNKNOWN, holds_secret
 from kdrift_nb.model.paths import Element, Path
 from kdrift_nb.model.records import Record
@@ -68,7 +69,8 @@ class _Block(NamedTuple):
 
 
 def revert_script(result: Result, rows: Rows) -> str:
-    blocks = [_block(chosen) for chosen in chosen_findings(result, rows)]
+    with garbage_collection_paused():
+        blocks = [_block(chosen) for chosen in chosen_findings(result, rows)]
     body = "\n\n".join(block.text() for block in blocks) or "# There is no drift to put back."
     if not any(block.command for block in blocks):
         return f"{_HEADER}\n{body}\n"
