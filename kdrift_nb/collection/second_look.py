@@ -13,7 +13,7 @@ from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.admission import Admission
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import CRD
+from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json
 from kdrift_nb.redaction.digests import Digester
@@ -22,6 +22,8 @@ from kdrift_nb.snapshot.codec import decode
 from kdrift_nb.snapshot.contents import Contents, Receipt
 
 _log = logging.getLogger(__name__)
+_API_SERVICE = Gvk("apiregistration.k8s.io", "v1", "APIService")
+_NOT_LOCAL = "!kube-aggregator.kubernetes.io/automanaged"
 _RBAC = "rbac.authorization.k8s.io"
 # The server's own admission reads limit ranges, classes and a namespace's security level for these.
 _NEVER_REUSED = ("pod", "persistentvolumeclaim")
@@ -56,33 +58,22 @@ def read_conditions(cluster: Cluster, kinds: Collection[Served]) -> Conditions:
     if not kinds:
         return Conditions({})
     try:
-        admission = Admission.read(cluster)
+        admission, aggregated = Admission.read(cluster), _aggregated_groups(cluster)
         if not (user := cluster.transport.user()):
             raise Unreadable("The server does not say who the user is.")
     except Unreadable as error:
         _log.debug("No dry-run can be reused: %s", error)
         return Conditions({})
-    shared = [cluster.version, [user.get(key) for key in ("username", "uid", "groups")]]
-    by_kind = {}
-    for served in kinds:
-        if served.gvk.group_kind not in _NEVER_REUSED and (definition := _version_of_definition(cluster, served)):
-            by_kind[served] = _hash([shared, definition])
-    return Conditions(by_kind, cache(admission.version_for))
+    shared = _hash([cluster.version, [user.get(key) for key in ("username", "uid", "groups")]])
+    reusable = (one for one in kinds if one.gvk.group_kind not in _NEVER_REUSED and one.gvk.group not in aggregated)
+    return Conditions(dict.fromkeys(reusable, shared), cache(admission.version_for))
 
 
-def _version_of_definition(cluster: Cluster, served: Served) -> Any:
-    """A CRD's own, since OpenAPI lags behind it. An aggregated API has none, and its server's version is not known."""
-    group = served.gvk.group
-    if "." not in group:  # A CRD's group has a dot.
-        return cluster.version
-    try:
-        definitions = cluster.discovery.find(CRD)
-        found = objects.get(cluster.transport, definitions, "", f"{served.plural}.{group}")[0] if definitions else None
-    except Unreadable:
-        return None
-    if found:
-        return [found["metadata"]["uid"], found["metadata"].get("generation")]
-    return cluster.version if group.endswith(".k8s.io") else None
+def _aggregated_groups(cluster: Cluster) -> set[str]:
+    """Another server answers for these, and its version and its admission are not known."""
+    served = cluster.discovery.find(_API_SERVICE)
+    found = objects.list_all(cluster.transport, served, "", labelSelector=_NOT_LOCAL) if served else []
+    return {body["spec"]["group"] for body in found if body["spec"].get("service")}
 
 
 def _hash(value: Any) -> str:

@@ -134,7 +134,7 @@ class World:
         )
 
     def show_settings(self, groups=()):
-        rule = {"apiGroups": ["", "apiextensions.k8s.io", *groups], "resources": ["*"], "verbs": ["get", "list"]}
+        rule = {"apiGroups": ["", "apiregistration.k8s.io", *groups], "resources": ["*"], "verbs": ["get", "list"]}
         self.space.provide(obj("ClusterRole", "$NS", f"{RBAC}/v1", rules=[rule]))
 
 
