@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 import kdrift_nb as kd
+from kdrift_nb.sandbox.control_plane import wait_for
 from kdrift_nb.sandbox.tools import fetch
 from tests.harness import merged, obj
 
@@ -71,9 +72,14 @@ def without_leftover_kinds(sandbox):
     """Other tests take a first look at the same cluster."""
     yield
     path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    for body in sandbox.request("GET", path)["items"]:
-        if body["spec"]["group"].endswith(("argoproj.io", "fluxcd.io")):
-            sandbox.request("DELETE", f"{path}/{body['metadata']['name']}")
+
+    def names():
+        found = (body["metadata"]["name"] for body in sandbox.request("GET", path)["items"])
+        return [name for name in found if name.endswith(("argoproj.io", "fluxcd.io"))]
+
+    for name in names():
+        sandbox.request("DELETE", f"{path}/{name}")
+    wait_for(lambda: not names(), "the CRDs to go")  # The next module could else take one that is going for its own.
 
 
 @pytest.fixture
