@@ -12,11 +12,15 @@ from kdrift_nb.sandbox.control_plane import Sandbox
 from tests.harness import Space, obj
 from tests.proxy import Proxy
 
+CONDITIONS = re.compile("admissionregistration|apiregistration|selfsubjectreviews")
+
 
 def purpose(line):
-    """What a request is for. It is None for discovery, schemas and the cluster's identity."""
+    """What a request is for. It is None for discovery, schemas, the cluster's identity and a dry-run's conditions."""
     if "dryRun=All" in line:
         return "dry-run"
+    if CONDITIONS.search(line):
+        return None
     if "openapi" in line or line.endswith("/kube-system") or not re.search(r"/v1/\w", line):
         return None
     if "limit=" not in line:
@@ -31,7 +35,7 @@ class FilledCluster:
 
     def __init__(self, sandbox, proxy, folder):
         self.proxy = proxy
-        self.tampered = workload.fill(sandbox, folder / "all", 600)
+        self.tampered = sorted(str(workload.ref(body)) for body in workload.fill(sandbox, folder / "all", 600))
         self.space = Space(sandbox, "counted", folder)
         self.kubeconfig = self.space.kubeconfig("auditor", cluster={"server": proxy.url})
 
@@ -73,7 +77,13 @@ def test_only_the_group_versions_in_use_are_discovered(cluster):
     cluster.space.declare(obj("Deployment", api="apps/v1"))
     cluster.audit("app.json")
     asked = [line for line in cluster.proxy.seen if re.fullmatch(r"GET /(version|readyz|apis?(/[^/]+){0,2})", line)]
+    asked = [line for line in asked if not CONDITIONS.search(line)]
     assert asked == ["GET /version", "GET /readyz", "GET /apis", "GET /apis/apps/v1"]
+
+
+def test_the_conditions_of_a_second_look_cost_the_same_for_any_number_of_objects(cluster):
+    cluster.audit("all")
+    assert len([line for line in cluster.proxy.seen if CONDITIONS.search(line)]) == 8
 
 
 def test_a_few_objects_are_read_one_by_one(cluster):
