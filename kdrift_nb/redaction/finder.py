@@ -87,23 +87,24 @@ class Finder:
         for spelling in _spellings(text):
             self._needles.add(spelling.encode())
 
-    def _inside(self, data: bytes) -> Iterator[bytes]:
-        return self._needles.inside(data)
-
     def may_be_in(self, json_text: bytes) -> bool:
         if len(self._whole) > _MANY or any(_escaped(text).encode() in json_text for text in self._whole):
             return True
-        if any(self._inside(json_text)):
+        if any(self._needles.inside(json_text)):
             return True
-        return self._has_spaces and b"\\n" in json_text and any(self._inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
+        return (
+            self._has_spaces
+            and b"\\n" in json_text
+            and any(self._needles.inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
+        )
 
     def is_in(self, scalar: Any) -> bool:
         if isinstance(scalar, bool):
             return False
         text = text_of(scalar)
-        if text in self._whole or any(self._inside(text.encode())):
+        if text in self._whole or any(self._needles.inside(text.encode())):
             return True
-        return self._has_spaces and "\n" in text and any(self._inside(_LINE_BREAK.sub(" ", text).encode()))
+        return self._has_spaces and "\n" in text and any(self._needles.inside(_LINE_BREAK.sub(" ", text).encode()))
 
     def short_forms(self) -> set[str]:
         """The spellings of the values that are found only whole."""
@@ -111,6 +112,6 @@ class Finder:
 
     def scrub(self, text: str) -> str:
         """Takes out the values that are long enough to be found inside other text."""
-        for needle in sorted(set(self._inside(text.encode())), key=len, reverse=True):
+        for needle in sorted(set(self._needles.inside(text.encode())), key=len, reverse=True):
             text = text.replace(needle.decode(), SECRET)
         return text

@@ -25,6 +25,10 @@ class EntryIndex:
         return found
 
 
+def is_glob(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
 def literal(glob: str | None) -> str | None:
     """None unless it matches only itself."""
-    return glob if glob and not set(glob) & set("*?[") else None
+    return glob if glob and not is_glob(glob) else None

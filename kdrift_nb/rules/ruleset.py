@@ -102,9 +102,8 @@ class Rules:
             subresources="all" if "all" in (self.subresources, other.subresources) else "controllers",
             controllers=_unique(self.controllers + other.controllers),
         )
-        object.__setattr__(
-            both, "_entries", tuple(_unique(self._entries + other._entries))
-        )  # They are checked already.
+        # The entries are checked already.
+        object.__setattr__(both, "_entries", tuple(_unique(self._entries + other._entries)))
         return both
 
     @classmethod

@@ -42,9 +42,8 @@ _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 def save(snapshot: Snapshot, path: FilePath) -> None:
     prefix = snapshot.contents.unused_marker_prefix()
-    lines = (
-        line.replace(markers.PREFIX.encode(), prefix.encode()) for line in snapshot.contents.lines
-    )  # One at a time.
+    # The lines are rewritten one at a time, so that they are never in memory twice.
+    lines = (line.replace(markers.PREFIX.encode(), prefix.encode()) for line in snapshot.contents.lines)
     contents = replace(snapshot.contents, lines=()).with_marker_prefix(markers.PREFIX, prefix)
     header = {
         "format": FORMAT,

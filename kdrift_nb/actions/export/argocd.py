@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
-from kdrift_nb.actions.export.syntax import Item, is_glob, is_positional, json_pointer, yaml_list
+from kdrift_nb.actions.export.syntax import Item, is_positional, json_pointer, yaml_list
 from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entry import IgnoreEntry
+from kdrift_nb.rules.index import is_glob
 
 _WHERE = "Goes under an Application's spec. A sync leaves these fields alone with RespectIgnoreDifferences=true."
 _Remaining = dict[Ref, Branch]  # Each manifest's fields, less those that earlier entries ignore.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from kdrift_nb.actions.export.syntax import is_glob, is_positional
+from kdrift_nb.actions.export.syntax import is_positional
 from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import Ref
@@ -15,7 +15,7 @@ from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.breadth import is_any_field
 from kdrift_nb.rules.entry import IgnoreEntry
-from kdrift_nb.rules.index import literal
+from kdrift_nb.rules.index import is_glob, literal
 from kdrift_nb.rules.ruleset import entries_of
 
 ANY = "*"

@@ -18,10 +18,6 @@ class Item(NamedTuple):
     reason: str | None
 
 
-def is_glob(text: str) -> bool:
-    return any(character in text for character in "*?[")
-
-
 def is_positional(path: Path) -> bool:
     """Whether the path has only field names and list positions, as a JSON pointer does."""
     return all(isinstance(step, str | int) for step in path)

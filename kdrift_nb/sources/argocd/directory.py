@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import decode, parse_documents
+from kdrift_nb.io.documents import decode
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.argocd.job import Job
 from kdrift_nb.sources.gitops.export import files_below
-from kdrift_nb.sources.gitops.rendered import Rendered
+from kdrift_nb.sources.gitops.rendered import Rendered, objects_of
 from kdrift_nb.sources.gitops.repositories import NotRenderable
-from kdrift_nb.sources.objects import objects_in
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")
 _INNERMOST_CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -56,7 +55,7 @@ def _objects_in(data: bytes, name: str) -> Iterator[Json]:
     if b"+argocd:skip-file-rendering" in data:
         return
     try:
-        yield from [body for body, _ in objects_in(parse_documents(data, name), name)]
+        yield from objects_of(data, name)
     except KdriftError:
         if all(re.search(rf'{key}"?:', decode(data, name)) for key in _HEADER):
             raise

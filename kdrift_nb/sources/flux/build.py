@@ -25,9 +25,8 @@ _MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
 def build(kustomization: Application, artifact: Artifact, variables: Variables) -> Rendered:
     export = artifact.export
     folder = export.folder(kustomization.spec.get("path") or ".")
-    with export.copy(
-        filter(artifact.holds, _inputs(kustomization, artifact, folder))
-    ) as copy:  # It writes in its path.
+    files = filter(artifact.holds, _inputs(kustomization, artifact, folder))
+    with export.copy(files) as copy:  # flux writes in its path.
         place = copy.place_of(folder, export)
         place.mkdir(parents=True, exist_ok=True)
         objects = _flux_build(kustomization, copy, place, variables.values, variables.secrets)
