@@ -176,6 +176,8 @@ def _notice(resource: str | None, path: str | None, code: str, message: str) -> 
 
 def _check(contents: Contents) -> None:
     """Decodes everything once, so that a damaged file fails here. A later failure is then a bug, and shows as one."""
+    if not all(0 <= position < len(contents.lines) for position in contents.receipts):
+        raise ValueError("a dry-run's receipt is for no record")
     previous_key = None
     for record in contents.records():
         codec.check(record)

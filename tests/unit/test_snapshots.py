@@ -164,6 +164,12 @@ def test_a_member_that_cannot_be_read(tmp_path, version, member, change, words):
         kd.load(rewritten(KEPT / f"{version}.kdrift", tmp_path / "changed", member, change))
 
 
+def test_a_dry_run_of_no_record_is_damage(tmp_path):
+    receipts = json.dumps([[99, "abc", True, False, True]])
+    with pytest.raises(kd.KdriftError, match="damaged"):
+        kd.load(rewritten(KEPT / "4.kdrift", tmp_path / "changed", "dry-runs.json", lambda _: receipts))
+
+
 def test_a_file_that_is_absent(tmp_path):
     with pytest.raises(kd.KdriftError, match="No such file"):
         kd.load(tmp_path / "absent")
