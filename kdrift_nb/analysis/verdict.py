@@ -90,7 +90,7 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         finding = Finding(leaf, Change.EXTRA, maker, "nothing declares it", origin=Origin.CLUSTER)
     elif record.intent is Intent.ALTERED:
         status, action = Status.DRIFTED, Action.UNKNOWN
-        finding = Finding(leaf, Change.CHANGED, None, "somebody else deployed it", origin=Origin.CLUSTER)
+        finding = _altered(leaf, record.failure or "somebody else deployed it")
     elif record.intent is not Intent.DROPPED and record.deploy.planned is not Planned.ABANDON:
         status, action = Status.MISSING, Action.UNKNOWN if record.deploy.part_managers else Action.CREATE
         finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=origin_of_object(record))
@@ -112,6 +112,10 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
     )
 
 
+def _altered(whole_object: Leaf, why: str) -> Finding:
+    return Finding(whole_object, Change.CHANGED, None, why, origin=Origin.CLUSTER)
+
+
 def _is_kept(deploy: DeploySettings, live: Json) -> bool:
     if deploy.planned:
         return deploy.planned is Planned.ABANDON
@@ -120,7 +124,10 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
 
 def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     record = subject.record
-    findings = matcher.apply(record, compare(subject).findings)
+    findings = compare(subject).findings
+    if record.failure:
+        findings.append(_altered(Leaf.whole_object(subject.root, subject.node), record.failure))
+    findings = matcher.apply(record, findings)
     comparison = Comparison(subject, with_ignore_settings(subject, findings))
     same = Change.SAME
     differences = [finding for finding in comparison.findings if finding.change is not same]

@@ -126,6 +126,7 @@ class Record(NamedTuple):
     deprecations: tuple[str, ...] = ()
     impact_facts: ImpactFacts = ImpactFacts()
     error: str | None = None
+    failure: str | None = None  # For an application of Argo CD or Flux: why its controller deploys nothing any more.
 
     def failed(self, error: str) -> "Record":
         """Nothing of a resource in error is compared, so nothing of it is kept."""

@@ -51,6 +51,7 @@ def encode(record: Record) -> bytes:
         "deprecations": record.deprecations,
         "impact_facts": _set_fields(record.impact_facts),
         "error": record.error,
+        "failure": record.failure,
     }
     line = {key: value for key, value in line.items() if value}
     line |= {key: value for key in _MAY_BE_EMPTY if (value := getattr(record, key)) is not None}
@@ -96,6 +97,7 @@ def decode(text: bytes) -> Record:
         deprecations=tuple(line.get("deprecations", ())),
         impact_facts=_impact_facts(**line.get("impact_facts", {})),
         error=line.get("error"),
+        failure=line.get("failure"),
     )
 
 
@@ -131,7 +133,7 @@ def check(record: Record) -> None:
     location, deploy, metadata = record.location, record.deploy, record.metadata
     texts = [*record.ref.gvk, record.ref.namespace, record.ref.name, location.name, *record.deprecations]
     optional_texts = [deploy.tool, deploy.manager, deploy.planned_because, metadata.uid, record.error]
-    optional_texts.append(record.impact_facts.reclaim_policy)
+    optional_texts += (record.impact_facts.reclaim_policy, record.failure)
     for manager in metadata.managers:
         texts += (manager.name, manager.subresource)
         optional_texts += (manager.time, manager.api_version)
