@@ -193,7 +193,7 @@ class Audit:
         return self._result.fields[keep]
 
     def check(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> None:
-        """Raises `DriftError` on what `fail_on` names, on a resource in error, or if nothing was compared.
+        """Raises `DriftError` on what `fail_on` names, and on what could not be checked or decided.
 
         `fail_on` is one or several of drift, new, cluster, replace, delete, data-loss and rejected, which docs/ci.md
         defines. `baseline` is the earlier snapshot that `new` needs, or its file.
@@ -316,8 +316,9 @@ class Audit:
     ) -> Rules:
         """The narrowest rules that accept these rows of `drift` (all of them, by default).
 
-        What a person wrote, and what has no manager, is pinned: only today's value, or the absence, is accepted. Any
-        value is accepted from another manager. `pin` decides for all rows. Each entry gets `reason` and `expires`.
+        What a person or a deployer wrote, and what has no manager, is pinned: only today's value, or the absence, is
+        accepted. Any value is accepted from another manager. `pin` decides for all rows. Each entry gets `reason` and
+        `expires`.
 
         >>> import kdrift_nb as kd
         >>> audit = kd.demo().audit()

@@ -8,17 +8,19 @@ from kdrift_nb.actions.suggest import suggest_rules
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results.result import Result
-from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.rules.ruleset import Rules, entries_of
 
 
 class Proposal(NamedTuple):
     resource: str
     rules: Rules
     accepted: list[str]  # The paths that are drift now, and would not be.
+    for_any_value: Rules | None  # The rules with no pin, where a manager limits those.
 
-    def with_decision(self, reason: str, expires: str | None) -> Rules:
+    def with_decision(self, reason: str, expires: str | None, *, any_value: bool = False) -> Rules:
+        rules = self.for_any_value if any_value and self.for_any_value else self.rules
         decision = {"reason": reason} | ({"expires": expires} if expires else {})
-        return Rules(ignore=[entry | decision for entry in self.rules.ignore])
+        return Rules(ignore=[entry | decision for entry in rules.ignore])
 
 
 def propose(result: Result, resource: str, path: str) -> Proposal:
@@ -27,7 +29,9 @@ def propose(result: Result, resource: str, path: str) -> Proposal:
     keys = [(resource, finding.leaf.trail.text) for one in chosen for finding in _whole_element(one, findings)]
     rules = suggest_rules(result, keys)
     after = replace(result, rules=result.rules + rules).verdict(resource).findings
-    return Proposal(resource, rules, sorted(_drift(findings) - _drift(after)))
+    unpinned = suggest_rules(result, keys, pin=False)
+    is_offered = path != "." and unpinned != rules and all(entry.managers for entry in entries_of(unpinned))
+    return Proposal(resource, rules, sorted(_drift(findings) - _drift(after)), unpinned if is_offered else None)
 
 
 def _whole_element(chosen: Finding, findings: Sequence[Finding]) -> list[Finding]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.pins import pin_of
+from kdrift_nb.analysis.roles import Role
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Mark
@@ -41,7 +42,8 @@ def suggest_rules(
         paths_by_conditions = defaultdict(list)
         for finding in sorted(chosen.findings, key=_path):
             is_pinned = _is_pinned_by_default(chosen, finding) if pin is None else pin
-            paths_by_conditions[_conditions(finding, is_pinned=is_pinned)].append(_path(finding))
+            value = pin_of(chosen.record, finding, result.taken_at) if is_pinned else None
+            paths_by_conditions[_conditions(finding, value, is_pinned=is_pinned)].append(_path(finding))
         for conditions, paths in paths_by_conditions.items():
             given = {key: value for key, value in conditions._asdict().items() if value is not None}
             entries.append(selector | {"paths": paths} | given | shared)
@@ -49,19 +51,17 @@ def suggest_rules(
 
 
 def _is_pinned_by_default(chosen: Chosen, finding: Finding) -> bool:
-    """A program is expected to write its field again. A person's next edit is a new decision."""
+    """A program is expected to write its field again. The next edit by a person or a deployer is a new decision."""
     comparison = chosen.verdict.comparison
-    return finding.manager is None or comparison is None or comparison.subject.is_person(finding.manager)
+    if finding.manager is None or comparison is None:
+        return True
+    return comparison.subject.role_of(finding.manager) not in (Role.CONTROLLER, Role.UNKNOWN)
 
 
-def _conditions(finding: Finding, *, is_pinned: bool) -> _Conditions:
+def _conditions(finding: Finding, value: str | None, *, is_pinned: bool) -> _Conditions:
     manager = _escape_glob(finding.manager.name) if finding.manager else None
-    if not is_pinned:
-        return _Conditions(manager)
-    value = pin_of(finding.leaf)
-    if value is None:  # An absent field, or the row of a whole object.
-        return _Conditions(manager, change=finding.change)
-    return _Conditions(manager, value=value)
+    has_no_value = finding.leaf.live is None  # An absent field, or the row of a whole object.
+    return _Conditions(manager, value, finding.change if is_pinned and has_no_value else None)
 
 
 def _escape_glob(text: str) -> str:

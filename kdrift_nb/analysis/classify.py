@@ -4,7 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kdrift_nb.analysis.bookkeeping import is_mark, is_mark_in_effect, is_overwritten
-from kdrift_nb.analysis.defaults import is_default_on_create, is_known_default, may_own_defaults, outlived_its_manager
+from kdrift_nb.analysis.defaults import (
+    is_default_on_create,
+    is_in_doubt,
+    is_known_default,
+    is_replica_count,
+    outlived_its_manager,
+)
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import (
@@ -15,11 +21,12 @@ from kdrift_nb.analysis.next_apply import (
     sends_nothing,
     was_declared,
 )
-from kdrift_nb.analysis.origin import origin_of
-from kdrift_nb.analysis.privileges import raises_privileges
+from kdrift_nb.analysis.origin import is_changed_in_source, origin_of, origin_of_a_change
+from kdrift_nb.analysis.privileges import is_pod_security_label, raises_privileges
 from kdrift_nb.analysis.roles import Role
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.analysis.zero_values import would_store_live_value
+from kdrift_nb.deployers.base import Method
 from kdrift_nb.deployers.people import writes_back_at_once
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.markers import UNKNOWN
@@ -35,6 +42,7 @@ class Ruling(NamedTuple):
     why: str
     ignored: Ignored | None = None
     is_written: bool = False
+    origin: Origin | None = None  # Where the rule knows it better than origin.py does.
 
 
 NO_DIFFERENCE = Ruling("")
@@ -54,12 +62,19 @@ def known_after_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> 
 
 
 def encrypted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    """It can be told only whether the field is there."""
+    """It can be told only whether the field is there, and who holds it."""
     if leaf.declared != ENCRYPTED:
         return None
     if leaf.live is None:
         return declared_field_differs(subject, leaf, manager)
+    if subject.is_edit_by_hand(leaf, manager):
+        return Ruling("its declared value is encrypted, and it was edited by hand", is_written=True)
     return Ruling("its declared value is encrypted", Ignored.ENCRYPTED)
+
+
+def copied_by_a_refresh(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    is_copied = subject.is_refreshed and equal(leaf.declared, leaf.live, leaf.node)
+    return _REFRESHED_EDIT if is_copied and subject.is_edit_by_hand(leaf, manager) else None
 
 
 def stored_as_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -102,7 +117,7 @@ def changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) ->
 
 
 def being_deleted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    return Ruling("the object is being deleted") if leaf.trail.path == _DELETION else None
+    return Ruling("the object is being deleted", origin=Origin.CLUSTER) if leaf.trail.path == _DELETION else None
 
 
 def known_default(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -116,6 +131,15 @@ def mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Rul
         return None
     was_dropped = leaf.previous is not None and is_removed(subject, leaf, manager)
     return None if was_dropped else _BOOKKEEPING
+
+
+def empty_block_of_a_controller(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """A controller that writes an object back through its own types spells out the blocks that are not set."""
+    is_empty = leaf.live in ({}, []) and not leaf.in_extra_element
+    if not is_empty or manager is None or subject.role_of(manager) is not Role.CONTROLLER:
+        return None
+    is_written = is_removed(subject, leaf, manager) or is_swept_away(subject, leaf)
+    return Ruling("an empty block of a controller", Ignored.CONTROLLER, is_written) if is_written else NO_DIFFERENCE
 
 
 def removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -137,16 +161,22 @@ def key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) 
     return None
 
 
-def owned_by_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    """What the server and admission fill in has no manager."""
-    if manager is not None:
-        return None
-    return _LEFT_OVER if outlived_its_manager(subject, leaf) else NO_DIFFERENCE
+def service_account_of_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return _LEFT_OVER if manager is None and outlived_its_manager(subject, leaf) else None
 
 
 def default_on_create(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    is_default = manager is not None and may_own_defaults(subject, manager) and is_default_on_create(subject, leaf)
-    return NO_DIFFERENCE if is_default else None
+    return NO_DIFFERENCE if is_in_doubt(subject, leaf, manager) and is_default_on_create(subject, leaf) else None
+
+
+def owned_by_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    """What the server and admission fill in has no manager. So has a write that the server did not record."""
+    if manager is not None:
+        return None
+    if not is_in_doubt(subject, leaf, manager):
+        return NO_DIFFERENCE
+    ruling = Ruling("scaled, and no autoscaler names it") if is_replica_count(subject, leaf) else _UNRECORDED
+    return ruling._replace(is_written=subject.management.method is not Method.APPLY)
 
 
 def removed_by_its_deployer(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -156,25 +186,37 @@ def removed_by_its_deployer(subject: Subject, leaf: Leaf, manager: Manager | Non
 
 def by_role_of_its_manager(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
     assert manager is not None
-    return _BY_ROLE[subject.role_of(manager)]
+    role = subject.role_of(manager)
+    if role is Role.UNKNOWN and leaf.trail.path[0] == "metadata" and not is_pod_security_label(leaf):
+        return _BY_ROLE[role]._replace(ignored=Ignored.CONTROLLER)
+    return _BY_ROLE[role]
 
 
-DECLARED_RULES: tuple[Rule, ...] = (known_after_apply, encrypted, stored_as_declared, declared_field_differs)
+DECLARED_RULES: tuple[Rule, ...] = (
+    known_after_apply,
+    encrypted,
+    copied_by_a_refresh,
+    stored_as_declared,
+    declared_field_differs,
+)
 UNDECLARED_RULES: tuple[Rule, ...] = (
     only_in_dry_run,
     changed_by_dry_run,
     being_deleted,
     known_default,
     mark_of_a_tool,
+    empty_block_of_a_controller,
     removed_by_next_apply,
     default_in_a_declared_list,
     key_left_in_a_secret,
-    owned_by_nobody,
+    service_account_of_nobody,
     default_on_create,
+    owned_by_nobody,
     removed_by_its_deployer,
     by_role_of_its_manager,
 )
-UNKNOWN_MANAGER = Ruling("added by an unknown manager", Ignored.CONTROLLER)
+_REFRESHED_EDIT = Ruling("edited by hand, and a refresh copied it into the state")
+_UNRECORDED = Ruling("added while the server recorded no writer")
 _BOOKKEEPING = Ruling("a tool's own mark", Ignored.BOOKKEEPING)
 _REMOVED = Ruling("the next apply removes it", is_written=True)
 _RESET = Ruling("the next apply resets it to its default", is_written=True)
@@ -184,7 +226,8 @@ _BY_ROLE = {
     Role.FORMER_DEPLOYER: Ruling("left by a former deployer"),
     Role.PERSON: Ruling("added by a person"),
     Role.CONTROLLER: Ruling("added by a controller", Ignored.CONTROLLER),
-    Role.UNKNOWN: UNKNOWN_MANAGER,
+    Role.UNRECORDED: _UNRECORDED,
+    Role.UNKNOWN: Ruling("added by an unknown manager"),
 }
 
 
@@ -199,37 +242,51 @@ def _with_exceptions(subject: Subject, leaf: Leaf, manager: Manager | None, ruli
     if leaf.declared is not None and is_mark_in_effect(leaf, manager):
         if is_overwritten(leaf, manager):
             return _BOOKKEEPING
-        if origin_of(subject, leaf, manager) is not Origin.SOURCE and not _source_changed(subject, leaf):
+        if origin_of(subject, leaf, manager) is not Origin.SOURCE and not is_changed_in_source(subject, leaf):
             return _BOOKKEEPING._replace(is_written=True)
-    if manager is None:
-        return ruling
-    if manager.subresource and (subject.rules.subresources == "all" or not subject.is_person(manager)):
+    if _is_through_a_subresource(subject, leaf, manager):
+        if ruling.is_written and is_changed_in_source(subject, leaf) and not reason_to_skip(subject, leaf):
+            return ruling._replace(origin=origin_of_a_change(subject.record))
         return ruling._replace(why="written through a subresource", ignored=Ignored.SUBRESOURCE)
-    if writes_back_at_once(manager.name):
+    if manager and writes_back_at_once(manager.name):
         return ruling._replace(why="written by the control plane", ignored=Ignored.CONTROLLER)
     return ruling
 
 
-def _source_changed(subject: Subject, leaf: Leaf) -> bool:
-    return subject.management.previous is not None and not equal(leaf.previous, leaf.declared, leaf.node)
+def _is_through_a_subresource(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
+    """By a controller or an autoscaler, or by anyone if the rules say so. A scale may leave no manager."""
+    role = subject.role_of(manager) if manager else Role.UNRECORDED
+    is_scale = leaf.live is not None and is_replica_count(subject, leaf)
+    if not (manager and manager.subresource) and not (is_scale and role is Role.UNRECORDED):
+        return False
+    if role is Role.CONTROLLER or subject.rules.subresources == "all":
+        return True
+    return is_scale and role is not Role.PERSON and subject.record.autoscaler is not None
 
 
 def classify(subject: Subject, leaf: Leaf) -> Finding:
     declared, live, claims = leaf.declared, leaf.live, leaf.claims
     manager = claims[0][0] if len(claims) == 1 else _manager_to_report(subject, leaf)
-    if type(live) is str and live == declared and (live == leaf.dry_run or not subject.has_dry_run):
+    is_as_declared = type(live) is str and live == declared and (live == leaf.dry_run or not subject.has_dry_run)
+    if is_as_declared and not subject.is_refreshed:
         return Finding(leaf, _SAME, manager)  # Most leaves, at less cost than asking the rules.
 
     ruling = _first_ruling(UNDECLARED_RULES if declared is None else DECLARED_RULES, subject, leaf, manager)
     ruling = _with_exceptions(subject, leaf, manager, ruling)
     if ruling is NO_DIFFERENCE:
         return Finding(leaf, _SAME, manager)
-
-    why, ignored, is_written = ruling
-    skipped_because = reason_to_skip(subject, leaf) if is_written and ignored is not Ignored.CONTROLLER else None
-    origin = Origin.CLUSTER if leaf.trail.path == _DELETION else origin_of(subject, leaf, manager)
+    may_be_skipped = ruling.is_written and ruling.ignored is not Ignored.CONTROLLER
+    skipped_because = reason_to_skip(subject, leaf) if may_be_skipped else None
     return Finding(
-        leaf, _change(leaf), manager, why, ignored, origin, is_written and not skipped_because, skipped_because
+        leaf=leaf,
+        change=_change(leaf),
+        manager=manager,
+        why=ruling.why,
+        ignored=ruling.ignored,
+        origin=ruling.origin or origin_of(subject, leaf, manager),
+        is_written=ruling.is_written and not skipped_because,
+        skipped_because=skipped_because,
+        is_refreshed_edit=ruling is _REFRESHED_EDIT,
     )
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kdrift_nb.analysis.classify import classify
-from kdrift_nb.analysis.defaults import is_known_default, may_own_defaults
+from kdrift_nb.analysis.defaults import is_in_doubt, is_known_default
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.analysis.walk import leaves
@@ -26,16 +26,15 @@ class Comparison(NamedTuple):
 
     @property
     def doubtful_defaults(self) -> list[Finding]:
-        """The undeclared fields that a creator owns and no table explains. A dry-run create can tell what they are."""
+        """The undeclared fields that a creator or nobody owns, and no table explains. A dry-run create tells more."""
         subject = self.subject
         return [
             finding
             for finding in self.findings
             if finding.leaf.declared is None
             and finding.leaf.live is not None
-            and finding.manager is not None
             and not (finding.is_written or finding.ignored or finding.leaf.in_declared_list)
-            and may_own_defaults(subject, finding.manager)
+            and is_in_doubt(subject, finding.leaf, finding.manager)
             and not is_known_default(subject, finding.leaf, finding.manager)
         ]
 

@@ -1,37 +1,60 @@
-"""The differences that the deployer itself is told to ignore."""
+"""The differences that a source itself excuses: unstable values, and what the deployer is told to ignore."""
 
 from typing import Any
 
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side
+from kdrift_nb.analysis.origin import is_changed_in_source, origin_of_a_change
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import Path, Patterns
+from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.selections import Each, Selection, Where, parse_selections
 from kdrift_nb.model.vocabulary import Change, Ignored
+from kdrift_nb.schema.spelling import equal
 
-WHY = "computed, says the deployer"
+_WHY = "computed, says the deployer"
 
 
-def with_ignore_settings(subject: Subject, findings: list[Finding]) -> list[Finding]:
-    """The findings, with each difference that Argo CD's or Flux's own settings cover as computed."""
+def with_excuses(subject: Subject, findings: list[Finding]) -> list[Finding]:
+    """An ignore setting excuses what the cluster did, and not a change in the source that the apply will write."""
     settings = subject.record.deploy
-    if not (settings.computed_selections or settings.computed_managers):
-        return findings
-    selections = [one for text in settings.computed_selections or () for one in parse_selections(text) or ()]
     managers = settings.computed_managers or ()
+    if not (settings.unstable_fields or settings.computed_fields or settings.computed_selections or managers):
+        return findings
+    unstable, computed = Patterns(settings.unstable_fields or ()), Patterns(settings.computed_fields or ())
+    selections = [one for text in settings.computed_selections or () for one in parse_selections(text) or ()]
     is_sent = subject.management.deployer.writes_computed_fields(settings)
 
     def judged(finding: Finding) -> Finding:
-        if finding.change is Change.SAME:
+        leaf = finding.leaf
+        is_unstable = bool(unstable.covering(leaf.trail))
+        if is_unstable and _may_be_as_deployed(subject, finding):
+            finding = finding._replace(ignored=Ignored.UNSTABLE, why="it differs at each render")
+        is_held = any(manager.name in managers for manager, _ in leaf.claims)
+        if not (is_held or computed.covering(leaf.trail) or _is_selected(subject, leaf, selections)):
             return finding
-        is_held = any(manager.name in managers for manager, _ in finding.leaf.claims)
-        if not is_held and not _is_selected(subject, finding.leaf, selections):
-            return finding
-        computed = finding._replace(ignored=Ignored.COMPUTED, why=WHY)
-        return computed if is_sent else computed._replace(is_written=False, skipped_because=None)
+        if not is_sent:
+            return finding._replace(ignored=Ignored.COMPUTED, why=_WHY, is_written=False, skipped_because=None)
+        if finding.is_written and not is_unstable and is_changed_in_source(subject, leaf):
+            return finding._replace(origin=origin_of_a_change(subject.record))
+        return finding._replace(ignored=Ignored.COMPUTED, why=_WHY)
 
-    return [judged(finding) for finding in findings]
+    return [finding if finding.change is Change.SAME else judged(finding) for finding in findings]
+
+
+def whole_object_excused(settings: DeploySettings, finding: Finding) -> Finding:
+    """For the one row of an object that is absent or dropped."""
+    is_computed = finding.change is not Change.SAME and "." in (settings.computed_fields or ())
+    return finding._replace(ignored=Ignored.COMPUTED, why=_WHY) if is_computed else finding
+
+
+def _may_be_as_deployed(subject: Subject, finding: Finding) -> bool:
+    """An unstable value cannot be compared with the source. That it is absent, or was edited by hand, still shows."""
+    leaf = finding.leaf
+    if leaf.live is None:
+        return False
+    return equal(leaf.previous, leaf.live, leaf.node) or not subject.is_edit_by_hand(leaf, finding.manager)
 
 
 def _is_selected(subject: Subject, leaf: Leaf, selections: list[Selection]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Lookup, Side
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.paths import Path, Patterns
 from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.schema.model import OPAQUE, Node
@@ -111,6 +111,32 @@ _ALLOCATED = {
         for name in ("controller-uid", "job-name")
     ),
 }
+# The control plane writes these, on a new object or soon after. managedFields says so, unless the object has none.
+_BINDING = [
+    f'metadata.annotations["{key}"]'
+    for key in (
+        "pv.kubernetes.io/bind-completed",
+        "pv.kubernetes.io/bound-by-controller",
+        "volume.beta.kubernetes.io/storage-provisioner",
+        "volume.kubernetes.io/storage-provisioner",
+        "volume.kubernetes.io/selected-node",
+    )
+]
+_OF_THE_CONTROL_PLANE = {
+    "deployment.apps": Patterns(['metadata.annotations["deployment.kubernetes.io/revision"]']),
+    "namespace": Patterns(["spec.finalizers"]),
+    "persistentvolume": Patterns([*_BINDING, "spec.claimRef", 'metadata.finalizers[="kubernetes.io/pv-protection"]']),
+    "persistentvolumeclaim": Patterns([*_BINDING, 'metadata.finalizers[="kubernetes.io/pvc-protection"]']),
+    "pod": Patterns(["spec.nodeName"]),
+    "service": Patterns(['metadata.finalizers[="service.kubernetes.io/load-balancer-cleanup"]']),
+}
+
+
+def is_of_the_control_plane(ref: Ref, leaf: Leaf) -> bool:
+    if ref.gvk.group_kind == "serviceaccount":  # Before Kubernetes 1.24, each got a token.
+        return leaf.trail.path[0] == "secrets" and str(leaf.live).startswith(f"{ref.name}-token-")
+    patterns = _OF_THE_CONTROL_PLANE.get(ref.gvk.group_kind)
+    return patterns is not None and bool(patterns.covering(leaf.trail))
 
 
 def is_allocated(gvk: Gvk, leaf: Leaf) -> bool:

@@ -40,11 +40,14 @@ class Claimed(NamedTuple):
         return oldest.name if oldest else None
 
     def as_record(self) -> Record:
-        """For an object that nothing claims. Its one manager is its maker, at the time of its creation."""
-        ref, created_at, maker = self.item.ref, self.item.created_at, maker_of(self.item)
-        managers = (Manager(maker, False, "", created_at, None, {}),) if maker else ()
-        live = {"metadata": {"creationTimestamp": created_at}}
-        return Record(ref, Location(SourceKind.OTHER, ""), Intent.UNMANAGED, live=live, metadata=LiveMetadata(managers))
+        """For an object that nothing claims. Its first manager is its maker, at the time of its creation."""
+        item, maker = self.item, maker_of(self.item)
+        managers = [Manager(one.name, False, "", one.time, None, {}, one.wrote_status) for one in item.writers]
+        if maker:
+            managers.insert(0, Manager(maker, False, "", item.created_at, None, {}))
+        live = {"metadata": {"creationTimestamp": item.created_at}}
+        metadata = LiveMetadata(tuple(managers), uid=item.uid, version=item.version)
+        return Record(item.ref, Location(SourceKind.OTHER, ""), Intent.UNMANAGED, live=live, metadata=metadata)
 
 
 def _age(writer: Writer) -> tuple[bool, str, bool]:
@@ -142,8 +145,9 @@ class _Claimant:
     def _is_controller(self, maker: str, item: Item) -> bool:
         """A manager that deploys this audit's sources, like a known deployer that has no claim, has left it behind."""
         deployer = maker if maker in self._deployers else None
-        role = role_of(Manager(maker, False, "", None, None, {}), item.ref, deployer, self._rules)
-        return role in (Role.CONTROLLER, Role.UNKNOWN)
+        wrote_status = any(writer.wrote_status for writer in item.writers if writer.name == maker)
+        manager = Manager(maker, False, "", None, None, {})
+        return role_of(manager, item.ref, deployer, self._rules, wrote_status=wrote_status) is Role.CONTROLLER
 
 
 def _installed(inventory: Inventory) -> frozenset[str]:

@@ -8,7 +8,7 @@ from kdrift_nb.deployers.kubectl import CREATE_MANAGER
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
 from kdrift_nb.deployers.registry import deployer_named, deployer_writing_as
 from kdrift_nb.model.keys import LAST_APPLIED
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.managed_fields import UNRECORDED, Manager
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.model import Node
@@ -61,7 +61,7 @@ def management_of(record: Record, node: Node) -> Management:
 
 def _inferred(managers: list[Manager], declared: Json, node: Node) -> list[Manager]:
     """The applier that owns most of the declared fields. Else another known deployer, such as kubectl create."""
-    writers = [manager for manager in managers if not is_control_plane(manager.name)]
+    writers = [manager for manager in managers if manager.name != UNRECORDED and not is_control_plane(manager.name)]
     appliers = [manager for manager in writers if manager.is_apply or manager.owns_annotation(LAST_APPLIED)]
     content = declared.keys() - {"apiVersion", "kind", "metadata"}
     if len(writers) == 1 and appliers and any(f"f:{key}" in writers[0].fields for key in content):

@@ -6,7 +6,6 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from kdrift_nb.analysis import computed
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.pins import is_pinned_by, mismatch
 from kdrift_nb.model.paths import Patterns, parse_path
@@ -39,15 +38,11 @@ class Matcher:
         """The findings, with each difference that a rule covers ignored."""
         if numbers := self._index.selecting(record.ref):
             findings = self._apply_entries(numbers, record, findings)
-        if unstable := record.deploy.unstable_fields:
-            findings = _ignored(findings, unstable, Ignored.UNSTABLE, "it differs at each render")
         if paths := self.rules.computed_fields:
             if unused := tuple(path for path in paths if (None, path) in self.unused):
                 patterns = _patterns(unused)
                 self._use(None, {path for finding in findings for path in patterns.covering(finding.leaf.trail)})
-            findings = _ignored(findings, paths, Ignored.COMPUTED, "in computed_fields")
-        if own := record.deploy.computed_fields:
-            findings = _ignored(findings, own, Ignored.COMPUTED, computed.WHY)
+            findings = _as_computed(findings, paths)
         return findings
 
     def take_newly_used(self) -> list[RulePath]:
@@ -79,10 +74,10 @@ class Matcher:
                 covering = defaultdict(list)
                 for rank, path in sorted((rank, one) for one in paths for rank in ranks_by_path[one]):
                     covering[numbers[rank]].append(path)
-                result[position] = self._under_entries(finding, covering)
+                result[position] = self._under_entries(record, finding, covering)
         return result
 
-    def _under_entries(self, finding: Finding, covering: dict[int, list[str]]) -> Finding:
+    def _under_entries(self, record: Record, finding: Finding, covering: dict[int, list[str]]) -> Finding:
         """`covering` has, by entry, its paths that cover the finding. The last that accepts it gives the reason."""
         differs, judged, note = finding.change is not Change.SAME, finding, None
         for number, paths in covering.items():
@@ -93,7 +88,7 @@ class Matcher:
                 self._use(number, paths)
             if not (differs and is_by_manager and _is_of_change(entry, finding, paths)):
                 continue
-            if entry.value is None or is_pinned_by(finding.leaf, entry.value):
+            if entry.value is None or is_pinned_by(record, finding, entry.value):
                 judged = finding._replace(ignored=Ignored.RULE, why=entry.reason or name)
             elif entry.paths:
                 note = f"{name} {mismatch(finding.leaf, entry.value)}"
@@ -134,10 +129,10 @@ def _is_of_change(entry: IgnoreEntry, finding: Finding, covering: list[str]) -> 
     return any(parse_path(path) for path in covering)
 
 
-def _ignored(findings: list[Finding], paths: tuple[str, ...], ignored: Ignored, why: str) -> list[Finding]:
+def _as_computed(findings: list[Finding], paths: tuple[str, ...]) -> list[Finding]:
     patterns = _patterns(paths)
     return [
-        finding._replace(ignored=ignored, why=why)
+        finding._replace(ignored=Ignored.COMPUTED, why="in computed_fields")
         if finding.change is not Change.SAME and patterns.covering(finding.leaf.trail)
         else finding
         for finding in findings

@@ -3,16 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kdrift_nb.analysis.classify import UNKNOWN_MANAGER
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_managers, is_sent_differently
+from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.paths import Path, print_path, sort_key
 from kdrift_nb.model.placeholders import PLACEHOLDERS
-from kdrift_nb.model.records import Notice, Outcome, Planned, Record, Refreshed
+from kdrift_nb.model.records import Intent, Notice, Outcome, Planned, Record
 from kdrift_nb.model.values import json_type, listed
-from kdrift_nb.model.vocabulary import Change, Code, Ignored
+from kdrift_nb.model.vocabulary import Action, Change, Code, Ignored
+from kdrift_nb.rules.ruleset import Rules
+
+_NAME_IT = (
+    "Nothing says that a controller did that, so it is drift. If one did, name it under controllers in the rules."
+)
 
 
 def of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]:
@@ -22,7 +27,7 @@ def of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]:
         yield Notice(key, None, Code.DEPRECATED_API, message)
     if refusal and refusal.outcome is Outcome.FORBIDDEN:
         yield Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message)
-    elif refusal and refusal.outcome is not Outcome.REPLACE and not is_foreseen:
+    elif refusal and refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN) and not is_foreseen:
         yield Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message)
     if record.deploy.planned is Planned.CREATE and record.live is not None:
         message = "The plan creates this object, which is there already, so the apply will fail. Import it first."
@@ -56,43 +61,57 @@ def of_conflicts(subject: Subject, findings: list[Finding]) -> Iterator[Notice]:
 
 
 def of_differences(subject: Subject, differences: list[Finding]) -> Iterator[Notice]:
-    """What the next apply leaves or may break, and whom the audit does not know. Each cause gets one warning."""
-    skipped: dict[str, list[str]] = defaultdict(list)
+    """What the next apply may break, what was not compared, and whom the audit does not know."""
+    key, differences = str(subject.record.ref), _in_order(differences)
     unknown: dict[str, list[str]] = defaultdict(list)
-    key = str(subject.record.ref)
-    for finding in sorted(differences, key=lambda finding: sort_key(finding.leaf.trail.text)):
-        leaf, path = finding.leaf, finding.leaf.trail.text
-        if finding.skipped_because:
-            skipped[finding.skipped_because].append(path)
-        elif finding.why == UNKNOWN_MANAGER.why and finding.manager and leaf.trail.path[0] != "metadata":
-            unknown[finding.manager.name].append(path)
+    for finding in differences:
+        leaf, manager = finding.leaf, finding.manager
+        is_addition = finding.is_drift and finding.change is Change.EXTRA and not finding.is_written
+        if is_addition and manager and subject.role_of(manager) is Role.UNKNOWN:
+            unknown[manager.name].append(leaf.trail.text)
         if (finding.is_written or finding.skipped_because) and (message := _type_change(leaf)):
-            yield Notice(key, path, Code.TYPE_CHANGED, message)
-
-    for reason, paths in skipped.items():
-        yield Notice(
-            key, paths[0], Code.NOT_REVERTED, f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
-        )
+            yield Notice(key, leaf.trail.text, Code.TYPE_CHANGED, message)
+    if unknown:
+        added = "; ".join(f"{name} added {listed(paths)}" for name, paths in sorted(unknown.items()))
+        yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{added}. {_NAME_IT}")
     if encrypted := [finding.leaf.trail.text for finding in differences if finding.ignored is Ignored.ENCRYPTED]:
         message = f"Its keys and clear values are compared, and not what is encrypted: {listed(encrypted)}."
         yield Notice(key, None, Code.NOT_COMPARED, message)
-    if unknown:
-        added = "; ".join(f"{name} added {listed(paths)}" for name, paths in sorted(unknown.items()))
-        advice = "That is ignored as a controller's work. Name each manager under people or controllers in the rules."
-        yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{added}. {advice}")
-
-
-def of_refreshed_edits(subject: Subject, findings: list[Finding]) -> Iterator[Notice]:
-    """Where the declared values were read back from the cluster, an edit from before that looks declared."""
-    if subject.record.deploy.refreshed is not Refreshed.DECLARED:
-        return
-    same = (one for one in findings if one.change is Change.SAME and one.leaf.declared is not None)
-    if paths := sorted((one.leaf.trail.text for one in same if subject.is_person(one.manager)), key=sort_key):
+    if refreshed := [finding.leaf.trail.text for finding in differences if finding.is_refreshed_edit]:
         message = (
-            "A person's tool holds this field, and a refresh copies hand edits into the state. "
+            "This field was edited by hand, and a refresh copied the edit into the state. "
             "Audit a plan to compare it with the configuration."
         )
-        yield Notice(str(subject.record.ref), paths[0], Code.NOT_COMPARED, message + _also(paths))
+        yield Notice(key, refreshed[0], Code.NOT_COMPARED, message + _also(refreshed))
+
+
+def of_what_stays(subject: Subject, differences: list[Finding], *, is_replaced: bool) -> Iterator[Notice]:
+    """One warning for each reason why the next apply leaves a difference. A replacement leaves no addition."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for finding in _in_order(differences):
+        is_addition = finding.is_drift and finding.change is Change.EXTRA and not finding.is_written
+        if finding.skipped_because:
+            by_reason[finding.skipped_because].append(finding.leaf.trail.text)
+        elif is_addition and not is_replaced:
+            by_reason["The source does not declare this field"].append(finding.leaf.trail.text)
+    for reason, paths in by_reason.items():
+        message = f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
+        yield Notice(str(subject.record.ref), paths[0], Code.NOT_REVERTED, message)
+
+
+def of_object_that_stays(record: Record, finding: Finding, action: Action, rules: Rules) -> Iterator[Notice]:
+    """For the one row of an orphaned or unmanaged object."""
+    if not finding.is_drift or action is not Action.NONE:
+        return
+    key, maker = str(record.ref), finding.manager
+    reason = "No source declares" if record.intent is Intent.UNMANAGED else "Its deployer does not prune"
+    yield Notice(key, ".", Code.NOT_REVERTED, f"{reason} this object, so the next apply leaves it as it is.")
+    if maker and role_of(maker, record.ref, None, rules, wrote_status=False) is Role.UNKNOWN:
+        yield Notice(key, None, Code.UNKNOWN_MANAGER, f"{maker.name} made this object. {_NAME_IT}")
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: sort_key(finding.leaf.trail.text))
 
 
 def _also(paths: list[str]) -> str:

@@ -2,9 +2,9 @@
 
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.managed_fields import UNRECORDED, Manager
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import Intent, Record, Refreshed
+from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.schema.model import Zero
 from kdrift_nb.schema.spelling import equal
@@ -14,6 +14,17 @@ def origin_of(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
     return _unless_redeployed(subject.record, _of_field(subject, leaf, manager))
 
 
+def is_changed_in_source(subject: Subject, leaf: Leaf) -> bool:
+    """Whether the source has changed or dropped a value since it was deployed. A refresh loses what that was."""
+    is_on_record = subject.management.previous is not None and not subject.record.deploy.refreshed
+    return is_on_record and not equal(leaf.previous, leaf.declared, leaf.node)
+
+
+def origin_of_a_change(record: Record) -> Origin:
+    """For a value that the source has changed, whatever the cluster has done to it since."""
+    return _unless_redeployed(record, Origin.SOURCE)
+
+
 def origin_of_object(record: Record) -> Origin:
     """For an object that is absent, or that the source drops."""
     if record.intent is not Intent.DROPPED:
@@ -21,7 +32,7 @@ def origin_of_object(record: Record) -> Origin:
             return Origin.UNKNOWN
         if record.previous is not None:
             return Origin.CLUSTER
-    return _unless_redeployed(record, Origin.SOURCE)
+    return origin_of_a_change(record)
 
 
 def _unless_redeployed(record: Record, origin: Origin) -> Origin:
@@ -33,7 +44,7 @@ def _unless_redeployed(record: Record, origin: Origin) -> Origin:
 def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
     if leaf.declared == UNKNOWN:
         return Origin.SOURCE
-    if subject.record.deploy.refreshed is Refreshed.DECLARED:
+    if subject.is_refreshed:
         return Origin.CLUSTER
     if subject.management.previous is None or subject.record.deploy.refreshed:
         return _by_manager(subject, manager)
@@ -51,7 +62,7 @@ def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
 
 def _by_manager(subject: Subject, manager: Manager | None) -> Origin:
     """For an object whose last deployment is not on record."""
-    if manager is None:
+    if manager is None or manager.name == UNRECORDED:
         return Origin.UNKNOWN
     if manager.is_deployer:
         return Origin.SOURCE

@@ -3,15 +3,16 @@
 from functools import cached_property
 
 from kdrift_nb.analysis.claims import owns_absent_fields
+from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Lookup
 from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.next_request import sends_a_patch
 from kdrift_nb.analysis.patch_model import PatchModel
 from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.analysis.walk import leaves
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.managed_fields import Manager, status_writers
 from kdrift_nb.model.paths import Path, Trail
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Record, Refreshed
 from kdrift_nb.model.values import dig
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
@@ -32,19 +33,42 @@ class Subject:
         self.root = root
         self.doubt_defaults = doubt_defaults
         self.has_dry_run = record.dry_run is not None
+        self.is_refreshed = record.deploy.refreshed is Refreshed.DECLARED
         self.lookup = Lookup()
         self.management = management_of(record, node)
         self.reason_to_pass_over = self.management.deployer.reason_to_pass_over(record)
         self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
 
     def role_of(self, manager: Manager) -> Role:
-        return role_of(manager, self.record.ref, self.management.name, self.rules)
+        wrote_status = manager.name in self._status_writers
+        return role_of(manager, self.record.ref, self.management.name, self.rules, wrote_status=wrote_status)
 
     def is_person(self, manager: Manager | None) -> bool:
         return manager is not None and self.role_of(manager) is Role.PERSON
 
+    def is_edit_by_hand(self, leaf: Leaf, manager: Manager | None) -> bool:
+        """Whether managedFields alone shows that the live value is not the deployer's, and no controller's either."""
+        if manager is None or self._was_applied_since(leaf, manager):
+            return False
+        role = self.role_of(manager)
+        return role is Role.PERSON or (role is Role.UNKNOWN and self.management.name is not None)
+
+    def _was_applied_since(self, leaf: Leaf, manager: Manager) -> bool:
+        """A server-side apply of stringData overwrites a Secret's key, and leaves it with its earlier manager."""
+        path = leaf.trail.path
+        return self.is_secret_data(path) and any(
+            own.is_deployer
+            and (own.time or "") > (manager.time or "")
+            and dig(own.fields, "f:stringData", f"f:{path[-1]}") is not None
+            for own in self.management.managers
+        )
+
     def is_secret_data(self, path: Path) -> bool:
         return self.record.ref.gvk.is_secret and path[:1] == ("data",)
+
+    @cached_property
+    def _status_writers(self) -> set[str]:
+        return status_writers(self.record.metadata.managers)
 
     @cached_property
     def patch(self) -> PatchModel | None:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from kdrift_nb.analysis import notices
 from kdrift_nb.analysis.comparison import Comparison, compare
-from kdrift_nb.analysis.computed import with_ignore_settings
+from kdrift_nb.analysis.computed import whole_object_excused, with_excuses
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
 from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.matching import Matcher
 from kdrift_nb.analysis.origin import origin_of_object
+from kdrift_nb.analysis.prospect import Doubt, Foreseen, Prospect, doubts_on, prospect_of
 from kdrift_nb.analysis.replacements import Trigger, planned_triggers, recreation_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.registry import HOOK_ANNOTATIONS, deployer_named
@@ -36,6 +38,8 @@ class Verdict(NamedTuple):
     impact: Impact | None = None
     notices: Sequence[Notice] = ()
     comparison: Comparison | None = None  # Only a declared object that is live has one.
+    prospect: Prospect = Prospect(None)
+    doubts: Sequence[Doubt] = ()
 
 
 class Judge:
@@ -55,11 +59,23 @@ class Judge:
         else:
             verdict = _whole_object(record, node, matcher, self._root)
         is_foreseen = any(trigger.evidence in (Evidence.SCHEMA, Evidence.CATALOG) for trigger in verdict.triggers)
-        return verdict._replace(
+        verdict = verdict._replace(
             deployer=verdict.deployer or record.deploy.manager,
             impact=impact_of(record, node, verdict.action),
             notices=[*verdict.notices, *notices.of_record(record, is_foreseen=is_foreseen)],
         )
+        return _with_prospect(verdict, record, node)
+
+
+def _with_prospect(verdict: Verdict, record: Record, node: Node) -> Verdict:
+    if verdict.comparison:
+        management, unknown_fields = verdict.comparison.subject.management, verdict.comparison.subject.unknown_fields
+    else:
+        management, unknown_fields = management_of(record, node), without_unknown(record.declared, None, node)[1]
+    foreseen = Foreseen(verdict.action, management, verdict.triggers, verdict.notices, unknown_fields)
+    prospect = prospect_of(record, node, foreseen)
+    changes = verdict.findings if verdict.action is not Action.NONE else ()
+    return verdict._replace(prospect=prospect, doubts=list(doubts_on(record, prospect, changes)))
 
 
 def _not_compared(record: Record) -> Verdict | None:
@@ -101,6 +117,7 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         status, action = Status.IN_SYNC, Action.NONE
         finding = Finding(leaf, Change.SAME, None)
     [finding] = matcher.apply(record, [finding])
+    finding = whole_object_excused(record.deploy, finding)
     _, unknown_fields = without_unknown(record.declared, None, node)
     basis = Basis.LOCAL if record.dry_run is None else Basis.SERVER
     return Verdict(
@@ -108,7 +125,10 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         action=action,
         basis=None if record.intent is Intent.UNMANAGED else basis,
         findings=[finding],
-        notices=list(notices.of_unknown_fields(record, unknown_fields)),
+        notices=[
+            *notices.of_unknown_fields(record, unknown_fields),
+            *notices.of_object_that_stays(record, finding, action, matcher.rules),
+        ],
     )
 
 
@@ -128,7 +148,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     if record.failure:
         findings.append(_altered(Leaf.whole_object(subject.root, subject.node), record.failure))
     findings = matcher.apply(record, findings)
-    comparison = Comparison(subject, with_ignore_settings(subject, findings))
+    comparison = Comparison(subject, with_excuses(subject, findings))
     same = Change.SAME
     differences = [finding for finding in comparison.findings if finding.change is not same]
     forcing = triggers(comparison) if differences or record.refusal else []
@@ -145,8 +165,11 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
         action = Action.REPLACE
     elif record.refusal and record.refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN):
         action = Action.UNKNOWN
+    elif is_written:
+        action = Action.UPDATE
     else:
-        action = Action.UPDATE if is_written else Action.NONE
+        is_unknown = any(finding.is_refreshed_edit and finding.is_drift for finding in differences)
+        action = Action.UNKNOWN if is_unknown else Action.NONE
     return Verdict(
         status=Status.DRIFTED if has_drift else Status.IN_SYNC,
         action=action,
@@ -158,7 +181,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
             *notices.of_unknown_fields(record, subject.unknown_fields),
             *notices.of_conflicts(subject, comparison.findings),
             *notices.of_differences(subject, differences),
-            *notices.of_refreshed_edits(subject, comparison.findings),
+            *notices.of_what_stays(subject, differences, is_replaced=bool(forcing)),
         ],
         comparison=comparison,
     )

@@ -21,6 +21,7 @@ class Served(NamedTuple):
     plural: str
     namespaced: bool
     verbs: tuple[str, ...]
+    is_scalable: bool = False  # It has the scale subresource.
 
     def url(self, namespace: str = "", name: str = "") -> str:
         """The path of one object, or of the collection if `name` is empty."""
@@ -67,8 +68,9 @@ class Discovery:
             return {}
         if not answer.ok or "resources" not in answer.body:
             raise Unreadable(f"Cannot discover the kinds at {url}: {answer}.")
-        kinds = {}
-        for resource in answer.body["resources"] or ():
+        kinds, resources = {}, answer.body["resources"] or ()
+        names = {resource["name"] for resource in resources}
+        for resource in resources:
             if "/" in resource["name"]:  # It is a subresource, such as deployments/scale.
                 continue
             kinds[resource["kind"]] = Served(
@@ -76,6 +78,7 @@ class Discovery:
                 plural=resource["name"],
                 namespaced=resource["namespaced"],
                 verbs=tuple(resource.get("verbs") or ()),
+                is_scalable=f"{resource['name']}/scale" in names,
             )
         return kinds
 

@@ -17,6 +17,7 @@ from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.collection.listing import list_where_cheaper
 from kdrift_nb.collection.observe import Observer
+from kdrift_nb.collection.places import Places
 from kdrift_nb.collection.reader import ClusterReader
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
 from kdrift_nb.collection.second_look import Reuse, read_conditions
@@ -138,12 +139,24 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
         reuse = Reuse(
             cluster, reading.result().with_schemas(schemas), previous.contents if previous else None, digester
         )
-        observer = Observer(cluster, schemas, schema_errors, listed, options.compare, reuse)
+        places = Places(plan.targets)
 
-        def observe(target: Target) -> Unredacted:
-            return Unredacted.of(observer.observe(target), target, schemas, patterns, plan.found_secrets)
+        def observed_by(observer: Observer, targets: list[Target]) -> dict[str, Unredacted]:
+            def observe(target: Target) -> Unredacted:
+                return Unredacted.of(observer.observe(target), target, schemas, patterns, plan.found_secrets)
 
-        observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report, lambda target: target.is_bulky)
+            keys = [str(target.record.ref) for target in targets]
+            found = consume_in_parallel(observe, targets, pool, concurrency, report, lambda target: target.is_bulky)
+            return dict(zip(keys, found, strict=True))
+
+        observer = Observer(cluster, schemas, schema_errors, listed, options.compare, reuse, places)
+        by_key = observed_by(observer, plan.targets)
+        if dropped := observer.pruning.dropped_members(by_key):  # Only the live objects told of these.
+            served = {target.served for target in dropped if target.served}
+            kinds |= {one.gvk for one in served}
+            schemas = schemas.joined(fetch_schemas(transport, served, schema)[0])
+            by_key |= observed_by(Observer(cluster, schemas, {}, {}, options.compare, reuse, places), dropped)
+        observed = [by_key[key] for key in sorted(by_key)]
         contents = redacted_contents(observed, plan, schemas, patterns, digester)
         contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
         return Snapshot(chosen.name, cluster.version, taken_at, contents)

@@ -22,8 +22,6 @@ def confirm_defaults(
     transport: Transport, served: Served, node: Node, record: Record, declared: Json, live: Live
 ) -> tuple[str, ...] | None:
     """The paths whose live value a new object would have too. None if there is no doubt, or the server does not say."""
-    if record.metadata.was_only_applied:
-        return None
     preview = preview_apply(record, node)
     doubtful = preview.doubtful_defaults
     if not doubtful:

@@ -10,7 +10,7 @@ from kdrift_nb.collection.forms import comparable, stripped
 from kdrift_nb.deployers.registry import COPY_ANNOTATIONS, DEPLOYERS
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import Intent, LiveMetadata, Owner, Record
+from kdrift_nb.model.records import Intent, LiveMetadata, Owner, Record, version_in
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.last_applied import parse_last_applied
 
@@ -42,6 +42,7 @@ def with_live(record: Record, live: Live) -> Record:
     applied = next((parse_last_applied(text) for text in copies if text), None)
     kept = kept._replace(
         managers=tuple(map(Manager.of, metadata.get("managedFields") or ())),
+        version=version_in(metadata),
         last_applied=applied and comparable(applied, record.ref),
     )
     return record._replace(live=stripped(live.body), metadata=kept, deprecations=live.warnings)

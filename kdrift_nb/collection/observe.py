@@ -8,13 +8,16 @@ import orjson
 from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
+from kdrift_nb.collection.autoscalers import Autoscalers, may_be_scaled
 from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.collection.dry_run import DryRun, body_as_sent, send_dry_run
 from kdrift_nb.collection.forms import stripped
 from kdrift_nb.collection.fresh_create import confirm_defaults
 from kdrift_nb.collection.listing import Listed
 from kdrift_nb.collection.live import Live, with_live
-from kdrift_nb.collection.replacement.causes import requires_an_unknown_value
+from kdrift_nb.collection.places import Places, lacks_namespace
+from kdrift_nb.collection.pruning import Pruning
+from kdrift_nb.collection.replacement.causes import causes_of, requires_an_unknown_value
 from kdrift_nb.collection.replacement.impact_facts import impact_facts
 from kdrift_nb.collection.replacement.probes import explain_refusal, refusal_of_replace
 from kdrift_nb.collection.second_look import Reuse
@@ -48,6 +51,7 @@ class Observer:
         listed: dict[Ref, Listed],
         compare: str,
         reuse: Reuse,
+        places: Places,
     ) -> None:
         self._cluster = cluster
         self._schemas = schemas
@@ -55,13 +59,17 @@ class Observer:
         self._listed = listed
         self._compare = compare
         self._reuse = reuse
+        self._places = places
+        self._autoscalers = Autoscalers(cluster)
+        self.pruning = Pruning(cluster)
         self._faults_in_a_row: dict[Served, list[str]] = defaultdict(list)
 
     def observe(self, target: Target) -> Observed:
         """A fault makes the one record an error."""
         record, served = target.record, target.served
         if served is None:
-            return Observed(record)
+            is_created = record.intent is Intent.DECLARED and not record.error
+            return Observed(record._replace(refusal=self._places.refusal_for_kind(record)) if is_created else record)
         listed, faults = self._listed.pop(record.ref, None), self._faults_in_a_row[served]
         if listed and listed.error:
             return _failed(record, listed.error)
@@ -93,20 +101,25 @@ class Observer:
 
     def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Observed:
         node, receipt = self._schemas.root(served.gvk), None
-        # The server may refuse to create what is left of it.
-        lacks_values = live.body is None and (record.deploy.part_managers or ENCRYPTED in scalars(body))
-        if record.intent is Intent.DECLARED and self._compare != "local" and not lacks_values:
+        is_declared = record.intent is Intent.DECLARED
+        is_part_of_nothing = live.body is None and record.deploy.part_managers
+        if is_declared and self._compare != "local" and not is_part_of_nothing:
             if reused := self._reuse.earlier_dry_run(record, body, served):
                 record, receipt = reused
             else:
                 sent = send_dry_run(self._cluster.transport, served, node, body, record, live)
                 record, live = self._with_answer(sent, served, node), sent.live
                 receipt = self._reuse.receipt_for(record, body, served)
-            if record.dry_run:
+        if not live.body or record.error:
+            return Observed(record, receipt)
+        if is_declared:
+            is_scaled = may_be_scaled(record, served, node)
+            if is_scaled:
+                record = record._replace(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
+            if record.dry_run and (is_scaled or record.deploy.options or not record.metadata.was_only_applied):
                 record = self._with_follow_ups(record, body, served, node, live)
-        if live.body and not record.error:
-            record = record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body))
-        return Observed(record, receipt)
+            record = self.pruning.noted(record, node, live.body["metadata"])
+        return Observed(record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body)), receipt)
 
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
         if not sent.answer.ok:
@@ -122,8 +135,6 @@ class Observer:
 
     def _with_follow_ups(self, record: Record, body: Json, served: Served, node: Node, live: Live) -> Record:
         """The questions that a dry-run which passed leaves open. Every look asks them anew."""
-        if record.metadata.was_only_applied and not record.deploy.options:
-            return record
         management = management_of(record, node)
         if management.method is Method.REPLACE:
             whole = body_as_sent(body, live, node, management)
@@ -133,15 +144,10 @@ class Observer:
         )
 
     def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:
-        record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
-        may_not_patch = permissions.are_lacking(answer, "patch", served, record.ref)
         if sent.live.body is None:
-            # It is missing whatever the server says. A 404 means that its namespace is yet to be created.
-            if may_not_patch or answer.status == 404 or permissions.are_lacking(answer, "create", served, record.ref):
-                return record
-            if requires_an_unknown_value(answer, record.declared):
-                return record
-            return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
+            return self._with_refusal_to_create(sent, served)
+        record, answer = sent.record, sent.answer
+        may_not_patch = self._cluster.permissions.are_lacking(answer, "patch", served, record.ref)
         if self._compare == "server":
             error = f'The server gave no dry-run, and compare="server" rules out the local comparison. {answer}'
             return record._replace(error=error)
@@ -151,6 +157,27 @@ class Observer:
         if sent.patch and not sent.patch.body:
             return record  # The deployer has nothing to change, so it sends no request that could be refused.
         return record._replace(refusal=explain_refusal(self._cluster, served, node, sent))
+
+    def _with_refusal_to_create(self, sent: DryRun, served: Served) -> Record:
+        """It is missing whatever the server says. A refusal is kept only if the deployer would get it too."""
+        record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
+        if lacks_namespace(answer):
+            if refusal := self._places.refusal_for_namespace(record):
+                return record._replace(refusal=refusal)
+            # The server validates an object alike in every namespace. What else it says there does not count.
+            own = self._cluster.context.namespace
+            namespace = "default" if own == record.ref.namespace else own
+            elsewhere = sent.body | {"metadata": sent.body["metadata"] | {"namespace": namespace}}
+            answer = self._cluster.transport.dry_run_create(served.url(namespace), elsewhere)
+            if answer.ok or answer.status == 409:
+                return record._replace(dry_run={})
+            if not (answer.status == 400 or any(cause.field for cause in causes_of(answer))):
+                return record
+        may_not_ask = any(permissions.are_lacking(answer, verb, served, record.ref) for verb in ("patch", "create"))
+        lacks_values = ENCRYPTED in scalars(record.declared) or requires_an_unknown_value(answer, record.declared)
+        if may_not_ask or lacks_values or answer.status == 404:
+            return record
+        return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
 
 
 def _failed(record: Record, error: str) -> Observed:

@@ -9,6 +9,7 @@ from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.schema.model import Node
 
 INSTANCE = "app.kubernetes.io/instance"
 HOOK = "argocd.argoproj.io/hook"
@@ -50,7 +51,7 @@ class ArgoCd(Deployer):
     tool = "argocd"
     title = "Argo CD"
     manager_pattern = f"{_APPLY_MANAGER}|{_PROGRAM}"
-    is_gitops = True
+    is_gitops = prunes = True
     application_kinds = ("application.argoproj.io",)
     mark_labels = (INSTANCE, "argocd.argoproj.io/instance")
     mark_annotations = (
@@ -103,6 +104,26 @@ class ArgoCd(Deployer):
 
     def forces(self, settings: DeploySettings, manager: str | None) -> bool:
         return True
+
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        """It leaves validation to the server, and does not ask for the strict kind.
+
+        See newApplyOptions in https://github.com/argoproj/argo-cd/blob/master/gitops-engine/pkg/utils/kube/resource_ops.go
+        """
+        return server_side
+
+    def replaces_when_refused(self, record: Record) -> bool:
+        """With an object's own Force=true it runs kubectl apply --force, which has no server-side form."""
+        is_forced = any("Force=true" in _with_own_options((), body) for body in (record.declared, record.live))
+        return is_forced and not record.deploy.server_side
+
+    def is_told_to_prune(self, application: Json) -> bool:
+        automated = dig(application, "spec", "syncPolicy", "automated") or {}
+        return bool(automated.get("prune")) and automated.get("enabled") is not False
+
+    def marks_of(self, application: Json) -> tuple[str, ...]:
+        name, namespace = application["metadata"]["name"], application["metadata"]["namespace"]
+        return f"Application {name}", f"Application {namespace}_{name}"
 
     def keeps_when_dropped(self, live: Json) -> bool:
         return "Prune=false" in _with_own_options((), live)

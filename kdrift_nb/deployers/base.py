@@ -15,6 +15,8 @@ from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.model import Node
 
+CREATE_NAMESPACE = "CreateNamespace=true"  # Among a record's `options`, as Argo CD spells it.
+
 
 class Method(Enum):
     """How a deployer changes an object that is there."""
@@ -32,6 +34,7 @@ class Deployer:
     manager_pattern: ClassVar[str | None] = None  # A regular expression for the field managers that it writes as.
     is_gitops: ClassVar[bool] = False  # It keeps deploying by itself, whoever applies by hand in between.
     application_kinds: ClassVar[tuple[str, ...]] = ()  # Of the objects that tell it what to deploy.
+    prunes: ClassVar[bool] = False  # It keeps a list of its objects, and can delete those that the source drops.
     skips_unchanged: ClassVar[bool] = False  # It sends no request for an object in which it has nothing to change.
     # Its marks: the labels, annotations and finalizers that it puts on objects.
     mark_labels: ClassVar[tuple[str, ...]] = ()
@@ -90,6 +93,18 @@ class Deployer:
         """Whether its server-side apply takes fields from other managers. None is not known."""
         return settings.forces
 
+    def creates_namespace(self, settings: DeploySettings) -> bool:
+        """Whether it is told to create an object's namespace, where that is absent."""
+        return CREATE_NAMESPACE in (settings.options or ())
+
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        """Whether a field that the schema lacks makes it fail. Otherwise that field is dropped."""
+        return True
+
+    def replaces_when_refused(self, record: Record) -> bool | None:
+        """Whether it deletes and creates an object that the server does not change in place. None is not known."""
+        return False
+
     def reason_to_skip(self, record: Record, trail: Trail) -> str | None:
         """Why it sends nothing for an edited field, given that the source has not changed that field."""
         return None
@@ -101,6 +116,21 @@ class Deployer:
     def keeps_when_dropped(self, live: Json) -> bool:
         """Whether it leaves this object in the cluster once the source drops it."""
         return False
+
+    def why_deletions_are_unseen(self) -> str:
+        """For an audit of files whose objects it prunes."""
+        return (
+            f"{self.title} deletes the objects that are taken out of the files, and files do not say which those are. "
+            f"In place of the files, audit the commit with --{self.tool}, --git-repo and --revision."
+        )
+
+    def is_told_to_prune(self, application: Json) -> bool:
+        """For an object of one of its `application_kinds`."""
+        return True
+
+    def marks_of(self, application: Json) -> tuple[str, ...]:
+        """What `mark_on` may give for the objects of such an application."""
+        return ()
 
     def mark_on(self, ref: Ref, metadata: Json) -> str | None:
         """The release or the like that its marks on a live object name."""

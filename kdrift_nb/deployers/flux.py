@@ -2,15 +2,17 @@
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.managed_fields import UNRECORDED, Manager
 from kdrift_nb.model.records import DeploySettings, Record
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.schema.model import Node
 
 _GROUP = "kustomize.toolkit.fluxcd.io"
 NAME_LABEL = f"{_GROUP}/name"
 NAMESPACE_LABEL = f"{_GROUP}/namespace"
 MANAGER = "kustomize-controller"
 DEPLOY_SETTINGS = DeploySettings(tool="flux", manager=MANAGER, server_side=True)
+FORCE = "force"  # Among the `options` of the objects of a Kustomization that has spec.force.
 
 
 def says(body: Json | None, key: str, value: str) -> bool:
@@ -28,7 +30,7 @@ class Flux(Deployer):
     tool = DEPLOY_SETTINGS.tool
     title = "Flux"
     manager_pattern = MANAGER
-    is_gitops = True
+    is_gitops = prunes = True
     application_kinds = (f"kustomization.{_GROUP}", "helmrelease.helm.toolkit.fluxcd.io")
     mark_labels = (
         NAME_LABEL,
@@ -47,7 +49,7 @@ class Flux(Deployer):
     def takes_over(self, manager: Manager, record: Record) -> bool:
         if says(record.declared, "ssa", "Merge") or says(record.live, "ssa", "Merge"):
             return False
-        return manager.name.startswith(("kubectl", "before-first-apply", MANAGER)) and not manager.subresource
+        return manager.name.startswith(("kubectl", UNRECORDED, MANAGER)) and not manager.subresource
 
     def writes_computed_fields(self, settings: DeploySettings) -> bool:
         return False
@@ -59,6 +61,22 @@ class Flux(Deployer):
 
     def forces(self, settings: DeploySettings, manager: str | None) -> bool:
         return True
+
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        """It passes an object of a built-in kind through Go's type, which drops them."""
+        return node.custom
+
+    def replaces_when_refused(self, record: Record) -> bool | None:
+        if any(says(body, FORCE, "enabled") for body in (record.declared, record.live)):
+            return True
+        return None if record.deploy.options is None else FORCE in record.deploy.options
+
+    def is_told_to_prune(self, application: Json) -> bool:
+        return bool(dig(application, "spec", "prune"))
+
+    def marks_of(self, application: Json) -> tuple[str, ...]:
+        metadata = application["metadata"]
+        return (f"Kustomization {metadata['namespace']}/{metadata['name']}",)
 
     def mark_on(self, ref: Ref, metadata: Json) -> str | None:
         name, namespace = dig(metadata, "labels", NAME_LABEL), dig(metadata, "labels", NAMESPACE_LABEL)

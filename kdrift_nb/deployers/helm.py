@@ -29,6 +29,7 @@ class Helm(Deployer):
     mark_labels = (_MANAGED_BY,)
     mark_annotations = (_RELEASE_NAME, _RELEASE_NAMESPACE)
     copy_annotation = None
+    prunes = True
     hook_annotations = ("helm.sh/hook",)
     retention_annotations = (_RESOURCE_POLICY,)
 
@@ -85,6 +86,16 @@ class Helm(Deployer):
     def forces(self, settings: DeploySettings, manager: str | None) -> bool:
         """Only Flux does: https://github.com/fluxcd/helm-controller/blob/main/internal/action/upgrade.go"""
         return manager == _FLUX_MANAGER
+
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        """With a patch, the server only warns of them."""
+        return server_side
+
+    def why_deletions_are_unseen(self) -> str:
+        return (
+            "Helm deletes the objects that a chart drops, and files do not say which those are. "
+            "In place of the files, preview the upgrade with --helm and --chart, or the commit with --flux."
+        )
 
     def keeps_when_dropped(self, live: Json) -> bool:
         return bool(dig(live, "metadata", "annotations", _RESOURCE_POLICY) == "keep")

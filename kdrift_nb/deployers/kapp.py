@@ -1,6 +1,7 @@
 """Carvel's kapp. Its update is taken to do what a three-way patch from its own copy of the object does."""
 
 from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.schema.model import Node
 
 _ORIGINAL = "kapp.k14s.io/original"
 
@@ -18,3 +19,6 @@ class Kapp(Deployer):
     )
     marks_selectors = True
     copy_annotation = _ORIGINAL
+
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        return False

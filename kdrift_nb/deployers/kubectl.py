@@ -6,14 +6,21 @@ from kdrift_nb.model.values import Json, go_escaped, to_json
 
 CREATE_MANAGER = "kubectl-create"
 CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
+APPLY_SET_LABEL = "applyset.kubernetes.io/part-of"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 class Kubectl(Deployer):
     tool = "kubectl"
     manager_pattern = f"kubectl|{CLIENT_SIDE_MANAGER}|{CREATE_MANAGER}"
-    mark_labels = ("applyset.kubernetes.io/part-of",)
+    mark_labels = (APPLY_SET_LABEL,)
     mark_annotations = (LAST_APPLIED, "kubernetes.io/change-cause")
+
+    def why_deletions_are_unseen(self) -> str:
+        return (
+            "It is in an ApplySet, and kubectl deletes the members that the files drop. "
+            "Finding them takes the list permission on the set's parent and on the kinds that it contains."
+        )
 
 
 def with_last_applied(body: Json) -> Json:

@@ -67,6 +67,9 @@ class KustomizationProvider(Deployer):
             return None
         return Patch.two_way(body, body)
 
+    def refuses_unknown_fields(self, node: Node, *, server_side: bool) -> bool:
+        return False
+
     def reason_for_patch(self, patch: Patch) -> str:
         if not patch.body:
             return "Terraform patches a kustomization_resource only when its manifest changes"

@@ -11,7 +11,7 @@ from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.fleets.baselines import baselines_by_context
 from kdrift_nb.fleets.task import Task, TaskReport
 from kdrift_nb.model.vocabulary import Status
-from kdrift_nb.render import html
+from kdrift_nb.render import html, review
 from kdrift_nb.render.overview import counted
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results import frames
@@ -109,6 +109,7 @@ class Fleet:
             for condition, failures in groupby(decision.failures, lambda failure: failure.condition):
                 lines.append(one_line(f"{context} fails on {condition}:"))
                 lines += (one_line(f"  {context}  {one.resource}  {one.path or ''}".rstrip()) for one in failures)
+            lines += (one_line(f"{context} {line}") for line in review.undecided_sentences(decision))
         raise DriftError("\n".join(lines))
 
     def _baselines(self, baseline: Any) -> dict[str, Snapshot]:

@@ -12,6 +12,7 @@ class Writer(NamedTuple):
     name: str
     time: str | None  # Of its last change.
     weight: int  # How much of the object it owns, outside the metadata.
+    wrote_status: bool = False
 
 
 class StoredRevision(NamedTuple):
@@ -31,6 +32,8 @@ class Item(NamedTuple):
     is_hook: bool = False
     is_add_on: bool = False  # A label says that the cluster's distribution put it there.
     revision: StoredRevision | None = None  # Where it is a release's record.
+    uid: str | None = None
+    version: str | None = None  # See `records.version_in`.
 
 
 class Inventory(NamedTuple):

@@ -1,8 +1,12 @@
 """The entries of an object's managedFields."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from kdrift_nb.model.values import Json, dig
+
+# The server's name for whoever wrote an object while it kept no managedFields. The first apply brings this entry.
+UNRECORDED = "before-first-apply"
 
 
 class Manager(NamedTuple):
@@ -14,6 +18,7 @@ class Manager(NamedTuple):
     time: str | None
     api_version: str | None
     fields: Json  # The fieldsV1 tree.
+    wrote_status: bool = False  # For a kind with no status subresource too.
     is_deployer: bool = False  # Decided by the analysis, and not stored.
 
     @classmethod
@@ -27,7 +32,13 @@ class Manager(NamedTuple):
             time=entry.get("time"),
             api_version=entry.get("apiVersion"),
             fields=fields,
+            wrote_status=bool(dig(entry, "fieldsV1", "f:status")),
         )
 
     def owns_annotation(self, key: str) -> bool:
         return dig(self.fields, "f:metadata", "f:annotations", f"f:{key}") is not None
+
+
+def status_writers(managers: Iterable[Manager]) -> set[str]:
+    """Their names. A write to the status subresource has an entry of its own, beside the manager's ordinary one."""
+    return {manager.name for manager in managers if manager.wrote_status or manager.subresource == "status"}

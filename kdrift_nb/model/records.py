@@ -69,6 +69,8 @@ class DeploySettings(NamedTuple):
     # What a GitOps tool is told to ignore: JSON pointers and jq paths, and whatever these managers hold.
     computed_selections: tuple[str, ...] | None = None
     computed_managers: tuple[str, ...] | None = None
+    # For an object from files: the tool that would delete what the files drop, where the audit cannot see what that is.
+    pruned_by: str | None = None
 
 
 class Owner(NamedTuple):
@@ -87,11 +89,18 @@ class LiveMetadata(NamedTuple):
     last_applied: Json | None = None
     uid: str | None = None
     owners: tuple[Owner, ...] = ()
+    version: str | None = None  # See `version_in`.
 
     @property
     def was_only_applied(self) -> bool:
         """By server-side apply, which owns only what it sent. Any other writer may own defaults."""
-        return all(manager.is_apply or manager.subresource for manager in self.managers)
+        return bool(self.managers) and all(manager.is_apply or manager.subresource for manager in self.managers)
+
+
+def version_in(metadata: Json) -> str | None:
+    """It changes with each write to the object's content. The generation, where there is one, outlasts a new status."""
+    version = metadata.get("generation") or metadata.get("resourceVersion")
+    return str(version) if version else None
 
 
 class Outcome(StrEnum):
@@ -99,6 +108,7 @@ class Outcome(StrEnum):
     REJECTED = "rejected"  # Refused, and a replacement would not help.
     UNPROVEN = "unproven"  # Refused in place, and the user may not ask whether a create would pass.
     REPLACE = "replace"
+    NO_PLACE = "no-place"  # Its namespace or its kind is neither there nor declared.
 
 
 class Refusal(NamedTuple):
@@ -123,6 +133,8 @@ class Record(NamedTuple):
     # The paths that collection knows to be defaults, as from a dry-run create. None where it did not find out.
     confirmed_defaults: tuple[str, ...] | None = None
     refusal: Refusal | None = None
+    is_scalable: bool = False  # It is of a custom kind with a scale subresource.
+    autoscaler: str | None = None  # The key of one that names this workload, and can have set its replicas.
     deprecations: tuple[str, ...] = ()
     impact_facts: ImpactFacts = ImpactFacts()
     error: str | None = None

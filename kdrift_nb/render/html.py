@@ -14,7 +14,18 @@ from kdrift_nb.io.files import FilePath, written_atomically
 from kdrift_nb.model.vocabulary import Basis, Change
 from kdrift_nb.render import charts, coverage, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
-from kdrift_nb.render.overview import MARKS, Overview, Row, counted, grouped, in_path_order, rows_as_dicts, wanted_value
+from kdrift_nb.render.overview import (
+    MARKS,
+    Overview,
+    Row,
+    counted,
+    grouped,
+    in_path_order,
+    other_failure,
+    outcome_of,
+    rows_as_dicts,
+    wanted_value,
+)
 from kdrift_nb.render.yaml_diff import Block, yaml_diff
 from kdrift_nb.results.frames import rows_of
 from kdrift_nb.results.result import Result
@@ -33,6 +44,7 @@ _TEMPLATE_GLOBALS: dict[str, Any] = {
     "heat_map": charts.heat_map,
     "line_diff": line_diff,
     "needs_diff": needs_diff,
+    "outcome_of": outcome_of,
     "rows_as_dicts": rows_as_dicts,
     "spaces_shown": spaces_shown,
     "wanted_value": wanted_value,
@@ -116,6 +128,7 @@ class _Resource(NamedTuple):
     total: int
     triggers: list[Row]
     warnings: list[Row]
+    failure: str | None  # Why applying fails, unless that is for a replacement.
 
     def drawn(self, detail: Detail, blocks: Sequence[Block] = ()) -> Markup:
         has_dry_run = self.owner["basis"] in (Basis.SERVER, Basis.REUSED)
@@ -134,6 +147,7 @@ def resource_view(result: Result, resource: str, rows: pd.DataFrame, detail: Det
         total=len(rows),
         triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
         warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
+        failure=other_failure(result, resource),
     )
     return shown.drawn(detail, yaml_diff(result, resource, rows) if detail.as_yaml and has_fields else [])
 
@@ -153,7 +167,8 @@ def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
     details = {}
     for owner, rows in view.drift_by_resource(_PAGE_ROWS):
         key = owner["resource"]
-        shown = _Resource(owner, rows[:_MOST_ROWS], owner["rows"], triggers.get(key, []), warnings.get(key, []))
+        said = (triggers.get(key, []), warnings.get(key, []), other_failure(view.result, key))
+        shown = _Resource(owner, rows[:_MOST_ROWS], owner["rows"], *said)
         details[key] = shown.drawn(detail)
     return details
 

@@ -24,6 +24,7 @@ def report(decision: Decision) -> str:
             "fail_on": decision.fail_on,
             "passed": decision.passes,
             "failures": [failure._asdict() for failure in decision.failures],
+            "undecided": [one._asdict() for one in decision.undecided],
         },
         "inventory": None if result.inventory is None else rows_as_dicts(result.inventory),
     }

@@ -21,9 +21,11 @@ def report(decision: Decision) -> str:
         root, "testsuite", name=one_line(result.context), timestamp=f"{result.taken_at:%Y-%m-%dT%H:%M:%S}"
     )
     details = _details(view, decision)
+    undecided = review.undecided_by_resource(decision)
     for row in rows_as_dicts(view.worst_first):
-        _add_case(suite, row, decision, text.joined(details.get(row["resource"], ())))
-    if decision.is_error and view.errors.empty:
+        error = row["error"] or undecided.get(row["resource"])
+        _add_case(suite, row, decision, error, text.joined(details.get(row["resource"], ())))
+    if result.status is Status.ERROR and view.errors.empty:
         SubElement(SubElement(suite, "testcase", classname="audit", name="audit"), "error", message=view.headline)
     suite.set("tests", str(len(suite)))
     for attribute, tag in _COUNTS.items():
@@ -37,8 +39,10 @@ def report(decision: Decision) -> str:
 def _details(view: Overview, decision: Decision) -> dict[str, list[Styled]]:
     """What the terminal's report says of each resource."""
     found = defaultdict(list)
-    for resource, action, impact, triggers in view.destructions():
-        found[resource].append(Styled(f"Applying would {action} it. {impact}"))
+    for resource, why in view.failures().items():
+        found[resource].append(Styled(f"Applying fails: {why}"))
+    for resource, _, impact, triggers, outcome in view.destructions():
+        found[resource].append(Styled(f"{outcome.capitalize()}. {impact}"))
         found[resource] += (Styled(f"  {row['path']}: {row['message']}") for row in triggers)
     for title, entries in review.by_origin(view, decision).items():
         for entry in entries:
@@ -48,10 +52,10 @@ def _details(view: Overview, decision: Decision) -> dict[str, list[Styled]]:
     return found
 
 
-def _add_case(suite: Element, row: Row, decision: Decision, details: str) -> None:
+def _add_case(suite: Element, row: Row, decision: Decision, error: str | None, details: str) -> None:
     case = SubElement(suite, "testcase", classname=one_line(row["kind"]), name=one_line(row["resource"]))
-    if row["status"] == Status.ERROR:
-        SubElement(case, "error", message=one_line(row["error"]))
+    if error:
+        SubElement(case, "error", message=one_line(error)).text = details or None
     elif conditions := decision.conditions_by_resource.get(row["resource"]):
         message = f"{row['status']}, action {row['action']}"
         SubElement(case, "failure", message=message, type=",".join(conditions)).text = details

@@ -2,10 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Hashable
 
 from kdrift_nb.render import review
 from kdrift_nb.render.comment_budget import Item, Section, fitted
-from kdrift_nb.render.overview import Destruction, Overview, Row, counted, rows_as_dicts
+from kdrift_nb.render.overview import Destruction, Overview, Row, counted
 from kdrift_nb.render.safe import cut, one_line
 from kdrift_nb.results.gate import Decision
 
@@ -27,11 +28,15 @@ def report(decision: Decision) -> str:
     ]
     notes = " ".join([*view.footnotes, *view.ignored_managers(lambda name: code(name, _MANAGER_LENGTH))])
     sections = [
-        Section("Applying would replace or delete", list(map(_destruction, view.destructions()))),
+        Section(
+            "The gate cannot decide", [_undecided(*group) for group in review.undecided_by_cause(decision).items()]
+        ),
+        Section("Replacements and deletions", list(map(_destruction, view.destructions()))),
+        Section("Applying fails", [_with_reason(*failure) for failure in view.failures().items()]),
         Section(
             "By application", [Item(f"{code(one.application)}: {one.words}") for one in view.applications.in_question]
         ),
-        Section("Could not be checked", list(map(_error, rows_as_dicts(view.errors)))),
+        Section("Could not be checked", [_with_reason(*error) for error in view.errors["error"].items()]),
         *(
             Section(title.replace("->", "\u2192"), [_drift(decision, entry) for entry in entries])
             for title, entries in review.by_origin(view, decision).items()
@@ -60,13 +65,18 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def _destruction(destruction: Destruction) -> Item:
-    resource, action, impact, triggers = destruction
+    resource, _, impact, triggers, outcome = destruction
     details = (f"- {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in triggers)
-    return Item(f"**{impact.level}**, {action} {code(resource)}: {code(impact.sentence)}", details, len(triggers))
+    return Item(f"**{impact.level}**, {code(resource)}: {outcome}. {code(impact.sentence)}", details, len(triggers))
 
 
-def _error(row: Row) -> Item:
-    return Item(code(row["resource"]), [f"- {code(row['error'])}"], 1, is_folded=False)
+def _with_reason(resource: Hashable, reason: str) -> Item:
+    return Item(code(str(resource)), [f"- {code(reason)}"], 1, is_folded=False)
+
+
+def _undecided(cause: str, resources: list[str]) -> Item:
+    details = (f"- {code(resource)}" for resource in resources)
+    return Item(f"{code(cause)} ({counted(len(resources), 'resource')})", details, len(resources))
 
 
 def _drift(decision: Decision, entry: review.Entry) -> Item:

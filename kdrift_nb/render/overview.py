@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kdrift_nb.analysis.prospect import NEEDS_A_REPLACEMENT
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import sort_key
-from kdrift_nb.model.vocabulary import Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
+from kdrift_nb.model.vocabulary import Action, Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render import coverage
 from kdrift_nb.render.applications import by_application
 from kdrift_nb.render.safe import cut
@@ -109,6 +110,22 @@ class Destruction(NamedTuple):
     action: str
     impact: Impact
     triggers: list[Row]  # Its rows of `replacements`.
+    outcome: str  # What `outcome_of` says.
+
+
+def outcome_of(owner: Row) -> str:
+    """For a row of `resources` whose action is replace or delete. Few deployers delete an object to change it."""
+    if owner["action"] == Action.DELETE:
+        return "applying deletes it"
+    if owner["fails"] is None:
+        return NEEDS_A_REPLACEMENT
+    return f"applying fails: {NEEDS_A_REPLACEMENT}" if owner["fails"] else "applying replaces it"
+
+
+def other_failure(result: Result, resource: str) -> str | None:
+    """Why applying fails, unless `outcome_of` says that already."""
+    why = result.failures.get(resource)
+    return None if why == NEEDS_A_REPLACEMENT else why
 
 
 class Overview:
@@ -209,14 +226,16 @@ class Overview:
 
     def destructions(self) -> list[Destruction]:
         """One for each resource that applying would replace or delete, data loss first."""
-        triggers, actions = (
-            grouped(in_path_order(self.result.replacements), "resource"),
-            self.result.resources["action"],
-        )
+        triggers, impacts = grouped(in_path_order(self.result.replacements), "resource"), self.result.impacts
         found = [
-            Destruction(key, actions[key], impact, triggers.get(key, [])) for key, impact in self.result.impacts.items()
+            Destruction(key, owner["action"], impacts[key], triggers.get(key, []), outcome_of(owner))
+            for key, owner in zip(impacts, rows_as_dicts(self.result.resources.loc[list(impacts)]), strict=True)
         ]
         return sorted(found, key=lambda destruction: _IMPACT_RANKS[destruction.impact.level])
+
+    def failures(self) -> dict[str, str]:
+        """Why each next apply that fails does so. Those that only need a replacement are among the destructions."""
+        return {key: why for key in self.result.failures if (why := other_failure(self.result, key))}
 
     def warnings(self) -> dict[str, list[Row]]:
         """The rows of `warnings`, by code."""

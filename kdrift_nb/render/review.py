@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kdrift_nb.model.markers import SECRET
+from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import Origin, State, Status
 from kdrift_nb.render.line_diff import Line, line_diff, lines_of
 from kdrift_nb.render.overview import Overview, Row, counted, excerpts, wanted_value
@@ -101,13 +102,37 @@ def gate_sentences(decision: Decision) -> list[str]:
     if decision.passes:
         return [f"The gate passes: nothing meets {' or '.join(decision.fail_on)}."]
     causes = [f"{condition} ({counted(count, 'resource')})" for condition, count in counts.items() if count]
-    if decision.is_error:
+    if undecided := dict.fromkeys(one.condition for one in decision.undecided):
+        causes.insert(0, f"{' and '.join(undecided)}, which could not be checked")
+    if decision.result.status is Status.ERROR:
         causes.insert(0, "what could not be checked")
     sentences = [f"The gate fails on {', '.join(causes)}."]
     drift = decision.result.drift
     if any(decision.state(*key) is State.UNKNOWN for key in drift.index[drift["live"].isin([SECRET])]):
         sentences.append("A secret compares with the baseline's only if both were collected with one digest key.")
     return sentences
+
+
+def undecided_by_cause(decision: Decision) -> dict[str, list[str]]:
+    """The resources on which the gate lacks evidence, by the conditions and the reason."""
+    conditions: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for resource, condition, why in decision.undecided:
+        conditions[resource, why].append(condition)
+    found = defaultdict(list)
+    for (resource, why), names in conditions.items():
+        found[f"{' and '.join(names)}: {why}"].append(resource)
+    return dict(found)
+
+
+def undecided_by_resource(decision: Decision) -> dict[str, str]:
+    causes = undecided_by_cause(decision).items()
+    return {key: f"The gate cannot decide {cause}" for cause, keys in causes for key in keys}
+
+
+def undecided_sentences(decision: Decision) -> list[str]:
+    return [
+        f"cannot decide {cause} This goes for {listed(keys)}." for cause, keys in undecided_by_cause(decision).items()
+    ]
 
 
 def like_warnings(rows: list[Row]) -> dict[str, list[Row]]:

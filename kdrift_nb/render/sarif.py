@@ -13,10 +13,10 @@ from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json
-from kdrift_nb.model.vocabulary import Origin, State
+from kdrift_nb.model.vocabulary import Origin, State, Status
 from kdrift_nb.render import review, text
 from kdrift_nb.render.json_report import as_json
-from kdrift_nb.render.overview import Overview, Row, grouped, in_path_order, rows_as_dicts
+from kdrift_nb.render.overview import Overview, Row, grouped, in_path_order, outcome_of, rows_as_dicts
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results.gate import Decision
 
@@ -38,7 +38,9 @@ def report(decision: Decision, folder: Path) -> str:
     rules = [{"id": name, "shortDescription": {"text": sentence}} for name, sentence in _RULES.items()]
     invocation: Json = {"executionSuccessful": not decision.is_error}
     if decision.is_error:
-        invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(view.headline)}]
+        problems = [view.headline] if decision.result.status is Status.ERROR else []
+        problems += (f"The gate {sentence}" for sentence in review.undecided_sentences(decision))
+        invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(one)} for one in problems]
     run = {
         "tool": {"driver": {"name": "kdrift-nb", "version": version("kdrift-nb"), "rules": rules}},
         "invocations": [invocation],
@@ -49,28 +51,28 @@ def report(decision: Decision, folder: Path) -> str:
 
 
 def _results(view: Overview, decision: Decision, folder: Path) -> Iterator[Json]:
-    drift, warnings = grouped(in_path_order(view.drift), "resource"), grouped(view.result.warnings, "resource")
+    drift = grouped(in_path_order(view.drift), "resource")
     without_drift = set(decision.conditions_by_resource) - set(view.result.drift.index.unique("resource"))
     reported = {*drift, *view.errors.index, *without_drift}
     owners = [row for row in rows_as_dicts(view.worst_first) if row["resource"] in reported]
     for owner, (record, verdict) in zip(owners, view.result.judged(row["resource"] for row in owners), strict=True):
         resource = owner["resource"]
         if resource not in drift:
-            yield _of_object(owner, warnings.get(resource, [])) | _place(record, record.location.line, ".", folder)
+            yield _of_object(owner, verdict) | _place(record, record.location.line, ".", folder)
         trails = {finding.leaf.trail.text: finding.leaf.trail for finding in verdict.findings}
         for row in drift.get(resource, ()):
             line = line_of(record, view.result.schema(record.ref.gvk), trails[row["path"]])
             yield _of_field(owner, verdict, row, decision) | _place(record, line, row["path"], folder)
 
 
-def _of_object(owner: Row, warnings: list[Row]) -> Json:
+def _of_object(owner: Row, verdict: Verdict) -> Json:
     """For one that fails the gate with no drifted field."""
     if owner["error"]:
         rule, sentence = "not-checked", f"could not be checked: {owner['error']}"
     elif owner["impact"]:
-        rule, sentence = owner["action"], f"Applying would {owner['action']} it. {owner['impact']}"
+        rule, sentence = owner["action"], f"{outcome_of(owner).capitalize()}. {owner['impact']}"
     else:
-        rule, sentence = "rejected", " ".join(row["message"] for row in warnings)
+        rule, sentence = "rejected", f"Applying fails: {verdict.prospect.why}"
     return {"ruleId": rule, "level": "error", "message": _message(f"{owner['resource']}: {sentence}")}
 
 
@@ -85,7 +87,9 @@ def _of_field(owner: Row, verdict: Verdict, row: Row, decision: Decision) -> Jso
         sentences.append(f"Written by {who}.")
     destroys = verdict.impact and (path == "." or any(trigger.path in (path, ".") for trigger in verdict.triggers))
     if destroys:
-        sentences.append(f"Applying would {owner['action']} it. {owner['impact']}")
+        sentences.append(f"{outcome_of(owner).capitalize()}. {owner['impact']}")
+    elif verdict.prospect.fails:
+        sentences.append(f"Applying fails: {verdict.prospect.why}")
     found = {
         "ruleId": owner["action"] if destroys else "drift",
         "level": "error" if decision.fails_at(resource, path) else "note",

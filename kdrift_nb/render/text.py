@@ -25,6 +25,7 @@ def summary(result: Result) -> str:
     return joined(
         _heading(view, decision),
         _destructions(view, _SUMMARY_ROWS),
+        _failures(view, _SUMMARY_ROWS),
         _applications(view, _SUMMARY_ROWS),
         _errors(view, _SUMMARY_ROWS),
         *_drift(view, decision, _SUMMARY_ROWS),
@@ -38,7 +39,9 @@ def report(decision: Decision, *, in_colour: bool = False) -> str:
     view = Overview(decision.result)
     return joined(
         _heading(view, decision),
+        (Styled(f"The gate {sentence}", Style.RED) for sentence in review.undecided_sentences(decision)),
         _destructions(view, None),
+        _failures(view, None),
         _applications(view, None),
         _errors(view, None),
         *_drift(view, decision, None),
@@ -67,13 +70,22 @@ def _destructions(view: Overview, limit: int | None) -> Lines:
     destructions = view.destructions()
     if not destructions:
         return
-    yield Styled("Applying would replace or delete:", Style.BOLD)
-    for resource, action, impact, triggers in destructions[:limit]:
+    yield Styled("Replacements and deletions:", Style.BOLD)
+    for resource, _, impact, triggers, outcome in destructions[:limit]:
         style = Style.RED if impact.level is ImpactLevel.DATA_LOSS else Style.YELLOW
-        yield Styled(f"  {resource}: {action}, {impact}", style)
+        yield Styled(f"  {resource}: {outcome}. {impact}", style)
         if limit is None:
             yield from (Styled(f"    {row['path']}: {row['message']}") for row in triggers)
     yield from _more(len(destructions), limit, "resources")
+
+
+def _failures(view: Overview, limit: int | None) -> Lines:
+    if not (failures := view.failures()):
+        return
+    yield Styled("Applying fails:", Style.BOLD)
+    for resource, why in list(failures.items())[:limit]:
+        yield Styled(f"  {resource}: {why}", Style.RED)
+    yield from _more(len(failures), limit, "resources")
 
 
 def _applications(view: Overview, limit: int | None) -> Lines:

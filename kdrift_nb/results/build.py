@@ -85,6 +85,8 @@ class _Build:
             applications=pd.Series(applications, resources.index, name="application"),
             refs={judged.key: judged.ref for judged in every},
             impacts={judged.key: judged.impact for judged in every if judged.impact},
+            failures={judged.key: judged.why_it_fails for judged in every if judged.why_it_fails},
+            doubts={judged.key: judged.doubts for judged in every if judged.doubts},
             row_paths=row_paths,
             inventory=None if claims is None else _inventory(claims),
             has_log=self._attribution is not None,
@@ -105,6 +107,8 @@ class _Build:
             row=_resource_row(key, record, verdict),
             application=location.name if location.kind is SourceKind.APPLICATION else None,
             impact=verdict.impact,
+            why_it_fails=verdict.prospect.why if verdict.prospect.fails else None,
+            doubts=verdict.doubts,
             replacement_rows=[(key, one.path, one.evidence, one.message, impact) for one in sorted(verdict.triggers)],
             notices=verdict.notices,
             used=self._judge.matcher.take_newly_used(),
@@ -136,6 +140,7 @@ def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]
         verdict.basis,
         record.error,
         verdict.impact and str(verdict.impact),
+        verdict.prospect.fails,
     )
 
 

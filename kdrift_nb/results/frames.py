@@ -15,6 +15,7 @@ Columns = dict[str, Any]  # Each column's name, with its dtype.
 TEXT = "string"
 BULKY_TEXT = pd.StringDtype("python")  # Slower to search, but a copy of a column shares its texts.
 NAME = "category"  # Text that repeats. Its categories are the values that occur, sorted.
+FLAG = "boolean"  # True, False or NA.
 TIME = "datetime64[us, UTC]"
 
 
@@ -32,6 +33,7 @@ RESOURCES: Columns = IDENTITY | {
     "basis": closed(words.Basis),
     "error": TEXT,
     "impact": TEXT,
+    "fails": FLAG,
 }
 VALUES: Columns = {"declared": TEXT, "dry_run": TEXT, "live": TEXT}
 JUDGEMENT: Columns = {
@@ -72,6 +74,8 @@ def column(values: Sequence[Any], dtype: Any) -> Any:
     """An array of this dtype. For speed, each distinct value is converted only once."""
     if dtype in (bool, "int64", "float64"):
         return np.array(values, dtype=dtype)
+    if dtype == FLAG:
+        return pd.array(list(values), dtype=dtype)
     codes, distinct = pd.factorize(np.fromiter(values, dtype=object, count=len(values)), sort=dtype is NAME)
     if dtype is NAME:
         return pd.Categorical.from_codes(codes, pd.Index(list(map(str, distinct)), dtype=str))

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.vocabulary import Action, Code, ImpactLevel, Origin, State, Status
+from kdrift_nb.model.vocabulary import Action, ImpactLevel, Origin, State, Status
 from kdrift_nb.results.build import build_result
 from kdrift_nb.results.changes import Key, changes_of
 from kdrift_nb.results.result import Result
@@ -18,7 +18,6 @@ from kdrift_nb.snapshot.archive import load
 from kdrift_nb.snapshot.snapshot import Snapshot
 
 _MAY_LOSE_DATA = (ImpactLevel.DATA_LOSS, ImpactLevel.UNKNOWN)
-_REJECTIONS = (Code.DRY_RUN_REJECTED, Code.APPLY_CONFLICT)
 
 
 class Gate(NamedTuple):
@@ -56,6 +55,14 @@ class Failure(NamedTuple):
     condition: FailOn
 
 
+class Undecided(NamedTuple):
+    """A condition that the gate was asked for, and has no evidence on."""
+
+    resource: str
+    condition: FailOn
+    why: str
+
+
 @dataclass(frozen=True, eq=False)
 class Decision:
     result: Result
@@ -69,8 +76,13 @@ class Decision:
 
     @property
     def is_error(self) -> bool:
-        """What could not be checked fails whatever the conditions are."""
-        return self.result.status is Status.ERROR
+        """What could not be checked fails whatever the conditions are, and so does a condition with no evidence."""
+        return self.result.status is Status.ERROR or bool(self.undecided)
+
+    @cached_property
+    def undecided(self) -> list[Undecided]:
+        doubts = self.result.doubts.items()
+        return [Undecided(key, *doubt) for key, some in doubts for doubt in some if doubt.condition in self.fail_on]
 
     @property
     def passes(self) -> bool:
@@ -115,7 +127,7 @@ class Decision:
             case FailOn.DATA_LOSS:
                 return _whole(key for key, impact in result.impacts.items() if impact.level in _MAY_LOSE_DATA)
             case FailOn.REJECTED:
-                return _whole(result.warnings.loc[result.warnings["code"].isin(_REJECTIONS), "resource"].unique())
+                return _whole(result.failures)
 
     def _drifted_without_rows(self) -> Iterable[str]:
         """A plan can replace an object in which no field differs."""

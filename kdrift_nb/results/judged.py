@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.matching import Matcher, RulePath
+from kdrift_nb.analysis.prospect import Doubt
 from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.records import Notice
@@ -20,6 +21,8 @@ class Judged(NamedTuple):
     row: tuple[Any, ...]  # Of `resources`.
     application: str | None
     impact: Impact | None
+    why_it_fails: str | None
+    doubts: Sequence[Doubt]
     replacement_rows: Sequence[tuple[Any, ...]]
     notices: Sequence[Notice]
     used: Sequence[RulePath]  # The paths of rules that no record before it had used.

@@ -1,6 +1,6 @@
 """The result of an audit, which every renderer and action takes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kdrift_nb.analysis.prospect import Doubt
 from kdrift_nb.analysis.schema_fields import describe
 from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.model.impact import Impact
@@ -48,6 +49,8 @@ class Result:
     applications: "pd.Series[Any]"  # For each row of `resources`, its application of Argo CD or Flux, or NA.
     refs: Mapping[str, Ref]  # By resource key, in the order of `resources`.
     impacts: Mapping[str, Impact]  # By resource key, for the resources that have one.
+    failures: Mapping[str, str]  # The same, with the reason, for those whose next apply fails.
+    doubts: Mapping[str, Sequence[Doubt]]  # The same, for those on which a condition of the gate has no evidence.
     row_paths: RowPaths
     inventory: pd.DataFrame | None  # None where the snapshot has none.
     has_log: bool

@@ -158,7 +158,7 @@ def _take_for_amounts(node: Node) -> None:
     if node.rest is FREE_FORM:
         node.rest = AMOUNTS.rest
     for amount in (*node.fields.values(), node.rest):
-        if amount and amount.type == "string":
+        if amount and amount.type in ("string", "int-or-string"):
             amount.is_amount = True
 
 

@@ -32,6 +32,9 @@ class Schemas:
             self._roots[gvk] = convert(kind.root, self.definitions, states_defaults=states_defaults)
         return self._roots[gvk]
 
+    def joined(self, other: "Schemas") -> "Schemas":
+        return Schemas(other.kinds | self.kinds, other.definitions | self.definitions)
+
 
 def reachable(root: str | None, definitions: dict[str, Json]) -> dict[str, Json]:
     """The definitions that a kind uses."""

@@ -45,9 +45,12 @@ def encode(record: Record) -> bytes:
         "managers": [_encoded_manager(manager) for manager in metadata.managers],
         "last_applied": metadata.last_applied,
         "uid": metadata.uid,
+        "version": metadata.version,
         "owners": [_set_fields(owner) for owner in metadata.owners],
         "refusal": record.refusal and _set_fields(record.refusal),
         "dry_run_is_patch": record.dry_run_is_patch,
+        "is_scalable": record.is_scalable,
+        "autoscaler": record.autoscaler,
         "deprecations": record.deprecations,
         "impact_facts": _set_fields(record.impact_facts),
         "error": record.error,
@@ -68,6 +71,8 @@ def _set_fields(value: NamedTuple) -> Json:
 def _encoded_manager(manager: Manager) -> Json:
     entry = _set_fields(manager)
     del entry["is_deployer"]
+    if not manager.wrote_status:
+        del entry["wrote_status"]
     return entry
 
 
@@ -89,11 +94,14 @@ def decode(text: bytes) -> Record:
             last_applied=line.get("last_applied"),
             uid=line.get("uid"),
             owners=tuple(Owner(**owner) for owner in line.get("owners", ())),
+            version=line.get("version"),
         ),
         dry_run=live if dry_run == _SAME_AS_LIVE else dry_run,
         dry_run_is_patch=line.get("dry_run_is_patch", False),
         confirmed_defaults=tuple(line["confirmed_defaults"]) if "confirmed_defaults" in line else None,
         refusal=_refusal(**line["refusal"]) if "refusal" in line else None,
+        is_scalable=line.get("is_scalable", False),
+        autoscaler=line.get("autoscaler"),
         deprecations=tuple(line.get("deprecations", ())),
         impact_facts=_impact_facts(**line.get("impact_facts", {})),
         error=line.get("error"),
@@ -133,7 +141,7 @@ def check(record: Record) -> None:
     location, deploy, metadata = record.location, record.deploy, record.metadata
     texts = [*record.ref.gvk, record.ref.namespace, record.ref.name, location.name, *record.deprecations]
     optional_texts = [deploy.tool, deploy.manager, deploy.planned_because, metadata.uid, record.error]
-    optional_texts += (record.impact_facts.reclaim_policy, record.failure)
+    optional_texts += (record.impact_facts.reclaim_policy, record.failure, record.autoscaler, metadata.version)
     for manager in metadata.managers:
         texts += (manager.name, manager.subresource)
         optional_texts += (manager.time, manager.api_version)

@@ -26,11 +26,13 @@ def decode(text: bytes) -> Item:
         is_hook=bool(line.get("is_hook")),
         is_add_on=bool(line.get("is_add_on")),
         revision=_revision(*line["revision"]) if "revision" in line else None,
+        uid=of_type(str | None, line.get("uid")),
+        version=of_type(str | None, line.get("version")),
     )
 
 
-def _writer(name: str, time: str | None, weight: int) -> Writer:
-    return Writer(of_type(str, name), of_type(str | None, time), of_type(int, weight))
+def _writer(name: str, time: str | None, weight: int, wrote_status: bool = False) -> Writer:
+    return Writer(of_type(str, name), of_type(str | None, time), of_type(int, weight), bool(wrote_status))
 
 
 def _revision(release: str, number: int, is_installed: bool) -> StoredRevision:

@@ -1,5 +1,6 @@
 """`kd.inventory`: the metadata of every live object."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +11,8 @@ from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.inventory import Inventory, Item, Writer
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.managed_fields import UNRECORDED, Manager, status_writers
+from kdrift_nb.model.records import version_in
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
 
@@ -17,9 +20,7 @@ _LOCATION = Location(SourceKind.OTHER, "the inventory")
 _NEVER_LISTED = ("event", "event.events.k8s.io", "lease.coordination.k8s.io")
 # By these the add-on manager, EKS and AKS know what they installed, which they may do with kubectl.
 _ADD_ON_LABELS = ("addonmanager.kubernetes.io/mode", "eks.amazonaws.com/component", "kubernetes.azure.com/managedby")
-_NOT_CONTENT = ("f:metadata", "f:status")
 _TYPE_WEIGHT = 1_000_000  # A Secret's type cannot change, so whoever owns it made the Secret.
-_UNKNOWN_WRITER = "before-first-apply"
 
 
 def inventory(namespace: str | None = None, *, all_namespaces: bool = False) -> Source:
@@ -79,22 +80,28 @@ def _item(reader: Reader, gvk: Gvk, metadata: Json) -> Item:
     return Item(
         ref=ref,
         created_at=metadata.get("creationTimestamp"),
-        writers=tuple(filter(None, map(_writer, metadata.get("managedFields") or ()))),
+        writers=tuple(_writers(metadata)),
         owner=_owner(reader, ref, metadata.get("ownerReferences") or []),
         marks={one.tool: name for one in DEPLOYERS if one.tool and (name := one.mark_on(ref, metadata))},
         is_hook=any(key in annotations for key in HOOK_ANNOTATIONS),
         is_add_on=any(key in labels for key in _ADD_ON_LABELS),
         revision=next(filter(None, (one.revision_in(ref, metadata) for one in DEPLOYERS)), None),
+        uid=metadata.get("uid"),
+        version=version_in(metadata),
     )
 
 
-def _writer(entry: Json) -> Writer | None:
+def _writers(metadata: Json) -> Iterator[Writer]:
     """An entry from before Kubernetes 1.22 names no subresource, and then has only the status."""
-    name, fields = entry.get("manager") or "unknown", entry.get("fieldsV1") or {}
-    if entry.get("subresource") or name == _UNKNOWN_WRITER or list(fields) == ["f:status"]:
-        return None
-    weight = sum(len(orjson.dumps(tree)) for key, tree in fields.items() if key not in _NOT_CONTENT)
-    return Writer(name, entry.get("time"), weight + (_TYPE_WEIGHT if "f:type" in fields else 0))
+    managers = list(map(Manager.of, metadata.get("managedFields") or ()))
+    of_status = status_writers(managers)
+    for manager in managers:
+        fields = manager.fields
+        if manager.subresource or manager.name == UNRECORDED or (manager.wrote_status and not fields):
+            continue
+        weight = sum(len(orjson.dumps(tree)) for key, tree in fields.items() if key != "f:metadata")
+        weight += _TYPE_WEIGHT if "f:type" in fields else 0
+        yield Writer(manager.name, manager.time, weight, manager.name in of_status)
 
 
 def _owner(reader: Reader, ref: Ref, references: list[Json]) -> str | None:

@@ -36,7 +36,7 @@ class RulesBox:
         if proposal and reason:
             paths = proposal.accepted
             what = paths[0] if len(paths) == 1 else counted(len(paths), "field")
-            rules = proposal.with_decision(reason, answer.get("expires"))
+            rules = proposal.with_decision(reason, answer.get("expires"), any_value="any_value" in answer)
             self._ignores.add(Ignore(rules, f"{what} in {proposal.resource}"))
             self._on_change()
             self.draw_bar()

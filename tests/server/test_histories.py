@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.histories import trial
+from tests.histories import hand_edits, trial
 
 
 @pytest.mark.parametrize("deployer", trial.DEPLOYERS)
@@ -16,3 +16,11 @@ def test_rare_histories(space, deployer, seed):
     """A dropped empty `data`, and conflicts over a default in an atomic list and over the spelling of an amount."""
     trial.prepare(space)
     assert trial.run_batch(space, deployer, [seed]).with_dry_runs == {}
+
+
+@pytest.mark.parametrize("cleared", [False, True], ids=["with managedFields", "with none"])
+@pytest.mark.parametrize("way", [*trial.DEPLOYERS, *hand_edits.OTHER_WAYS])
+def test_any_one_edit_by_kubectl_is_drift(space, way, cleared):
+    trial.prepare(space)
+    found = hand_edits.run_batch(space, way, range(100 * cleared, 100 * cleared + 16), cleared=cleared)
+    assert (found.false_drift, found.missed, found.edits >= 8) == ({}, {}, True)

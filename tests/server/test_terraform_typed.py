@@ -114,8 +114,8 @@ def test_an_update_removes_what_the_provider_cannot_read_from_a_spec_that_it_sen
     assert f"{POD}.dnsPolicy" in foretold
 
 
-def test_a_refreshed_state_that_holds_hand_edits_recommends_a_plan(whole):
-    assert "data.mode" not in drift(whole.refreshed)
+def test_a_hand_edit_that_a_refresh_copied_into_the_state_is_drift(whole):
+    assert drift(whole.refreshed, "change", "origin")["data.mode"] == ("changed", "cluster")
     messages = {row["resource"]: row["message"] for row in warned(whole.refreshed, "not-compared")}
     assert "plan" in messages[f"configmap/{whole.space.name}/edited"]
 

@@ -5,10 +5,10 @@ saves the snapshots in recorded/. tests/unit/test_stories.py replays those offli
 tells each story again to prove its recording.
 """
 
-from tests.stories import custom_kinds, deletions, edits, fresh, managers, next_apply, source_changes
+from tests.stories import custom_kinds, deletions, edits, fresh, managers, next_apply, source_changes, unrecorded
 
 STORIES = {}
-for topic in (fresh, edits, managers, next_apply, source_changes, deletions, custom_kinds):
+for topic in (fresh, edits, managers, unrecorded, next_apply, source_changes, deletions, custom_kinds):
     assert not STORIES.keys() & topic.STORIES.keys(), "Two stories have the same name."
     STORIES.update(topic.STORIES)
 

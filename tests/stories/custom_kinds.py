@@ -39,6 +39,32 @@ STORIES = {
         action="none",
         crd={"every": {"type": "string"}, "size": INT_OR_STRING},
     ),
+    "an amount that an operator wrote back as text": Story(
+        gizmo(limits={"cpu": 2}),
+        patch("-f app.json", {"spec": {"limits": {"cpu": "2"}}}, "--field-manager=keda"),
+        action="none",
+        crd={"limits": {"type": "object", "additionalProperties": INT_OR_STRING}},
+    ),
+    "an empty block that a controller wrote": Story(
+        gizmo(free={"a": 1}),
+        patch("-f app.json", {"spec": {"free": {"b": {}, "c": []}}}, "--field-manager=keda"),
+        action="none",
+        ignored={"spec.free.b": None, "spec.free.c": None},
+        crd={"free": FREE_FORM},
+    ),
+    "an empty block that a controller wrote into a list with no keys": Story(
+        gizmo(free={"rules": [{"name": "a"}]}),
+        patch("-f app.json", {"spec": {"free": {"rules": [{"name": "a", "b": {}}]}}}, "--field-manager=kyverno"),
+        ignored={"spec.free.rules[0].b": "controller"},
+        crd={"free": FREE_FORM},
+    ),
+    "an empty block that a person wrote": Story(
+        gizmo(free={"a": 1}),
+        patch("-f app.json", {"spec": {"free": {"b": {}}}}),
+        {"spec.free.b": ("extra", "kubectl-patch", "cluster")},
+        "none",
+        crd={"free": FREE_FORM},
+    ),
     "a port number that became text": Story(
         gizmo(port=80),
         patch("-f app.json", {"spec": {"port": "80"}}),

@@ -11,6 +11,7 @@ from tests.harness import (
     POD,
     config_map,
     obj,
+    service,
     workload,
 )
 from tests.stories.story import Story, patch
@@ -30,6 +31,21 @@ def by_controller(manager, **more):
     return added_by(manager, ignored={"data.b": "controller"}, **more)
 
 
+def by_unknown(manager):
+    drift = {"data.b": ("extra", manager, "cluster")}
+    return added_by(manager, drift=drift, why={"data.b": "an unknown manager"}, warnings=("unknown-manager",))
+
+
+def adds_and_writes_status(manager, **expected):
+    status = {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}}}
+    script = [
+        patch("svc/it", {"spec": {"externalIPs": ["192.0.2.7"]}}, f"--field-manager={manager}"),
+        patch("svc/it", status, f"--field-manager={manager} --subresource=status"),
+    ]
+    expected = expected or {"ignored": {"spec.externalIPs[0]": "controller"}}
+    return Story(service(type="LoadBalancer"), "\n".join(script), action="none", **expected)
+
+
 PRIVILEGES = {
     "volumes": [{"name": "root", "hostPath": {"path": "/"}}],
     "containers": [{"name": "main", "securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}],
@@ -39,7 +55,28 @@ STORIES = {
     "a key added by a script": by_person("python-requests"),
     "a key added in the console of Argo CD": by_person("argocd-server"),
     "a key added by a well-known operator": by_controller("cert-manager-cainjector"),
-    "a key added by an unknown manager": by_controller("tidy", warnings=("unknown-manager",)),
+    "a key added by an unknown manager": by_unknown("tidy"),
+    "a key added by a script with a dot in its name": by_unknown("deploy.sh"),
+    "a key added by a manager that only contains the word": by_unknown("cooperator"),
+    "a key added by a manager that is named as an operator": by_controller("shop-operator"),
+    "a key added by a manager that has the word in camel case": by_controller("CertificateReconciler"),
+    "a key added by the default name of an operator's program": by_controller("manager"),
+    "a key added by a manager that starts with an API group": by_controller("sync.example.com/shop"),
+    "a field added by an unknown manager that writes the status": adds_and_writes_status("porter"),
+    "a field added by a library that writes the status": adds_and_writes_status("Go-http-client"),
+    "a field added by a person who writes the status": adds_and_writes_status(
+        "kubectl-patch", drift={"spec.externalIPs[0]": ("extra", "kubectl-patch", "cluster")}
+    ),
+    "pod security lifted by an unknown manager": Story(
+        obj("Namespace", "$NS-own", metadata={"labels": {"team": "shop"}}),
+        "kubectl label ns $NS-own pod-security.kubernetes.io/enforce=privileged --field-manager=tidy",
+        {'metadata.labels["pod-security.kubernetes.io/enforce"]': ("extra", "tidy", "cluster")},
+        "none",
+        warnings=("unknown-manager",),
+    ),
+    "the defaults of an object that an unknown manager made": Story(
+        workload(container={"image": "app"}), action="none", how="kubectl create --field-manager=pipeline -f"
+    ),
     "a key added by a manager that the rules call both": by_controller(
         "curl", rules=kd.Rules(people=["*"], controllers=["c*"])
     ),
@@ -114,11 +151,10 @@ STORIES = {
     "another tool took over from kubectl": Story(workload(), f"{APPLY} app.json", action="none", how=CLIENT_SIDE),
     "a controller applied a key of its own": Story(
         config_map(a="1"),
-        f'sed \'s/"a"/"b"/\' app.json | {APPLY} - --field-manager=agent',
+        f'sed \'s/"a"/"b"/\' app.json | {APPLY} - --field-manager=an-operator',
         action="none",
         how="kubectl create -f",
         ignored={"data.b": "controller"},
-        warnings=("unknown-manager",),
     ),
     "a label added by a script that the rules call a person": Story(
         workload(),

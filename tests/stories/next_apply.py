@@ -79,7 +79,6 @@ STORIES = {
         how=CLIENT_SIDE,
         drift=from_source("missing", *(f'spec.ports[port=53,protocol="UDP"].{key}' for key in UDP)),
         action="none",
-        warnings=("not-reverted",),
     ),
     "a union whose other field the patch clears": Story(
         workload(strategy={"type": "RollingUpdate"}),

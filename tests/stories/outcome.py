@@ -37,5 +37,5 @@ def assert_as_expected(outcome, story, mode):
     assert {path: (fields[path]["declared"], fields[path]["live"]) for path in story.values} == story.values
     for path, pattern in story.why.items():
         assert re.search(pattern, fields[path]["why"] or ""), path
-    assert sorted(warning["code"] for warning in outcome.warnings) == sorted(story.warnings)
+    assert sorted(warning["code"] for warning in outcome.warnings) == sorted(story.expected_warnings)
     assert set(story.warned_paths) <= {warning["path"] for warning in outcome.warnings}

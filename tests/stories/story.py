@@ -35,12 +35,17 @@ class Story:
     ignored: dict = field(default_factory=dict)  # For some paths: `ignored_as`.
     values: dict = field(default_factory=dict)  # For some paths: `declared` and `live`.
     why: dict = field(default_factory=dict)  # For some paths: a regular expression that is found in `why`.
-    warnings: tuple = ()  # The code of every warning, as often as it occurs.
+    warnings: tuple = ()  # The code of every warning, as often as it occurs, but for that of `expected_warnings`.
     warned_paths: tuple = ()  # Paths that must each have a warning.
 
     @property
     def declared(self):
         return self.source or self.deployed
+
+    @property
+    def expected_warnings(self):
+        """Drift in an object that the next apply leaves alone is always warned of."""
+        return (*self.warnings, "not-reverted") if self.drift and self.action == "none" else self.warnings
 
     @property
     def expected_status(self):

@@ -20,14 +20,14 @@ def node_of(body):
     return _demo().contents.schemas.root(ref_of(body).gvk)
 
 
-def owning(name, *paths, is_apply=False, subresource=""):
+def owning(name, *paths, is_apply=False, subresource="", time="2026-01-01T00:00:00Z"):
     """A field manager that owns these paths, each a tuple of map keys."""
     tree = {}
     for path in paths:
         below = tree
         for key in path:
             below = below.setdefault(key if key.startswith(("k:", "v:")) else f"f:{key}", {})
-    return Manager(name, is_apply, subresource, "2026-01-01T00:00:00Z", None, tree)
+    return Manager(name, is_apply, subresource, time, None, tree)
 
 
 def record_of(declared, live, *managers, last_applied=None, **more):

@@ -62,6 +62,14 @@ def test_ignore_pins_as_suggest_rules_does(demo, session):
     assert session.explorer.rules == kd.project().rules + suggested
 
 
+def test_ignore_accepts_any_value_only_when_asked(session):
+    session.ask(*MEMORY)
+    assert 'name="any_value"' in session.box.question.html
+    session.ignore(*MEMORY, any_value="on")
+    added = session.explorer.rules.ignore[-1]
+    assert ("value" in added, added["managers"]) == (False, ["kubectl-set"])
+
+
 def test_the_detail_shows_why_a_row_was_ignored(session):
     session.ignore(*MEMORY)
     session.tab.bar.show_ignored.value = True

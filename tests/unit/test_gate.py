@@ -38,7 +38,7 @@ def holding(value, **more):
         ("replace", {"persistentvolumeclaim", "deployment"}),
         ("delete", set()),
         ("data-loss", {"persistentvolumeclaim"}),
-        ("rejected", {"service", "deployment"}),
+        ("rejected", {"service", "deployment", "persistentvolumeclaim"}),
         ("cluster", {"configmap", "deployment", "networkpolicy", "secret"}),
         (["delete", "data-loss"], {"persistentvolumeclaim"}),
         ("delete, data-loss", {"persistentvolumeclaim"}),

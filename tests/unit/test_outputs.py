@@ -74,7 +74,13 @@ def test_a_value_cannot_close_its_diff():
 @pytest.mark.parametrize(("output", "arrow"), [("table", " -> "), ("markdown", "` → `")])
 def test_a_change_goes_from_live_and_an_edit_goes_to_it(capsys, output, arrow):
     report = printed(capsys, "-o", output)
-    texts = ["would replace", "This change", f"standard{arrow}fast", "Edits in the cluster", f"128Mi{arrow}2Gi"]
+    texts = [
+        "applying fails: it needs a replacement",
+        "This change",
+        f"standard{arrow}fast",
+        "Edits in the cluster",
+        f"128Mi{arrow}2Gi",
+    ]
     places = [report.index(text) for text in texts]
     assert places == sorted(places)
 

@@ -16,12 +16,12 @@ from tests.unit.handmade import owning, record_of, snapshot_of
 HIDDEN, OTHER_HIDDEN = (markers.digest_marker("string", digit * 32) for digit in "12")
 
 
-def edited(manager="kubectl-edit", declared="old", **live):
+def edited(manager="kubectl-edit", declared="old", day=1, **live):
     """A ConfigMap that declares the keys a and b. The manager has written those of `live`, or removed them."""
     written = {key: value for key, value in live.items() if value is not None}
     data = {key: value for key, value in ({"a": declared, "b": "old"} | live).items() if value is not None}
     deployer = owning("pipeline", *(("data", key) for key in "ab" if key not in live), is_apply=True)
-    editor = owning(manager, *(("data", key) for key in written))
+    editor = owning(manager, *(("data", key) for key in written), time=f"2026-01-0{day}T00:00:00Z")
     return snapshot_of(record_of(config_map(a=declared, b="old"), config_map(**data), deployer, editor))
 
 
@@ -151,7 +151,30 @@ def test_a_suggested_entry_accepts_its_row(live):
 
 
 def test_a_secret_that_changes_again_is_drift():
-    assert status_after(edited(a=HIDDEN), edited(a=OTHER_HIDDEN)) == "drifted"
+    assert status_after(edited(a=HIDDEN), edited(a=OTHER_HIDDEN, day=2)) == "drifted"
+
+
+def test_an_accepted_secret_holds_under_another_digest_key():
+    assert status_after(edited(a=HIDDEN), edited(a=OTHER_HIDDEN)) == "in-sync"
+
+
+def test_an_accepted_secret_holds_under_the_same_digest_key_after_its_manager_wrote_another_field():
+    assert status_after(edited(a=HIDDEN), edited(a=HIDDEN, day=2)) == "in-sync"
+
+
+def test_a_digest_that_names_no_write_still_pins_a_secret():
+    [entry] = edited(a=HIDDEN).audit().suggest_rules().ignore
+    digest = entry["value"].rpartition(":")[0] + ")"
+    assert [under(edited(a=live), value=digest).status for live in (HIDDEN, OTHER_HIDDEN)] == ["in-sync", "drifted"]
+
+
+@pytest.mark.parametrize(("pin", "status"), [(None, "drifted"), (False, "in-sync")])
+def test_a_row_of_the_deployer_is_pinned_unless_any_value_is_asked_for(pin, status):
+    def deployed(value):
+        deployer = owning("pipeline", ("data", "a"), is_apply=True)
+        return snapshot_of(record_of(config_map(a="new"), config_map(a=value), deployer))
+
+    assert status_after(deployed("old"), deployed("another"), pin=pin) == status
 
 
 def test_a_field_that_is_secret_on_another_side_is_not_pinned_in_clear():
@@ -159,7 +182,7 @@ def test_a_field_that_is_secret_on_another_side_is_not_pinned_in_clear():
 
 
 def test_a_field_that_is_secret_on_another_side_is_still_pinned():
-    assert status_after(edited(declared=HIDDEN, a="one"), edited(declared=HIDDEN, a="two")) == "drifted"
+    assert status_after(edited(declared=HIDDEN, a="one"), edited(declared=HIDDEN, a="two", day=2)) == "drifted"
 
 
 def test_a_secrets_entry_holds_in_another_process(demo, tmp_path):

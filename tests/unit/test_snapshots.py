@@ -37,6 +37,8 @@ def test_every_format_opens_and_gives_its_frames(version):
     for name in FRAMES:
         expected = pd.read_csv(KEPT / f"{version}.{name}.csv", dtype=str, keep_default_na=False)
         found = getattr(audit, name).reset_index()[expected.columns]
+        if name == "warnings":  # A later release may warn of more.
+            found = found[found["message"].isin(expected["message"])]
         assert found.to_csv(index=False) == expected.to_csv(index=False), name
 
 

@@ -73,7 +73,7 @@ def test_the_page_shows_why_among_the_ignored_differences(accepted):
 
 def test_a_replacement_that_no_field_forces_gives_its_reason():
     shown = kd.demo("terraform").audit().diff("persistentvolumeclaim/reports/archive")
-    assert "Needs a replacement.</b> The plan deletes this object and creates it again." in shown
+    assert "Applying replaces it.</b> The plan deletes this object and creates it again." in shown
 
 
 def test_the_dry_run_column_is_left_out_where_it_repeats_declared(demo):

@@ -13,7 +13,7 @@ from kdrift_nb.collection.dry_run import DryRun
 from kdrift_nb.collection.replacement import create_conflicts
 from kdrift_nb.collection.replacement.bisection import refused_paths
 from kdrift_nb.collection.replacement.causes import causes_of
-from kdrift_nb.model.markers import UNKNOWN
+from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.records import Outcome, Record, Refusal
 from kdrift_nb.model.values import Json, scalars
 from kdrift_nb.schema.model import Node
@@ -33,7 +33,8 @@ def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) 
     if obstacle := probes.obstacle_to_creating(refused, sent.live.body or {}):
         return obstacle
 
-    edits = [edit for edit in edits_for(probes.preview, probes.preview.writes) if UNKNOWN not in scalars(edit.value)]
+    every_edit = edits_for(probes.preview, probes.preview.writes)
+    edits = [edit for edit in every_edit if not any(value in PLACEHOLDERS for value in scalars(edit.value))]
     causes = causes_of(refused)
     if refused.is_misfit:  # The server never looked at the change itself.
         causes = causes_of(probes.edit(edits))
