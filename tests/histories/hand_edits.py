@@ -55,10 +55,10 @@ class Case:
         if self.rng.random() < 0.3:
             return "kubectl " + self.rng.choice(_VERBS.get(self.kind, []) + _FOR_ANY_KIND).format(self.target)
         if self.rng.random() < 0.3:
-            path = self.rng.choice([path for path in _paths(self.declared) if _is_editable(path, live)])
+            path = self.rng.choice([path for path in _paths(self.declared) if _is_editable(path, path, live)])
             operation = {"op": "remove", "path": _pointer(path)}
         else:
-            changes = [path for path in _paths(self.other) if _is_editable(path[:-1], live, may_be_root=True)]
+            changes = [path for path in _paths(self.other) if _is_editable(path, path[:-1], live)]
             changes = [path for path in changes if _at(self.other, path) not in (_at(live, path), {}, [])]
             if not changes:
                 return f"kubectl {_FOR_ANY_KIND[0].format(self.target)}"
@@ -84,12 +84,10 @@ def _at(value, path):
     return value
 
 
-def _is_editable(path, live, *, may_be_root=False):
-    """Whole sections of the metadata hold the marks."""
-    is_section = len(path) < 3 and path[:1] in (("metadata",), ("kind",), ("apiVersion",))
-    if may_be_root:
-        return _at(live, path) is not None and path != ("metadata",)
-    return _at(live, path) is not None and not is_section
+def _is_editable(path, needed, live):
+    """`needed` must be live. Whole sections of the metadata are left alone, since they hold the marks."""
+    is_section = len(path) < 3 and path[0] in ("metadata", "kind", "apiVersion")
+    return _at(live, needed) is not None and not is_section
 
 
 def _pointer(path):

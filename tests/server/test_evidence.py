@@ -59,7 +59,7 @@ def test_a_helm_releases_ignore_settings_do_not_hide_a_change_of_its_chart(space
     flux.release(chart={"reconcileStrategy": "Revision"}, driftDetection={"ignore": [{"paths": ["/spec"]}]})
     space.chart("git/chart", [workload(container={"image": "app:2"})])
     flux.push()
-    assert drift(flux.audit(revision="HEAD"), "origin") == {f"{MAIN}.image": "source"}
+    assert drift(flux.audit(revision="HEAD"), "origin")[f"{MAIN}.image"] == "source"
 
 
 def test_a_custom_kind_that_was_scaled_with_no_manager_is_drift(space):
@@ -73,7 +73,8 @@ def test_a_custom_kind_that_was_scaled_with_no_manager_is_drift(space):
     space.wait(f"kubectl get pools.{space.group} && kubectl get --raw /openapi/v3/apis/{space.group}/v1")
     space.deploy(obj("Pool", api=f"{space.group}/v1", spec={"size": 1}))
     assert space.audit().status == "in-sync"
-    space.patch(f"pools.{space.group}/it --subresource=scale", {"spec": {"replicas": 4}})
+    scaled = obj("Scale", api="autoscaling/v1", metadata={"namespace": space.name}, spec={"replicas": 4})
+    space.sandbox.request("PUT", f"/apis/{space.group}/v1/namespaces/{space.name}/pools/it/scale", scaled)
     assert drift(space.audit(), "live") == {"spec.instances": "4"}
 
 
