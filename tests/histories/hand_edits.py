@@ -54,9 +54,9 @@ class Case:
         """One of kubectl's own verbs, or a patch that sets, adds or removes one thing."""
         if self.rng.random() < 0.3:
             return "kubectl " + self.rng.choice(_VERBS.get(self.kind, []) + _FOR_ANY_KIND).format(self.target)
-        if self.rng.random() < 0.3:
-            path = self.rng.choice([path for path in _paths(self.declared) if _is_editable(path, path, live)])
-            operation = {"op": "remove", "path": _pointer(path)}
+        removable = [path for path in _paths(self.declared) if _is_editable(path, path, live)]
+        if removable and self.rng.random() < 0.3:
+            operation = {"op": "remove", "path": _pointer(self.rng.choice(removable))}
         else:
             changes = [path for path in _paths(self.other) if _is_editable(path, path[:-1], live)]
             changes = [path for path in changes if _at(self.other, path) not in (_at(live, path), {}, [])]
