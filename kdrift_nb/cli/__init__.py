@@ -9,6 +9,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TextIO
 
 import kdrift_nb as kd
 from kdrift_nb.cli import accept, audit, changes, compare, init, lab
@@ -72,10 +74,58 @@ def _report_unexpected(error: Exception, *, debug: bool) -> None:
         print(f"{message} (run it again with --debug for the traceback)", file=sys.stderr)
 
 
+class _OutputLost(Exception):
+    """Standard output cannot be written. It is no OSError, which argparse would swallow."""
+
+
+class _Stream:
+    """Stands for stdout or stderr, so that a failed write is told from any other OSError."""
+
+    def __init__(self, stream: TextIO | None, *, carries_result: bool) -> None:
+        self._stream = stream or io.StringIO()  # Python has None for a stream that was closed at the start.
+        self._carries_result = carries_result
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._guarded():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._guarded():
+            self._stream.flush()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # Python flushes the stream as it exits. That would fail again, and change the exit code.
+            with contextlib.suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            if self._carries_result:
+                raise _OutputLost(error.strerror or error) from error
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    stdout, stderr = _Stream(sys.stdout, carries_result=True), _Stream(sys.stderr, carries_result=False)
+    with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
+        try:
+            try:
+                return _run(_parser().parse_args(arguments))
+            finally:
+                stdout.flush()
+        except _OutputLost as error:
+            if not isinstance(error.__cause__, BrokenPipeError):  # Its reader, such as `head`, has had enough.
+                print(f"kdrift-nb: Cannot write to standard output: {error}. The output is cut off.", file=sys.stderr)
+            return ExitCode.ERROR
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         with _debug_logging() if args.debug else contextlib.nullcontext():
             return int(args.run(args))
@@ -83,9 +133,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"kdrift-nb: {visible(str(error))}", file=sys.stderr)
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes stdout as it exits, and would report the closed pipe again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except _OutputLost:
+        raise
     except Exception as error:  # Left alone, it would make Python exit with 1, which means drift.
         _report_unexpected(error, debug=args.debug)
     return ExitCode.ERROR

@@ -10,7 +10,6 @@ import kdrift_nb as kd
 from kdrift_nb.cli import subject
 from kdrift_nb.cli.exit_codes import ExitCode
 from kdrift_nb.io.files import as_path
-from kdrift_nb.model.markers import SECRET
 from kdrift_nb.projects.project import rules_file_of
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.rules.append import append_entries
@@ -40,8 +39,6 @@ def run(args: argparse.Namespace) -> int:
     for resource, path in drift.index:
         print(one_line(f"  {resource}  {path}"))
     print(one_line(f"Added {len(drift):,} of {len(everything):,} drifted fields to {file}."))
-    if drift["live"].isin([SECRET]).any():
-        print("A secret stays accepted only in audits that have this run's KDRIFT_DIGEST_KEY.", file=sys.stderr)
     if audit.status == "error":
         print("Not everything could be checked. `kdrift-nb audit` says what.", file=sys.stderr)
         return ExitCode.ERROR

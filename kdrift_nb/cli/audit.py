@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import kdrift_nb as kd
 from kdrift_nb.cli import subject
 from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.io.files import as_path, real_path
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
+from kdrift_nb.snapshot.archive import check_snapshot_path
 from kdrift_nb.snapshot.provenance import provenance_of
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from kdrift_nb.render.colours import takes_colour
     from kdrift_nb.results.gate import Gate
 
+    _check_outputs(args.save, args.html)
     chosen = subject.Subject(args)
     rules = _rules(args, chosen.project)
     gate = Gate.of(*_conditions_and_baseline(args, chosen.project))  # Before --save can replace the baseline.
@@ -66,6 +69,18 @@ def run(args: argparse.Namespace) -> int:
     if decision.is_error:
         return ExitCode.ERROR
     return ExitCode.PASSED if decision.passes else ExitCode.FAILED
+
+
+def _check_outputs(snapshot: str | None, page: str | None) -> None:
+    """Before the wait for the cluster."""
+    if snapshot is not None:
+        check_snapshot_path(snapshot)
+    if page is not None:
+        from kdrift_nb.render import html
+
+        html.check_page_path(page)
+    if snapshot and page and real_path(as_path(snapshot)) == real_path(as_path(page)):
+        raise kd.KdriftError(f"--save and --html both name {page}. Give each a file of its own.")
 
 
 def _log(args: argparse.Namespace, project: kd.Project | None) -> object:

@@ -27,9 +27,10 @@ def run(args: argparse.Namespace) -> int:
     before, after = (result_of(kd.load(file).audit(rules)) for file in (args.old, args.new))
     frame = changes_of(before, after)
     if args.output == "json":
-        print(changes.as_json_text(before, after, frame), end="", flush=True)
+        report = changes.as_json_text(before, after, frame)
     else:
-        print(changes.as_text(before, after, frame, in_colour=takes_colour(sys.stdout)), end="", flush=True)
+        report = changes.as_text(before, after, frame, in_colour=takes_colour(sys.stdout))
+    print(report.rstrip("\n"))
     return ExitCode.PASSED
 
 

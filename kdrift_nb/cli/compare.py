@@ -22,17 +22,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load pandas, which --help and --version should not wait for.
-    from kdrift_nb.render import compared
+    from kdrift_nb.render import compared, html
     from kdrift_nb.render.colours import takes_colour
 
+    if args.html is not None:
+        html.check_page_path(args.html)
     frame = kd.compare(kd.load(args.left), kd.load(args.right), namespaces=dict(map(_pair, args.namespace)))
     if args.html is not None:
         with written_atomically(args.html) as file:
             file.write(compared.as_page(frame, frame.heading).encode())
     if args.output == "json":
-        print(compared.as_json_text(frame, frame.heading), end="", flush=True)
+        report = compared.as_json_text(frame, frame.heading)
     else:
-        print(compared.as_text(frame, frame.heading, in_colour=takes_colour(sys.stdout)), end="", flush=True)
+        report = compared.as_text(frame, frame.heading, in_colour=takes_colour(sys.stdout))
+    print(report.rstrip("\n"))
     if (frame["change"] == Sides.UNKNOWN).any():
         return ExitCode.ERROR
     return ExitCode.PASSED if frame.empty else ExitCode.FAILED

@@ -4,13 +4,12 @@ import contextlib
 import hashlib
 import os
 import shutil
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import written_atomically
+from kdrift_nb.io.files import locked, written_atomically
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 _NAME_BYTES = 255 - len("context=")  # File systems allow 255 bytes in a name.
@@ -43,14 +42,14 @@ class ContextFiles:
         self._partitions = {frame: out / frame / f"context={name}" for frame in FRAMES}
 
     def replace(self, snapshot: bytes, parquet_by_frame: Mapping[str, bytes]) -> None:
-        with _locked(self._out):
+        with locked(self._out):  # So that a context's files are all of one run.
             _write(self.snapshot, snapshot, private=True)
             for frame, partition in self._partitions.items():
                 _write(partition / "part.0.parquet", parquet_by_frame[frame], private=False)
 
     def remove(self) -> list[Path]:
         """Removes what it can, and returns what is still there."""
-        with _locked(self._out):
+        with locked(self._out):
             with contextlib.suppress(OSError):
                 self.snapshot.unlink()
             for partition in self._partitions.values():
@@ -65,18 +64,3 @@ def _write(path: Path, data: bytes, *, private: bool) -> None:
         raise KdriftError(f"Cannot make the folder {path.parent}: {error.strerror}.") from None
     with written_atomically(path, private=private) as file:
         file.write(data)
-
-
-@contextlib.contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """Lets one task at a time change `out`, so that a context's files are all of one run.
-
-    Where there is no lock to be had, the task goes on without. Each file is still replaced whole.
-    """
-    with contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):
-                fcntl.flock(stack.enter_context((out / ".lock").open("ab")), fcntl.LOCK_EX)
-        yield

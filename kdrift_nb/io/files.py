@@ -5,7 +5,7 @@ import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +16,7 @@ FilePath = str | os.PathLike[str]
 
 STDIN = Path("<stdin>")  # What the command makes of a path of "-".
 
+_LOCK = ".kdrift-lock"
 _OWNER_ONLY = 0o600
 _EVERYONE = 0o666  # The system takes the umask away from this.
 
@@ -24,6 +25,10 @@ def as_path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise KdriftError(f"Expected the path of a file or folder, but this is of type {type(path).__name__}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -58,6 +63,30 @@ def make_folder(path: FilePath) -> Path:
     return folder
 
 
+def check_may_write(path: FilePath, what: str, is_one: Callable[[BinaryIO], bool]) -> None:
+    """An output replaces only an empty file or an output of its own kind, so that a slip destroys no input.
+
+    `what` names the kind, and `is_one` tells it by a file's content.
+    """
+    target = real_path(as_path(path))
+    try:
+        if not target.exists():
+            target.parent.stat()  # It raises if the folder is absent.
+            return
+        if not target.is_file():
+            raise _not_a_file(path)
+        with target.open("rb") as file:
+            if not file.peek(1) or is_one(file):
+                return
+    except OSError as error:
+        raise KdriftError(f"Cannot write {path}: {error.strerror or error}.") from None
+    raise KdriftError(f"Cannot write {path}: it is not {what}, and would be lost. Name another file, or remove it.")
+
+
+def _not_a_file(path: FilePath) -> KdriftError:
+    return KdriftError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+
+
 @contextlib.contextmanager
 def written_atomically(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
     """Gives a file that replaces `path` only once it is complete.
@@ -65,12 +94,12 @@ def written_atomically(path: FilePath, *, private: bool = False) -> Iterator[Bin
     Only its owner can read a `private` file. Any other keeps the mode of the file that it replaces, and a new one
     gets the umask's default.
     """
-    target = Path(os.path.realpath(as_path(path)))
+    target = real_path(as_path(path))
     temporary = target.parent / f".kdrift-{secrets.token_hex(8)}"
     try:
         replaces = target.exists()
         if replaces and not target.is_file():
-            raise KdriftError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+            raise _not_a_file(path)
         # The file that is replaced may have a strict mode, so its replacement starts with one too.
         mode = _OWNER_ONLY if private or replaces else _EVERYONE
         try:
@@ -85,3 +114,41 @@ def written_atomically(path: FilePath, *, private: bool = False) -> Iterator[Bin
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise KdriftError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Lets one thread or process at a time change the files in a folder.
+
+    The lock is on a file that is there only meanwhile. A lock on the folder itself would not reach the other machines
+    of a network file system. Where there is no lock to be had, as on Windows, the caller goes on without.
+    """
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            while not _hold(folder / _LOCK, stack):
+                stack.close()
+        yield
+
+
+def _hold(path: Path, stack: contextlib.ExitStack) -> bool:
+    """Waits for the lock. It is False if the holder before has removed the file, whose lock then keeps nobody out."""
+    if sys.platform != "win32":
+        import fcntl
+
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _EVERYONE)
+        stack.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if not os.path.samestat(os.fstat(descriptor), path.stat()):
+                return False
+        except FileNotFoundError:
+            return False
+        except OSError:  # The file system has no locks.
+            pass
+        stack.callback(_remove, path)  # Before the descriptor is closed.
+    return True
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

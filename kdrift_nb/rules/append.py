@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many
-from kdrift_nb.io.files import read_bytes, written_atomically
+from kdrift_nb.io.files import locked, read_bytes, real_path, written_atomically
 from kdrift_nb.model.values import Json
 from kdrift_nb.rules.rules_file import as_yaml, parse_rules_file
 from kdrift_nb.rules.ruleset import Rules, entries_of
@@ -21,6 +21,11 @@ _FIRST_DASH = re.compile(r"^( *)-\s", re.M)
 
 def append_entries(path: Path, rules: Rules) -> None:
     """Adds those ignore entries of `rules` that the file lacks. The file is created if it is absent."""
+    with locked(real_path(path).parent):
+        _append(path, rules)
+
+
+def _append(path: Path, rules: Rules) -> None:
     data = read_bytes(path) if path.exists() else b""
     present = _parsed(data, path)
     known = set(entries_of(present))

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from importlib import resources
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, BinaryIO, Literal, get_args
 
 import orjson
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
-from kdrift_nb.io.files import FilePath, as_path, written_atomically
+from kdrift_nb.io.files import FilePath, as_path, check_may_write, written_atomically
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model import markers
 from kdrift_nb.model.inventory import Inventory
@@ -40,7 +40,23 @@ _BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
+def check_snapshot_path(path: FilePath) -> None:
+    """Raises unless a snapshot may be saved there."""
+    check_may_write(path, "a snapshot", _is_snapshot)
+
+
+def _is_snapshot(file: BinaryIO) -> bool:
+    """One that is cut off has lost its list of members, and still starts with the name of the first."""
+    start = file.read(64)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _HEADER in archive.namelist()
+    except _BROKEN_ZIP:
+        return start.startswith(b"PK") and _HEADER.encode() in start
+
+
 def save(snapshot: Snapshot, path: FilePath) -> None:
+    check_snapshot_path(path)
     prefix = snapshot.contents.unused_marker_prefix()
     # The lines are rewritten one at a time, so that they are never in memory twice.
     lines = (line.replace(markers.PREFIX.encode(), prefix.encode()) for line in snapshot.contents.lines)
