@@ -6,16 +6,17 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, TextIO
 
 import orjson
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path
 
 _CHUNK = 2**20
-_LONGEST_ENTRY = 64 * _CHUNK  # A logged response can hold a whole list of objects.
 # An array of entries, which CloudWatch Logs puts under "events", and Azure under "records".
 _ARRAY_START = re.compile(r'(?:\A\s*|^)\[|\s*\{\s*"(?:events|records)"\s*:\s*\[', re.MULTILINE)
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
@@ -36,14 +37,19 @@ class LogFile:
                 if array := _ARRAY_START.match(start):
                     yield from self._of_array(start[array.end() :], text)
                 else:
-                    yield from self._of_lines(chain(io.StringIO(start + text.readline()), text))
+                    yield from self._of_lines(_lines(start, text))
         except EOFError:  # Of a gzip file that is still being written.
             self.is_cut_off = True
         except (OSError, zlib.error) as error:
             raise KdriftError(f"Cannot read {self.path}: {getattr(error, 'strerror', None) or error}.") from None
 
     def _of_lines(self, lines: Iterator[str]) -> Iterator[Any]:
-        for line in lines:
+        for number, line in enumerate(lines, 1):
+            if len(line) > limits.LOG_ENTRY_CHARACTERS:
+                raise KdriftError(
+                    f"{self.path}, line {number}: it is longer than the limit of {_limit()} for one entry. "
+                    "Take that line out, or export the log again."
+                )
             if line.isspace():
                 continue
             self.unreadable_lines += self.is_cut_off
@@ -70,11 +76,25 @@ class LogFile:
                 entry, position = decoder.raw_decode(buffer, position)
             except (ValueError, RecursionError):
                 rest = buffer[position:]
-                if len(rest) > _LONGEST_ENTRY:
-                    raise KdriftError(f"{self.path} has an entry that is not valid JSON. Export it again.") from None
-                if not (more := text.read(max(_CHUNK, len(rest)))):
+                if (room := limits.LOG_ENTRY_CHARACTERS - len(rest)) <= 0:
+                    raise KdriftError(
+                        f"{self.path} has an entry that is not valid JSON, or is longer than the limit of {_limit()}. "
+                        "Export it again."
+                    ) from None
+                if not (more := text.read(min(max(_CHUNK, len(rest)), room))):
                     self.is_cut_off = True
                     return
                 buffer, position = rest + more, 0
             else:
                 yield entry
+
+
+def _lines(start: str, text: TextIO) -> Iterator[str]:
+    """`start` has been read already. A line that is too long is read only until that shows."""
+    read_line = partial(text.readline, limits.LOG_ENTRY_CHARACTERS + 1)
+    *whole, begun = start.split("\n")
+    return chain((f"{line}\n" for line in whole), filter(None, [begun + read_line()]), iter(read_line, ""))
+
+
+def _limit() -> str:
+    return f"{limits.LOG_ENTRY_CHARACTERS >> 20} MiB"

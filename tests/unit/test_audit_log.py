@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -221,3 +222,25 @@ def test_the_explorer_filters_by_user_and_keeps_the_log_after_an_ignore(logged):
     tab.rules_box._on_answer({"reason": "needed"})
     tab.bar.search.value = ""
     assert set(explorer.selection["name"]) == {"on-call", "mailer", "settings", "web"}
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [(lines(event()) + b'{"a": "', "log, line 2: it is longer than"), (b'[{"a": "', "is longer than")],
+    ids=["lines", "array"],
+)
+def test_an_endless_entry_is_refused_in_bounded_memory(start, words):
+    with Path("log").open("wb") as file:
+        file.write(start)
+        file.truncate(2**31)  # The file is sparse.
+    tracemalloc.start()
+    try:
+        with pytest.raises(kd.KdriftError, match=f"{words} the limit of 64 MiB"):
+            kd.audit_log("log")
+        assert tracemalloc.get_traced_memory()[1] < 2**28
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_long_entry_within_the_limit_is_read():
+    assert len(read(lines(event(responseObject="x" * 2**23), event(verb="update")))) == 2
