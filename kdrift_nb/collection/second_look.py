@@ -15,7 +15,7 @@ from kdrift_nb.collection.cluster import Cluster
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.schema.schemas import Schemas, reachable
 from kdrift_nb.snapshot.codec import decode
@@ -25,8 +25,21 @@ _log = logging.getLogger(__name__)
 _API_SERVICE = Gvk("apiregistration.k8s.io", "v1", "APIService")
 _NOT_LOCAL = "!kube-aggregator.kubernetes.io/automanaged"
 _RBAC = "rbac.authorization.k8s.io"
-# The server's own admission reads limit ranges, classes and a namespace's security level for these.
-_NEVER_REUSED = ("pod", "persistentvolumeclaim")
+# The server's own checks of an update read other objects for these.
+_NEVER_REUSED = (
+    # Limit ranges, quotas, classes and the namespace's security level.
+    "pod",
+    "persistentvolumeclaim",
+    # Whether another class is the default.
+    "priorityclass.scheduling.k8s.io",
+    # Whether the user may attest for the signer.
+    "clustertrustbundle.certificates.k8s.io",
+    # Whether the user may read the parameters, whose kind a binding takes from its policy.
+    "mutatingadmissionpolicy.admissionregistration.k8s.io",
+    "mutatingadmissionpolicybinding.admissionregistration.k8s.io",
+    "validatingadmissionpolicy.admissionregistration.k8s.io",
+    "validatingadmissionpolicybinding.admissionregistration.k8s.io",
+)
 
 
 class Conditions(NamedTuple):
@@ -110,6 +123,8 @@ class Reuse:
         ):
             return None
         dry_run = record.live if receipt.changes_nothing else decode(self._lines[position]).dry_run
+        if dig(dry_run, "metadata", "ownerReferences") != dig(record.live, "metadata", "ownerReferences"):
+            return None  # A server may ask for permissions on the object and on its owners for that.
         reused = record._replace(dry_run=dry_run, dry_run_is_patch=receipt.is_patch)
         return reused, receipt._replace(fingerprint=fingerprint, is_reused=True)
 

@@ -8,7 +8,19 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
-from tests.harness import APPLY, CLIENT_SIDE, config_map, crd, frames_of, merged, obj, records, service, workload
+from tests.harness import (
+    APPLY,
+    CLIENT_SIDE,
+    config_map,
+    crd,
+    frames_of,
+    merged,
+    obj,
+    records,
+    service,
+    warned,
+    workload,
+)
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 RBAC = "rbac.authorization.k8s.io"
@@ -258,3 +270,56 @@ def test_the_command_the_explorer_and_a_fleet_take_a_second_look(space, capsys):
 def test_an_audit_is_no_snapshot():
     with pytest.raises(kd.KdriftError, match=r"An audit has \.snapshot"):
         look(kd.demo().audit())
+
+
+def test_a_priority_class_is_refused_once_another_has_become_the_default(space):
+    def priority_class(name, **more):
+        return obj("PriorityClass", f"$NS-{name}", "scheduling.k8s.io/v1", value=0, **more)
+
+    space.deploy(priority_class("ours"))
+    space.declare(priority_class("ours", globalDefault=True))
+    first = look()
+    assert not warned(first.audit(), "dry-run-rejected")
+    try:
+        space.provide(priority_class("rival", globalDefault=True))
+        space.wait("! kubectl apply --server-side --field-manager=ci --dry-run=server -f app.json")
+        second = look(first)
+        assert "already marked as default" in warned(second.audit(), "dry-run-rejected")[0]["message"]
+        assert but_for_basis(second) == but_for_basis(look())
+    finally:
+        space.sh("kubectl delete priorityclass $NS-ours $NS-rival")
+
+
+def test_a_policy_is_refused_once_the_user_may_not_read_its_parameters(space):
+    def allow(*resources):
+        rules = [
+            {"apiGroups": ["admissionregistration.k8s.io", "apiregistration.k8s.io"], "resources": ["*"]},
+            {"apiGroups": [""], "resources": ["namespaces", *resources]},
+        ]
+        rules = [rule | {"verbs": ["get", "list", "patch"]} for rule in rules]
+        space.provide(obj("ClusterRole", "$NS", f"{RBAC}/v1", rules=rules))
+
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
+    spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "true"}]}
+    policy = obj("ValidatingAdmissionPolicy", "$NS", ADMISSION, spec=spec)
+    space.deploy(policy)
+    space.declare(merged(policy, {"spec": {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}}))
+    allow("configmaps")
+    space.sh("kubectl create clusterrolebinding $NS --clusterrole=$NS --user=viewer")
+    try:
+        space.wait("kubectl auth can-i get configmaps --as=viewer")
+        viewer = space.kubeconfig("viewer")
+        first = look(kubeconfig=viewer)
+        allow()
+        space.wait("! kubectl auth can-i get configmaps --as=viewer")
+        full = but_for_basis(look(kubeconfig=viewer))
+        assert but_for_basis(look(first, kubeconfig=viewer)) == full != but_for_basis(first)
+    finally:
+        space.sh("kubectl delete clusterrolebinding/$NS validatingadmissionpolicy/$NS")
+
+
+def test_a_change_of_owners_is_never_reused(space):
+    space.deploy(config_map("owned"), config_map("plain"))
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "plain", "uid": "1"}
+    space.declare(merged(config_map("owned"), {"metadata": {"ownerReferences": [owner]}}), config_map("plain", a="1"))
+    assert reused(look(look())) == {"plain"}
