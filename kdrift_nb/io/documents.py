@@ -13,7 +13,7 @@ from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.io.scalars import as_sent
 from kdrift_nb.io.yaml_builder import TOO_DEEP, Builder, Document, Place
 
-__all__ = ["Document", "Place", "decode", "parse_documents", "read_documents"]
+__all__ = ["Document", "Place", "decode", "parse_documents", "parse_file", "read_documents"]
 
 _HINTS = [
     (rb"\{\{", "If this is a {{ template }}, render it first"),
@@ -22,12 +22,47 @@ _HINTS = [
     (rb"(?m)^ *\t", "Indent with spaces, and no tabs"),
     (rb"(?m)^\.\.\.(\s|$)", "kubectl skips what follows a line of three dots. Start the next document with ---"),
 ]
+_ENCRYPTED = "is encrypted as a whole, with {}. Decrypt it first"
+# How a file starts whose real content is elsewhere, or is encrypted. Most of these are valid YAML.
+_TEXT_STAND_INS = [
+    (r"version https://(git-lfs|hawser)\.github\.com/spec/", "is a Git LFS pointer. Fetch its content: `git lfs pull`"),
+    (r"\$ANSIBLE_VAULT;", _ENCRYPTED.format("Ansible Vault")),
+    (r"-----BEGIN AGE ENCRYPTED FILE-----", _ENCRYPTED.format("age")),
+    (r"-----BEGIN PGP MESSAGE-----", _ENCRYPTED.format("PGP")),
+    (r"U2FsdGVkX1", _ENCRYPTED.format("OpenSSL or transcrypt")),
+]
+_BINARY_STAND_INS = [
+    (rb"\0GITCRYPT\0", _ENCRYPTED.format("git-crypt")),
+    (rb"age-encryption\.org/v", _ENCRYPTED.format("age")),
+    # The tag of a packet with a session key, one or two bytes of length, and the packet's version.
+    (rb"(?s)[\x84\x85\x8c\xc1\xc3].{1,2}[\x03-\x06]", _ENCRYPTED.format("PGP")),
+    (rb"Salted__", _ENCRYPTED.format("OpenSSL")),
+]
+_START_BYTES = 1024
 _NOT_BLANK = re.compile(r"\S")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_documents(path: FilePath) -> list[Document]:
-    return parse_documents(read_bytes(path), str(path))
+    return parse_file(read_bytes(path), str(path))
+
+
+def parse_file(data: bytes, name: str) -> list[Document]:
+    """As `parse_documents`, for a user's file. It refuses a Git LFS pointer, and a file that is encrypted whole."""
+    start = data[:_START_BYTES].decode(json.detect_encoding(data), errors="replace").lstrip()
+    problems = [problem for pattern, problem in _BINARY_STAND_INS if re.match(pattern, data)]
+    problems += (problem for pattern, problem in _TEXT_STAND_INS if re.match(pattern, start))
+    if problems:
+        raise KdriftError(f"{name} {problems[0]}.")
+    documents = parse_documents(data, name)
+    if any(_is_sops_envelope(value) for value, _ in documents):
+        raise KdriftError(f"{name} {_ENCRYPTED.format('SOPS')}.")
+    return documents
+
+
+def _is_sops_envelope(value: Any) -> bool:
+    """SOPS puts a file that it takes for binary under the one key `data`."""
+    return isinstance(value, dict) and value.keys() == {"data", "sops"} and isinstance(value["data"], str)
 
 
 def parse_documents(data: bytes, name: str, outline: list[Place] | None = None) -> list[Document]:

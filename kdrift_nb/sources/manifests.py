@@ -8,8 +8,8 @@ from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
-from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.io.files import FilePath, as_path, read_bytes
+from kdrift_nb.io.documents import parse_file
+from kdrift_nb.io.files import FilePath, as_path, read_bytes, real_path
 from kdrift_nb.io.line_finder import LineFinder
 from kdrift_nb.io.yaml_builder import Document
 from kdrift_nb.model.location import Location, SourceKind
@@ -69,18 +69,19 @@ class _Manifests(Source):
 
     def load(self, reader: Reader) -> Loaded:
         excludes = Excludes(self.exclude)
-        found = {path: find_files(path, excludes) for path in self.paths}
+        named = [real_path(path) for path in self.paths]
+        found = {path: find_files(path, excludes, named) for path in self.paths}
         parts = [Loaded.warning(Code.SKIPPED_FILE, message) for one in found.values() for message in one.skipped]
         parts += (Loaded.warning(Code.UNUSED_RULE, f"exclude: {one} matches no file.") for one in excludes.unused)
         files: dict[Path, Path] = {}  # By real path. A file that is reached twice counts where it comes last.
         for file in (file for path in self.paths for file in found[path].files):
-            real = file.resolve()
+            real = real_path(file)
             files.pop(real, None)
             files[real] = file
         read = dict(zip(files, self._read_all(list(files.values())), strict=True))
         parts += read.values()
         for path, one in found.items():
-            if one.files != [path] and not any(read[file.resolve()].objects for file in one.files):
+            if one.files != [path] and not any(read[real_path(file)].objects for file in one.files):
                 parts.append(no_object_in(_printable(path)))
         return Loaded.joined(parts)
 
@@ -108,7 +109,7 @@ class _Manifests(Source):
 
     def _read(self, file: Path, *, is_named: bool) -> Loaded:
         data, name = read_bytes(file), _printable(file)
-        documents = parse_documents(data, str(file))
+        documents = parse_file(data, str(file))
         if is_named and not data.strip(_BLANK):
             return Loaded.source_error(name, "The file is empty. Check the step that writes or renders it.")
         if problem := _why_no_manifest(file, documents):
@@ -141,9 +142,11 @@ def _printable(path: FilePath) -> str:
 
 
 def _why_no_manifest(file: Path, documents: list[Document]) -> str | None:
-    versions = [str(value.get("apiVersion")) for value, _ in documents if looks_like_object(value)]
-    has_its_header = any(version.startswith("kustomize.config.k8s.io/") for version in versions)
-    if has_its_header or (file.name in KUSTOMIZATION_NAMES and not versions):
+    """A file that has an object is never skipped, even with a kustomization beside it or a bare list around it."""
+    values = (item for value, _ in documents for item in (value if isinstance(value, list) else [value]))
+    versions = [str(value.get("apiVersion")) for value in values if looks_like_object(value)]
+    has_no_other_object = all(version.startswith("kustomize.config.k8s.io/") for version in versions)
+    if has_no_other_object and (versions or file.name in KUSTOMIZATION_NAMES):
         return f"is a kustomization, not a manifest. {_USE_KUSTOMIZE}"
     if documents and not versions:
         return "holds no Kubernetes object: no document in it has an apiVersion and a kind."

@@ -11,7 +11,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import read_documents
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.yaml_builder import Document
-from kdrift_nb.model.values import Json, members
+from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.sources.helm.set_flag import escaped
 
 Values = Mapping[str, Any] | FilePath
@@ -41,13 +41,23 @@ def gathered(layers: Iterable[Values]) -> Json:
     found: Json = {}
     for layer in layers:
         if isinstance(layer, str | os.PathLike):
-            found = merged(found, from_documents(read_documents(layer), str(layer)))
+            found = merged(found, _from_file(layer))
             continue
         try:
             found = merged(found, orjson.loads(orjson.dumps(dict(layer), option=orjson.OPT_NON_STR_KEYS)))
         except (TypeError, ValueError):
             raise KdriftError("values takes a dict of JSON values, a file, or a list of these.") from None
     return found
+
+
+def _from_file(path: FilePath) -> Json:
+    values = from_documents(read_documents(path), str(path))
+    if dig(values, "sops", "mac"):
+        raise KdriftError(
+            f"{path} is encrypted with SOPS, and the chart would be rendered with the cipher text. Decrypt it first, "
+            "as in `sops -d FILE | kdrift-nb audit --values - ...`, and name its secret values as sensitive."
+        )
+    return values
 
 
 def left_out(values: Json, given: Json) -> Json:
