@@ -106,8 +106,8 @@ def _preview(args: argparse.Namespace) -> Json:
     found = _given(chart=args.chart, version=args.version, repo=args.repo, values=values, set=args.set)
     if "" in (args.chart, *args.set):  # As from a variable that is not set. Passing over it would preview nothing.
         raise KdriftError("--chart or --set is empty.")
-    if found or args.reuse_values is not None:
-        found["reuse_values"] = "auto" if args.reuse_values is None else args.reuse_values
+    if args.reuse_values is not None:
+        found["reuse_values"] = args.reuse_values
     return found
 
 

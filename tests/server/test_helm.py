@@ -93,7 +93,7 @@ def previews(helm_space):
         monkeypatch.setattr(tempfile, "tempdir", str(temporary_folder))
         monkeypatch.setenv("HELM_KUBECONTEXT", "some-other-cluster")  # A preview must not follow it.
         return SimpleNamespace(
-            new_values=audit_of("app", values=["values.yaml", {"colour": "blue"}]),
+            new_values=audit_of("app", values=["values.yaml", {"colour": "blue"}], reuse_values=True),
             reset_values=audit_of("app", chart="chart", reuse_values=False),
             temporary_folder=temporary_folder,
         )

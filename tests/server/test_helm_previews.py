@@ -4,14 +4,16 @@ import json
 import random
 import re
 import shutil
+import subprocess
 
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.cli import main
 from kdrift_nb.sandbox.tools import fetch
 from kdrift_nb.sources.helm.set_flag import with_set
-from tests.harness import config_map, crd, drift, everything_shown, obj, row, verdicts, warned
-from tests.helm import audit_of, chart_repository, install, use_helm
+from tests.harness import config_map, crd, drift, everything_shown, job, merged, obj, row, verdicts, warned
+from tests.helm import SETTINGS, audit_of, chart_repository, install, use_helm
 
 SAYS_ITS_VERSION = config_map(helm="{{ substr 0 2 .Capabilities.HelmVersion.Version }}", size="{{ .Values.size }}")
 
@@ -82,16 +84,56 @@ def key_left_out(space):
     space.write("next.yaml", "size: l")
 
 
-def test_a_value_that_a_file_leaves_out_is_named(key_left_out):
-    [warning] = warned(audit_of("app", values="next.yaml"), "values-reused")
-    assert "keeps colour from" in warning["message"]
-
-
-def test_without_reuse_the_preview_is_what_helm_upgrade_does(space, key_left_out):
-    audit = audit_of("app", values="next.yaml", reuse_values=False)
+def test_by_default_the_preview_is_what_helm_upgrade_does(space, key_left_out):
+    audit = audit_of("app", values="next.yaml")
+    assert drift(audit, "declared") == {"data.colour": "red", "data.size": "l"}
     assert audit.warnings.empty
     space.sh("helm upgrade app ./chart -f next.yaml")
     assert audit.resources_map("dry_run") == audit_of("app").resources_map("live")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flags", "colour"),
+    [
+        ({"values": "next.yaml"}, "--values next.yaml", "red"),
+        ({"set": ["size=l"]}, "--set size=l", "red"),
+        ({"chart": "./chart"}, "--chart ./chart", None),
+        ({"values": "next.yaml", "reuse_values": True}, "--values next.yaml --reset-then-reuse-values", None),
+        ({"reuse_values": False}, "--reset-values", "red"),
+    ],
+)
+def test_python_the_project_file_and_the_command_preview_one_upgrade(
+    space, key_left_out, capsys, arguments, flags, colour
+):
+    space.write("kdrift.yaml", [{"sources": [{"helm": {"name": "app", **arguments}}]}])
+    main(["audit", "--helm", "app", *flags.split(), "-o", "json"])
+    of_command = {row["path"]: row["declared"] for row in json.loads(capsys.readouterr().out)["drift"]}
+    assert drift(audit_of("app", **arguments), "declared") == drift(kd.project().audit(), "declared") == of_command
+    assert of_command.get("data.colour") == colour
+
+
+def test_a_release_that_an_interrupted_upgrade_left_pending_is_an_error(space, helm_version):
+    install(space)
+    space.chart("slow", [SETTINGS, merged(job(), {"metadata": {"annotations": {"helm.sh/hook": "pre-upgrade"}}})])
+    command = [shutil.which("helm"), "upgrade", "app", "./slow"]
+    with subprocess.Popen(command, env=space.env) as upgrade:  # Nothing runs its hook, so it waits.
+        try:
+            space.wait("kubectl get job/it")
+        finally:
+            upgrade.kill()
+    assert "in progress" in space.sh("helm upgrade app ./chart", check=False).stderr
+    for audit in (audit_of("app"), audit_of()):
+        assert verdicts(audit) == {"settings": ("in-sync", "none"), "sh.helm.release.v1.app": ("error", "unknown")}
+        error = audit.resources["error"].dropna().item()
+        assert "Revision 2 is pending-upgrade, so the next upgrade fails" in error
+    space.sh(error.split("`")[1])
+    assert audit_of("app").status == "in-sync"
+
+
+def test_releases_in_a_database_are_not_taken_for_none(space, monkeypatch):
+    monkeypatch.setenv("HELM_DRIVER", "sql")
+    with pytest.raises(kd.KdriftError, match="HELM_DRIVER is sql"):
+        audit_of()
 
 
 @pytest.mark.parametrize("chart", ["chart", None])

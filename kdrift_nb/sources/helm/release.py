@@ -56,6 +56,19 @@ def load_install(
     return _loaded(rendered, _desired(rendered, [], namespace, Helm.settings_of(rendered.release)), [], sensitive)
 
 
+def pending_error(history: History) -> Loaded:
+    """For a release that helm or Terraform upgrades. Flux unlocks its own."""
+    newest = history.newest
+    if not newest.is_pending or newest is history.current:  # With no deployed revision, it has an error already.
+        return Loaded()
+    error = (
+        f"Revision {newest.number} is {newest.status}, so the next upgrade fails. If helm is still running, audit "
+        f"again when it has ended. If it was interrupted, run `helm rollback {newest.name} {history.current.number} "
+        f"-n {newest.namespace}`."
+    )
+    return Loaded.error(release_key(newest.namespace, newest.name, newest.driver), newest.location, error)
+
+
 def _loaded(
     audited: Rendered, found: list[Desired], releases: list[Json], sensitive: Sequence[str], *more: Loaded
 ) -> LoadedRelease:
@@ -124,7 +137,7 @@ def _state(history: History) -> Loaded:
         )
     else:
         return Loaded()
-    if newest.status.startswith("pending"):
+    if newest.is_pending:
         message += " Helm refuses to upgrade until it is rolled back."
     warning = Loaded.warning(Code.RELEASE_STATE, message)
     if current.status == "deployed":

@@ -3,18 +3,17 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.model.values import listed
-from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Loaded, optional_text
+from kdrift_nb.sources.base import optional_text
 from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
-from kdrift_nb.sources.helm.revisions import Revision
 from kdrift_nb.sources.helm.set_flag import with_set
-from kdrift_nb.sources.helm.values import Values, by_dotted_path, gathered, left_out
+from kdrift_nb.sources.helm.values import Values, gathered
+from kdrift_nb.sources.links import check_chart
 
 _REUSE: dict[bool | str, Reuse | None] = {True: Reuse.GIVEN, False: Reuse.NOTHING, "all": Reuse.ALL, "auto": None}
 
@@ -46,7 +45,7 @@ class Request:
         )
         if chart is None and (version or repo):
             raise KdriftError("version and repo say where to find a chart. Give its name too, as chart.")
-        if isinstance(reuse_values, str) and reuse_values not in _REUSE:
+        if not isinstance(reuse_values, bool | str) or reuse_values not in _REUSE:
             raise KdriftError(f"reuse_values is true, false, all or auto, not {reuse_values!r}.")
         if chart is None and values is None and not set_flags and reuse_values:
             return None
@@ -54,30 +53,19 @@ class Request:
             None if chart is None else Chart(_expanded(chart), version, repo),
             _layers(values),
             set_flags,
-            _REUSE[reuse_values if isinstance(reuse_values, str) else bool(reuse_values)],
+            _REUSE[reuse_values],
             None if program is None else _expanded(program),
         )
 
     def preview(self) -> Preview:
-        """It reads the values files."""
+        """It reads the values files, and looks through a chart's folder."""
+        if self.chart and not self.chart.repo:
+            check_chart(Path(self.chart.reference.strip()))  # As helm reads the name.
         values = gathered(self.layers)
         for number, text in enumerate(self.set_flags, 1):
             values = with_set(values, text, f"Entry {number} of set")
         reuse = self.reuse or (Reuse.NOTHING if values else Reuse.GIVEN)
         return Preview(self.chart, values, reuse, self.program)
-
-    def reuse_warning(self, preview: Preview, revision: Revision) -> Loaded:
-        """A values file is usually meant to be complete, and `helm upgrade -f` takes it so."""
-        has_file = any(isinstance(layer, str | os.PathLike) for layer in self.layers)
-        if not has_file or self.reuse is not Reuse.GIVEN:
-            return Loaded()
-        if not (carried := by_dotted_path(left_out(revision.open()["config"], preview.values))):
-            return Loaded()
-        message = (
-            f"Release {revision.location.name}: the preview keeps {listed(sorted(carried))} from the deployed values, "
-            "which `helm upgrade -f` would drop. Pass reuse_values=False to preview that."
-        )
-        return Loaded.warning(Code.VALUES_REUSED, message)
 
 
 def _layers(values: Values | Sequence[Values] | None) -> tuple[Values, ...]:

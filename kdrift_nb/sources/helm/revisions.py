@@ -45,6 +45,11 @@ class Revision:
         return Location(SourceKind.RELEASE, f"{self.namespace}/{self.name}", revision=self.number)
 
     @property
+    def is_pending(self) -> bool:
+        """Helm is deploying it, or was interrupted while it did."""
+        return self.status.startswith("pending")
+
+    @property
     def ref(self) -> Ref:
         """The object that it is stored in."""
         return release_key(self.namespace, f"{self.name}.v{self.number}", self.driver)

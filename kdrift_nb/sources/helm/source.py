@@ -1,5 +1,6 @@
 """`kd.helm`: one release, or every release in a namespace or the cluster."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source, no_object_in, nothing_found, optional_text
-from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release
+from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
 from kdrift_nb.sources.helm.request import Request
 from kdrift_nb.sources.helm.revisions import History, Releases, find_releases, release_key
 from kdrift_nb.sources.helm.values import Values
@@ -28,7 +29,7 @@ def helm(
     sensitive: Iterable[str] = (),
     chart: FilePath | None = None,
     values: Values | Sequence[Values] | None = None,
-    reuse_values: bool | Literal["all", "auto"] = True,
+    reuse_values: bool | Literal["all", "auto"] = "auto",
     enable_resources: bool = True,
     set: Iterable[str] = (),
     version: str | None = None,
@@ -40,6 +41,9 @@ def helm(
     With `chart`, `values` (a dict, a file, or a list of these) or `set`, it is the upgrade that they would make, or the
     install of a release that is absent. `set`, `version` and `repo` are helm's flags. `program` is the helm that
     renders it. `sensitive` names values by their dotted paths, and hides them wherever the chart puts them.
+
+    As in helm, the deployed values are kept only if none are given. `reuse_values=True` merges the new values over
+    them, False drops them, and "all" keeps the deployed chart's defaults too.
 
     >>> import kdrift_nb as kd
     >>> deployed = kd.helm("shop", "prod", sensitive=["db.password"])  # Nothing is read until kd.collect(deployed).
@@ -83,6 +87,11 @@ class _Helm(Source):
         return nothing_found("objects of Helm releases", self._scope(reader), reader)
 
     def load(self, reader: Reader) -> Loaded:
+        if os.environ.get("HELM_DRIVER") == "sql":
+            raise KdriftError(
+                "HELM_DRIVER is sql, and kdrift-nb reads only the releases that are stored in Secrets or ConfigMaps. "
+                "Audit what `helm get manifest` prints, as manifests."
+            )
         namespace = self._scope(reader)
         releases = find_releases(reader, namespace, self.name, opens_all=bool(self.sensitive))
         parts = []
@@ -91,14 +100,13 @@ class _Helm(Source):
         elif self.name and not releases.installed:
             raise self._absence(releases, namespace)
         elif self.request:
-            history, preview = releases.installed[0], self.request.preview()
-            found = [load_release(reader, history, self.sensitive, preview)]
-            parts.append(self.request.reuse_warning(preview, history.current))
+            found = [load_release(reader, releases.installed[0], self.sensitive, self.request.preview())]
         elif self.name and namespace:
             found = [load_release(reader, releases.installed[0], self.sensitive)]
         else:
             parts = [self._unlisted(driver, namespace, error) for driver, error in releases.failures.items()]
             found = [self._one_of_many(reader, history) for history in releases.installed]
+        parts += map(pending_error, releases.installed)
         return Loaded.joined([*parts, *(release.loaded for release in found), self._unmatched(found)])
 
     def _unmatched(self, found: list[LoadedRelease]) -> Loaded:
