@@ -2,14 +2,14 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path as File
 from typing import Any, NamedTuple
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.documents import parse_file
 from kdrift_nb.io.files import read_bytes
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
@@ -30,6 +30,7 @@ _ALWAYS_MARKED = {
     "kubernetes_secret_v1": ("data", "binary_data"),
     "kubernetes_secret_v1_data": ("data",),
 }
+_INSTANCE_KEY = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
 # `for_each` over documents makes each a key, and it may be a Secret.
 _DOCUMENT_AS_KEY = re.compile(r'\["(?=(?:[^"\\]|\\.)*?(?:\\n|\{))(?:[^"\\]|\\.)*"\]')
 
@@ -106,6 +107,8 @@ class Instance:
 class Content(NamedTuple):
     instances: list[Instance]
     secrets: list[Any]
+    is_errored: bool  # A plan that stopped at an error.
+    is_incomplete: bool  # A plan that leaves work out.
 
 
 @contextlib.contextmanager
@@ -120,13 +123,15 @@ def decoding(file: File) -> Iterator[None]:
 def read(file: File) -> Content:
     top = _top_level(file)
     with decoding(file):
+        is_incomplete = _is_plan(top) and _is_incomplete(top)
         if "format_version" in top:
             instances, secrets = list(_shown_instances(top, file)), list(_shown_secrets(top))
         else:
             instances, secrets = list(_state_instances(top, file)), _sensitive_outputs(top)
     secrets += (instance.secrets for instance in instances)
     audited = (instance for instance in instances if instance.is_audited)
-    return Content([replace(one, address=_DOCUMENT_AS_KEY.sub("[...]", one.address)) for one in audited], secrets)
+    named = [replace(one, address=_DOCUMENT_AS_KEY.sub("[...]", one.address)) for one in audited]
+    return Content(named, secrets, is_errored=bool(top.get("errored")), is_incomplete=is_incomplete)
 
 
 def _top_level(file: File) -> Json:
@@ -136,10 +141,12 @@ def _top_level(file: File) -> Json:
         raise KdriftError(f"{file} is a binary plan. {_SHOW}")
     if file.suffix in (".tf", ".tofu"):
         raise KdriftError(f"{file} is configuration, not a state or a plan. Make a plan of it with -out. {_SHOW}")
-    documents = parse_documents(data, str(file))
+    documents = parse_file(data, str(file))
     top: Json = documents[0].value if len(documents) == 1 and isinstance(documents[0].value, dict) else {}
     if "encrypted_data" in top:
         raise KdriftError(f"{file} is an encrypted state. {_SHOW}")
+    if dig(top, "sops", "mac"):
+        raise KdriftError(f"{file} is encrypted with SOPS. Decrypt it first.")
     if "backend" in top and not top.get("resources"):
         raise KdriftError(f"{file} only points to a remote backend. Audit what `terraform state pull` prints.")
     if "format_version" in top:
@@ -192,9 +199,13 @@ def _state_step(step: Json) -> Any:
     return of_type(str | int, step["value"] if step["type"] == "get_attr" else step["value"]["value"])
 
 
+def _is_plan(shown: Json) -> bool:
+    return "planned_values" in shown or "resource_changes" in shown
+
+
 def _shown_state(shown: Json) -> Json:
-    is_plan = "planned_values" in shown or "resource_changes" in shown
-    return (dig(shown, "prior_state", "values") if is_plan else shown.get("values")) or {}
+    """A plan's is the state after its refresh."""
+    return (dig(shown, "prior_state", "values") if _is_plan(shown) else shown.get("values")) or {}
 
 
 def _shown_secrets(shown: Json) -> Iterator[Any]:
@@ -213,20 +224,17 @@ def _in_modules(module: Json | None) -> Iterator[Json]:
 
 def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
     changes = [change for change in shown.get("resource_changes") or () if not change.get("deposed")]
-    planned = {change["address"] for change in changes} | {change.get("previous_address") for change in changes}
+    drift = {raw["address"]: raw for raw in shown.get("resource_drift") or () if not raw.get("deposed")}
+    # Its refresh has copied the edits into the plan's state, and has taken out what was deleted.
+    saved = drift if _is_refresh_only(shown) else {}
+    superseded, marks = _planned_addresses(changes) | saved.keys(), {}
     for raw in _in_modules(_shown_state(shown).get("root_module")):  # A plan with -target leaves the rest as it is.
-        values = raw.get("values") or {}
-        yield Instance(
-            file,
-            raw["address"],
-            raw["type"],
-            before=values,
-            after=values,
-            identity=raw.get("identity"),
-            sensitive=list(_marked(raw.get("sensitive_values"))),
-            is_audited=raw["mode"] != "data" and raw["address"] not in planned and not raw.get("deposed_key"),
-        )
-    refreshed = {raw["address"]: raw["change"].get("before") for raw in shown.get("resource_drift") or ()}
+        sensitive = marks[raw["address"]] = list(_marked(raw.get("sensitive_values")))
+        is_audited = raw["address"] not in superseded and not raw.get("deposed_key")
+        yield _as_it_stands(file, raw, raw.get("values") or {}, sensitive, is_audited=is_audited)
+    for address, raw in saved.items():
+        sensitive = [*_marked_in(raw["change"]), *marks.get(address, ())]
+        yield _as_it_stands(file, raw, raw["change"].get("before") or {}, sensitive, is_audited=True)
     for raw in changes:
         change = raw["change"]
         yield Instance(
@@ -236,12 +244,74 @@ def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
             before=change.get("before"),
             after=_with_unknown(change.get("after"), change.get("after_unknown")),
             identity=change.get("before_identity"),
-            sensitive=[*_marked(change.get("after_sensitive")), *_marked(change.get("before_sensitive"))],
+            sensitive=_marked_in(change),
             is_audited=raw["mode"] != "data" and change["actions"] != ["forget"],
             actions=tuple(change["actions"]),
             replaced_because=_replaced_because(raw),
-            last_saved=refreshed.get(raw["address"]),
+            last_saved=dig(drift.get(raw["address"]), "change", "before"),
         )
+
+
+def _as_it_stands(file: File, raw: Json, attributes: Json, sensitive: list[Path], *, is_audited: bool) -> Instance:
+    """A resource for which nothing is planned."""
+    return Instance(
+        file,
+        raw["address"],
+        raw["type"],
+        before=attributes,
+        after=attributes,
+        identity=raw.get("identity") or dig(raw, "change", "before_identity"),
+        sensitive=sensitive,
+        is_audited=is_audited and raw["mode"] != "data",
+    )
+
+
+def _marked_in(change: Json) -> list[Path]:
+    return [*_marked(change.get("after_sensitive")), *_marked(change.get("before_sensitive"))]
+
+
+def _managed(resources: Iterable[Json] | None) -> list[Json]:
+    return [raw for raw in resources or () if raw["mode"] != "data"]
+
+
+def _planned_addresses(changes: list[Json]) -> set[str]:
+    return {raw[key] for raw in changes for key in ("address", "previous_address") if key in raw}
+
+
+def _is_refresh_only(plan: Json) -> bool:
+    """The JSON does not name the mode. Any other plan has a change for each resource, if only a no-op.
+
+    A plan to destroy what is gone already has no change either. Terraform marks that one as not applyable.
+    """
+    has_changes = _managed(plan.get("resource_changes")) or plan.get("deferred_changes")
+    return not has_changes and plan.get("applyable") is not False
+
+
+def _is_incomplete(plan: Json) -> bool:
+    """OpenTofu, and Terraform before 1.8, do not write `complete`. There, a resource that has no change shows it."""
+    if "complete" in plan:
+        return not plan["complete"] or bool(plan.get("deferred_changes"))
+    if not (changes := _managed(plan.get("resource_changes"))):
+        return False
+    planned = _planned_addresses(changes)
+    if any(raw["address"] not in planned for raw in _managed(_in_modules(_shown_state(plan).get("root_module")))):
+        return True
+    if all(raw["change"]["actions"] == ["delete"] for raw in changes):  # A plan to destroy creates nothing.
+        return False
+    blocks = {_INSTANCE_KEY.sub("", address) for address in planned}
+    return not blocks.issuperset(_configured(dig(plan, "configuration", "root_module")))
+
+
+def _configured(module: Json | None, prefix: str = "") -> Iterator[str]:
+    """The resources that must have an instance. The JSON omits a `for_each` that only calls a function on constants."""
+
+    def is_single(block: Json) -> bool:
+        return not block.keys() & {"count_expression", "for_each_expression"}
+
+    yield from (prefix + raw["address"] for raw in _managed(dig(module, "resources")) if is_single(raw))
+    for name, call in members(dig(module, "module_calls")):
+        if is_single(call):
+            yield from _configured(call.get("module"), f"{prefix}module.{name}.")
 
 
 def _replaced_because(raw: Json) -> str | None:

@@ -14,9 +14,10 @@ from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
-from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release
+from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
 from kdrift_nb.sources.helm.revisions import History, find_releases, release_key
 from kdrift_nb.sources.helm.values import merged
+from kdrift_nb.sources.links import check_chart
 from kdrift_nb.sources.terraform.files import Instance, decoding
 from kdrift_nb.sources.terraform.helm_arguments import Arguments
 from kdrift_nb.sources.terraform.helm_deployed import Deployed
@@ -120,7 +121,7 @@ class _Release:
             return self._error(str(error))
         if deployed.difference:
             parts.append(self._warning(f"was changed outside Terraform: {deployed.difference}"))
-        return Loaded.joined(parts)
+        return Loaded.joined([*parts, pending_error(history)])
 
     def _upgrade(self, history: History, deployed: Deployed) -> Loaded:
         try:
@@ -187,6 +188,8 @@ class _Release:
                 f"Its chart {chart.reference} is not found from {self.root.absolute()}. "
                 "Give the folder that Terraform ran in as root."
             )
+        if self._is_local(chart):
+            check_chart(self.root / chart.reference)
         return Preview(
             chart,
             merged(arguments.values(), write_only),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source
 from kdrift_nb.sources.terraform import files
 from kdrift_nb.sources.terraform.helm_release import load_helm_releases
@@ -41,7 +42,7 @@ class _Terraform(Source):
     def load(self, reader: Reader) -> Loaded:
         file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
         content = files.read(file)
-        parts = [Loaded(secrets=content.secrets)]
+        parts = [Loaded(secrets=content.secrets), _what_is_left_out(content, file)]
         releases, typed = [], []
         for instance in content.instances:
             if load := _WITH_A_MANIFEST.get(instance.type):
@@ -54,3 +55,19 @@ class _Terraform(Source):
                 parts.append(Loaded.source_error(instance.address, f"kdrift-nb cannot read a {instance.type}."))
         parts += [load_typed(typed, reader), load_helm_releases(releases, reader, self.root or file.parent)]
         return Loaded.joined(parts)
+
+
+def _what_is_left_out(content: files.Content, file: Path) -> Loaded:
+    if content.is_errored:
+        error = (
+            "Planning stopped at an error, so this plan lacks resources and cannot be applied. "
+            "Mend what `terraform plan` reports, and plan again."
+        )
+        return Loaded.source_error(str(file), error)
+    if content.is_incomplete:
+        message = (
+            f"The plan in {file} is incomplete, as after -target or with deferred changes. A resource that it leaves "
+            "out is compared with the state, and not with the configuration. One that is in no state is not audited."
+        )
+        return Loaded.warning(Code.NOT_COMPARED, message)
+    return Loaded()
