@@ -136,7 +136,8 @@ def test_a_saved_snapshot_is_private(demo, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(demo, tmp_path, monkeypatch):
-    (tmp_path / "a").write_text("old")
+    kd.demo("deployed").save(tmp_path / "a")
+    old = (tmp_path / "a").read_bytes()
 
     def full(_):
         raise OSError(28, "No space left on device")
@@ -144,7 +145,7 @@ def test_a_failed_save_leaves_the_old_file(demo, tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(kd.KdriftError, match="No space left"):
         demo.snapshot.save(tmp_path / "a")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a", old)]
 
 
 @pytest.mark.parametrize("version", range(1, archive.FORMAT + 1))

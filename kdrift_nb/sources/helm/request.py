@@ -59,7 +59,7 @@ class Request:
 
     def preview(self) -> Preview:
         """It reads the values files, and looks through a chart's folder."""
-        if self.chart and not self.chart.repo:
+        if self.chart:  # Some versions of helm take a folder of that name even where a repository is given.
             check_chart(Path(self.chart.reference.strip()))  # As helm reads the name.
         values = gathered(self.layers)
         for number, text in enumerate(self.set_flags, 1):

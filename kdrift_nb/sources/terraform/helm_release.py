@@ -188,7 +188,7 @@ class _Release:
                 f"Its chart {chart.reference} is not found from {self.root.absolute()}. "
                 "Give the folder that Terraform ran in as root."
             )
-        if self._is_local(chart):
+        if chart.reference:
             check_chart(self.root / chart.reference)
         return Preview(
             chart,
