@@ -16,10 +16,10 @@ from kdrift_nb.sources.argocd.settings import Settings
 from kdrift_nb.sources.argocd.sync import Checkout, last_compared, last_synced, previewed
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.gitops import listed
+from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
 from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
-from kdrift_nb.sources.gitops.source import Application, Workspace, reason_of
 from kdrift_nb.sources.last_applied import parse_last_applied
 from kdrift_nb.sources.objects import header_problem, ref_of
 

@@ -13,11 +13,11 @@ from kdrift_nb.sources.argocd.job import Job
 from kdrift_nb.sources.argocd.kustomize import render_kustomize
 from kdrift_nb.sources.argocd.settings import Settings
 from kdrift_nb.sources.argocd.sync import Checkout
+from kdrift_nb.sources.gitops.application import Application, Workspace
 from kdrift_nb.sources.gitops.export import Export
 from kdrift_nb.sources.gitops.kustomization import kustomization_in
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotRenderable
-from kdrift_nb.sources.gitops.source import Application, Workspace
 
 _RENDERERS = {"helm": render_helm, "kustomize": render_kustomize, "directory": render_directory}
 _PLUGIN = "It is rendered by a plugin, and kdrift-nb runs none, whatever repo is given."

@@ -9,8 +9,9 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.argocd.application import ApplicationLoader
 from kdrift_nb.sources.argocd.settings import IN_CLUSTER, Settings
 from kdrift_nb.sources.base import Loaded, Source
+from kdrift_nb.sources.gitops.application import Application, Workspace
 from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
-from kdrift_nb.sources.gitops.source import Application, GitOpsSource, Workspace
+from kdrift_nb.sources.gitops.source import GitOpsSource
 
 APPLICATION = Gvk("argoproj.io", "v1alpha1", "Application")
 

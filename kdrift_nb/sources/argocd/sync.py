@@ -4,9 +4,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.sources.gitops.application import Application
 from kdrift_nb.sources.gitops.export import Export
 from kdrift_nb.sources.gitops.repositories import Repositories
-from kdrift_nb.sources.gitops.source import Application
 
 
 class Checkout(NamedTuple):

@@ -9,9 +9,9 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import decode
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.sources.gitops.application import Workspace
 from kdrift_nb.sources.gitops.export import SUBMODULE, Export
 from kdrift_nb.sources.gitops.repositories import NotRenderable
-from kdrift_nb.sources.gitops.source import Workspace
 
 GIT_REPOSITORY = Gvk("source.toolkit.fluxcd.io", "v1", "GitRepository")
 _OF_GIT = [".gitignore", ".gitmodules", ".gitattributes"]

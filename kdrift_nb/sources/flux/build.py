@@ -12,11 +12,11 @@ from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.flux.artifact import Artifact
 from kdrift_nb.sources.flux.variables import Variables
+from kdrift_nb.sources.gitops.application import Application
 from kdrift_nb.sources.gitops.export import Export, files_below
 from kdrift_nb.sources.gitops.git import OFFLINE
 from kdrift_nb.sources.gitops.kustomization import Inputs, kustomization_in
 from kdrift_nb.sources.gitops.rendered import Rendered, objects_of
-from kdrift_nb.sources.gitops.source import Application
 from kdrift_nb.sources.objects import ref_of
 
 _MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.

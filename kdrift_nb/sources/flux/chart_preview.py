@@ -10,9 +10,9 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.flux.artifact import GitRepository, commit_in
+from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
 from kdrift_nb.sources.gitops.charts import Release, chart_metadata, render_chart
 from kdrift_nb.sources.gitops.rendered import Rendered
-from kdrift_nb.sources.gitops.source import Application, Workspace, reason_of
 from kdrift_nb.sources.helm.revisions import Revision
 from kdrift_nb.sources.helm.set_flag import integer_flags
 from kdrift_nb.sources.objects import ref_of

@@ -10,8 +10,8 @@ from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.flux.chart_preview import previewed
 from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.flux.variables import data_of, telling
+from kdrift_nb.sources.gitops.application import Application, Workspace
 from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
-from kdrift_nb.sources.gitops.source import Application, Workspace
 from kdrift_nb.sources.helm.release import load_release
 from kdrift_nb.sources.helm.revisions import History, find_releases
 

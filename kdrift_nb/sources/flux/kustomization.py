@@ -17,10 +17,10 @@ from kdrift_nb.sources.flux.build import build
 from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.flux.variables import Variables, telling
 from kdrift_nb.sources.gitops import listed
+from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
 from kdrift_nb.sources.gitops.ignores import with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone
-from kdrift_nb.sources.gitops.source import Application, Workspace, reason_of
 from kdrift_nb.sources.objects import ref_of
 
 _FLUX = Flux()

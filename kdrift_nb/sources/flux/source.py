@@ -10,8 +10,9 @@ from kdrift_nb.sources.base import Loaded, Source
 from kdrift_nb.sources.flux.helm_release import load_helm_release
 from kdrift_nb.sources.flux.kustomization import KustomizationLoader, inventory_of
 from kdrift_nb.sources.flux.labelled import Labelled, find_labelled
+from kdrift_nb.sources.gitops.application import Application, Workspace
 from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
-from kdrift_nb.sources.gitops.source import Application, GitOpsSource, Workspace
+from kdrift_nb.sources.gitops.source import GitOpsSource
 
 KUSTOMIZATION = Gvk("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
 HELM_RELEASE = Gvk("helm.toolkit.fluxcd.io", "v2", "HelmRelease")

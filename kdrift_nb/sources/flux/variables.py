@@ -10,7 +10,7 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.paths import Element, Path
 from kdrift_nb.model.values import Json, dig, members, scalars, to_json
 from kdrift_nb.redaction.finder import SHORT
-from kdrift_nb.sources.gitops.source import Application, Workspace
+from kdrift_nb.sources.gitops.application import Application, Workspace
 
 _USE = re.compile(r"\$\{#?([A-Za-z_][A-Za-z0-9_]*)")
 
