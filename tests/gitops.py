@@ -20,19 +20,25 @@ ARGO = "argocd.argoproj.io"
 FLUX = "kustomize.toolkit.fluxcd.io"
 HERE = "https://kubernetes.default.svc"
 _PACKAGES = ("flux 2.8.*", "kustomize", "kubernetes-helm 4.*")
-_FLUX_KINDS = ("GitRepository", "Kustomization", "HelmRelease")
+_FLUX_KINDS = ("GitRepository", "OCIRepository", "HelmChart", "ExternalArtifact", "Kustomization", "HelmRelease")
 _ANY_FIELDS = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-APPLICATION_CRD = obj(
-    "CustomResourceDefinition",
-    "applications.argoproj.io",
-    "apiextensions.k8s.io/v1",
-    spec={
-        "group": "argoproj.io",
+
+
+def _definition(group, version, kind):
+    """Of a kind that takes any fields."""
+    plural = f"{kind.lower()}s"
+    spec = {
+        "group": group,
         "scope": "Namespaced",
-        "names": {"kind": "Application", "plural": "applications"},
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": _ANY_FIELDS}],
-    },
-)
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": _ANY_FIELDS}],
+    }
+    return obj("CustomResourceDefinition", f"{plural}.{group}", "apiextensions.k8s.io/v1", spec=spec)
+
+
+APPLICATION_CRD = _definition("argoproj.io", "v1alpha1", "Application")
+_SET_CRD = _definition("argoproj.io", "v1alpha1", "ApplicationSet")
+_GENERATOR_CRD = _definition("source.extensions.fluxcd.io", "v1beta1", "ArtifactGenerator")
 
 
 def annotated(body, key, value):
@@ -86,7 +92,7 @@ def without_leftover_kinds(sandbox):
 def argo(space, monkeypatch, without_leftover_kinds):
     space.env["PATH"] = with_programs(space.env["PATH"])
     monkeypatch.setenv("PATH", space.env["PATH"])
-    _install(space, [APPLICATION_CRD])
+    _install(space, [APPLICATION_CRD, _SET_CRD])
     return Argo(space)
 
 
@@ -96,7 +102,7 @@ def flux(space, monkeypatch, without_leftover_kinds):
     monkeypatch.setenv("PATH", space.env["PATH"])
     bundle = yaml.load_all(space.sh("flux install --export"), yaml.CSafeLoader)
     definitions = [body for body in bundle if body and body["kind"] == "CustomResourceDefinition"]
-    _install(space, [body for body in definitions if body["spec"]["names"]["kind"] in _FLUX_KINDS])
+    _install(space, [_GENERATOR_CRD, *(one for one in definitions if one["spec"]["names"]["kind"] in _FLUX_KINDS)])
     return Flux(space)
 
 
@@ -208,6 +214,19 @@ class Flux:
         status = {"lastAppliedRevision": revision, "lastAttemptedRevision": revision, "inventory": {"entries": entries}}
         self.space.patch(f"kustomization/{name} --subresource=status", {"status": status}, "kustomize-controller")
 
+    def fetched(self):
+        """The GitRepository has an artifact of HEAD."""
+        revision = "main@sha1:" + self.space.sh("git -C git rev-parse HEAD").strip()
+        artifact = {"revision": revision, "path": "a", "url": "a", "digest": "sha256:" + "0" * 64}
+        status = {"artifact": artifact | {"lastUpdateTime": "2026-01-01T00:00:00Z"}}
+        self.space.patch("gitrepository/git --subresource=status", {"status": status}, "source-controller")
+
+    def report(self, target, reason, message="", status="False", condition="Ready"):
+        """Gives an object this one condition."""
+        found = {"type": condition, "status": status, "reason": reason, "message": message}
+        conditions = [found | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]
+        self.space.patch(f"{target} --subresource=status", {"status": {"conditions": conditions}}, "controller")
+
     def deploy(self, *objects, **spec):
         self.push(*objects)
         self.reconcile(**spec)
@@ -221,6 +240,11 @@ class Flux:
             obj("GitRepository", "git", "source.toolkit.fluxcd.io/v1", spec={"url": url_of("git"), "interval": "1m"}),
             obj("HelmRelease", "app", "helm.toolkit.fluxcd.io/v2", spec={"interval": "1m", "chart": chart} | spec),
         )
+        self.install(values)
+
+    def install(self, values=None):
+        """For the HelmRelease app, which is in the cluster already."""
+        space = self.space
         space.write("values.json", [values or {}])
         shutil.copy(shutil.which("helm", path=space.env["PATH"]), space.folder / "helm-controller")
         space.sh("./helm-controller install app git/chart -f values.json")

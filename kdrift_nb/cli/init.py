@@ -5,12 +5,13 @@ from pathlib import Path
 
 from kdrift_nb.cli import source_flags
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.values import scalars
 from kdrift_nb.projects import starter
 from kdrift_nb.projects.first_look import first_look
 from kdrift_nb.projects.project import FILE_NAME
-from kdrift_nb.projects.sources import source_of
+from kdrift_nb.projects.settings import Settings
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.rules.rules_file import as_yaml
 
@@ -25,15 +26,18 @@ def run(args: argparse.Namespace) -> int:
     entries = source_flags.entries(args)
     if STDIN in scalars(entries):
         raise KdriftError("A project cannot read standard input. Name a file.")
-    for entry in entries:
-        source_of(entry, Path())  # It raises for what `audit` would refuse.
-    if (entries or args.context) and Path(FILE_NAME).exists():
+    revision = source_flags.revision_of(args)
+    if (entries or args.context or revision) and Path(FILE_NAME).exists():
         raise KdriftError(f"There is a {FILE_NAME} here already. Edit it, or remove it first.")
     sources = as_yaml({"sources": entries})
     if not entries and not Path(FILE_NAME).exists():
         sources, note = first_look(args.context, Path())
         if note:
             print(one_line(note))
+    if revision and not (args.argocd or args.flux):  # Those two flags have put it in their own entries.
+        sources += as_yaml({"revision": revision})
+    [document] = parse_documents(sources.encode(), FILE_NAME)
+    Settings.of(document.value, Path()).with_revision_used(keep_own=True)  # It raises for what `audit` would refuse.
     files = starter.project_files(args.context, sources) | starter.notebook_files()
     created = starter.create_absent(Path(), files)
     for name in files:

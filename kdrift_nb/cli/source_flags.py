@@ -92,6 +92,11 @@ def _applications(call: str, text: str | None, args: argparse.Namespace) -> Json
     return {call: arguments | {"namespace": ""} if args.all_namespaces and not namespace else arguments}
 
 
+def revision_of(args: argparse.Namespace) -> str | dict[str, str] | None:
+    """With no source flag, it is for the project's sources."""
+    return _by_url("--revision", args.revision) or None
+
+
 def _by_url(flag: str, texts: list[str]) -> str | dict[str, str]:
     values = dict((found[1], found[2]) if (found := _WITH_URL.fullmatch(text)) else ("", text) for text in texts)
     if not all(values.values()):
@@ -119,8 +124,8 @@ def _refuse_flags_without_their_source(args: argparse.Namespace) -> None:
         raise KdriftError(
             "-A applies to --inventory, --last-applied, --all-releases, --helm, --argocd and --flux, and none is given."
         )
-    if (args.git_repo or args.revision) and not is_gitops:
-        raise KdriftError("--git-repo and --revision apply to --argocd and --flux, and neither is given.")
+    if args.git_repo and not is_gitops:
+        raise KdriftError("--git-repo can only apply to --argocd and --flux, and neither is given.")
     if args.repo and is_gitops and not args.helm:
         raise KdriftError("--repo is a chart's repository. Give a clone as --git-repo.")
     if args.exclude and not args.filename:

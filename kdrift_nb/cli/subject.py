@@ -10,8 +10,10 @@ import kdrift_nb as kd
 from kdrift_nb.cli import source_flags
 from kdrift_nb.io.files import as_path
 from kdrift_nb.projects.project import NothingToAudit
-from kdrift_nb.projects.sources import source_of
+from kdrift_nb.projects.settings import COLLECTED_ALREADY, REVISION_VARIABLE
+from kdrift_nb.projects.sources import at_revision, source_of
 from kdrift_nb.render.safe import one_line
+from kdrift_nb.sources.gitops.repositories import Revision
 
 _COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "sensitive_fields", "previous")
 
@@ -48,12 +50,17 @@ class Subject:
         if args.previous and not as_path(args.previous).exists():  # As on the first night.
             print(one_line(f"There is no {args.previous}, so every dry-run is sent."), file=sys.stderr)
             self._options["previous"] = None
+        revision = source_flags.revision_of(args)
         self.project = None
         if args.inventory and len(self._sources) == 1:  # With no other source flag, it is added to the project's.
             with contextlib.suppress(NothingToAudit):
-                self.project = kd.project()
+                self.project = kd.project(revision=revision)
         elif not (is_saved or self._sources):
-            self.project = _project()
+            self.project = _project(revision)
+        if not self.project and (revision := revision or os.environ.get(REVISION_VARIABLE)):
+            if is_saved:
+                raise kd.KdriftError(COLLECTED_ALREADY)
+            self._sources = list(at_revision(self._sources, revision))
 
     def snapshot(self) -> kd.Snapshot:
         if self.project:
@@ -65,9 +72,9 @@ class Subject:
         return kd.demo() if self._args.demo else kd.load(self._args.snapshot)
 
 
-def _project() -> kd.Project:
+def _project(revision: Revision | None) -> kd.Project:
     try:
-        return kd.project()
+        return kd.project(revision=revision)
     except NothingToAudit:
         raise kd.KdriftError(
             "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --argocd, --flux, --last-applied, "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.collection.parts import with_parts_joined
+from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
@@ -18,7 +19,7 @@ from kdrift_nb.model.values import Json, dig, listed, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
 from kdrift_nb.redaction.finder import Finder
-from kdrift_nb.sources.base import Desired, Loaded
+from kdrift_nb.sources.base import Desired, Failure, Loaded
 
 _BULKY_CHARACTERS = 2**18
 _FALLBACK = "fallback"
@@ -89,7 +90,10 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
     objects = with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
     candidates = [_target(desired, resolver) for desired in objects]
-    for ref, location, error, is_fallback in loaded.unchecked:
+    done = set(loaded.done)
+    for ref, location, error, is_fallback, unless in loaded.unchecked:
+        if unless in done:
+            continue
         names_a_kind = ref.gvk != SOURCE and ref.gvk.kind != "*"
         record = Record(resolver.resolve(ref).ref if names_a_kind else ref, location, error=error)
         candidates.append(Target(record, is_fallback=is_fallback))
@@ -98,6 +102,8 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     for target in candidates:
         by_key[str(target.record.ref)].append(target)
     targets = {key: _chosen(rivals) for key, rivals in by_key.items()}
+    for failure in reversed(loaded.failures):  # Of an application's failures, the first counts.
+        targets[str(failure.ref)] = _with_failure(targets.get(str(failure.ref)), failure)
     notices = [*loaded.notices, *(notice for rivals in by_key.values() for notice in _duplicates(rivals))]
     notices += _unseen(sorted({str(ref) for ref in loaded.unseen} - targets.keys()))
     notices += _not_followed(loaded, [target.record for target in targets.values()])
@@ -113,6 +119,8 @@ def _chosen(rivals: list[Target]) -> Target:
     if len(rivals) == 1:
         return rivals[0]
     winner = max(reversed(rivals), key=_rank)
+    if winner.record.location.kind is SourceKind.RELEASE:  # A HelmRelease's preview knows more than its record.
+        winner = next((one for one in rivals if _is_dropped_by_a_helm_release(one)), winner)
     deleting = [target for target in rivals if _is_planned(target, Planned.DELETE)]
     creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT)]
     if deleting and creating:
@@ -121,6 +129,21 @@ def _chosen(rivals: list[Target]) -> Target:
     elif deleting and not winner.record.error:
         winner = deleting[-1]  # The plan deletes it, whoever else declares it.
     return winner._replace(sensitive=tuple(path for target in rivals for path in target.sensitive))
+
+
+def _is_dropped_by_a_helm_release(target: Target) -> bool:
+    record = target.record
+    is_dropped = record.intent is Intent.DROPPED and record.deploy.tool == Helm.tool
+    return is_dropped and record.location.kind is SourceKind.APPLICATION
+
+
+def _with_failure(target: Target | None, failure: Failure) -> Target:
+    """An error says more than the failure does, and so does a deletion."""
+    if target and (target.record.error or target.record.intent is Intent.DROPPED):
+        return target
+    if target and target.record.intent is Intent.DECLARED:
+        return target._replace(record=target.record._replace(failure=failure.why))
+    return Target(Record(failure.ref, failure.location, Intent.ALTERED, failure=failure.why))
 
 
 def _is_planned(target: Target, *actions: Planned) -> bool:

@@ -8,10 +8,10 @@ from kdrift_nb.collection.survey import survey
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.rules.rules_file import as_yaml
-from kdrift_nb.sources.argocd.source import APPLICATION
 from kdrift_nb.sources.argocd.sync import sources_in
+from kdrift_nb.sources.argocd.tool import APPLICATION
 from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY
-from kdrift_nb.sources.flux.source import HELM_RELEASE, KUSTOMIZATION
+from kdrift_nb.sources.flux.tool import HELM_RELEASE, KUSTOMIZATION
 from kdrift_nb.sources.gitops.git import Clone
 from kdrift_nb.sources.gitops.repositories import repository_name
 
@@ -25,6 +25,7 @@ sources:
 - helm
 """
 _FOUND = "# What Argo CD and Flux deploy. With `repo: PATH`, each renders a local clone, which tells more.\n"
+_PREVIEW = "# revision: HEAD  # Previews that commit of the clone. For a pull request, CI sets KDRIFT_REVISION.\n"
 _OWN_FILES = """\
 # Your own files tell more, such as what was deleted and what the next deployment would do:
 # - manifests: deploy/
@@ -69,7 +70,9 @@ def first_look(context: str | None, folder: Path) -> FirstLook:
         return FirstLook(_RECORDED + _OWN_FILES + _NONE_FOUND, "")
     counts = [(len(found[gvk]), gvk.kind) for gvk in (APPLICATION, KUSTOMIZATION, HELM_RELEASE) if found[gvk]]
     note = ", ".join(f"{count:,} {kind}{'' if count == 1 else 's'}" for count, kind in counts)
-    return FirstLook(_RECORDED + _FOUND + as_yaml(entries) + _OWN_FILES, f"Found {note}.")
+    has_clone = any("repo" in arguments for entry in entries for arguments in entry.values())
+    preview = _PREVIEW if has_clone else ""
+    return FirstLook(_RECORDED + _FOUND + as_yaml(entries) + _OWN_FILES + preview, f"Found {note}.")
 
 
 def _namespace_of(bodies: list[Json]) -> str:

@@ -14,7 +14,7 @@ from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.projects import history, settings
 from kdrift_nb.projects.settings import PROJECT_VARIABLE, Settings
-from kdrift_nb.projects.sources import path_from
+from kdrift_nb.projects.sources import of_applications, path_from
 from kdrift_nb.rules.fail_on import FailOn
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import DEMO_LOG, demo, demos_before, load
@@ -68,6 +68,16 @@ class Project:
         2
         """
         return list(self._settings.sources)
+
+    @property
+    def has_applications(self) -> bool:
+        """Whether one of its sources is `argocd` or `flux`. Only such a project takes a revision.
+
+        >>> import kdrift_nb as kd
+        >>> kd.project(argocd="shop").has_applications, kd.project(manifests="deploy/").has_applications
+        (True, False)
+        """
+        return any(map(of_applications, self._settings.sources))
 
     @property
     def rules(self) -> Rules:
@@ -217,7 +227,8 @@ def project(path: FilePath | None = None, *, or_demo: str | None = None, **overr
     file = _find_file(path, started_in)
     chosen = settings.from_file(file) if file else Settings()
     chosen = chosen.overridden_by(settings.from_environment(started_in))
-    chosen = chosen.overridden_by(settings.from_arguments(overrides, started_in))
+    from_arguments = settings.from_arguments(overrides, started_in)
+    chosen = chosen.overridden_by(from_arguments)
     if not chosen.names_a_subject:
         if file:
             raise KdriftError(f"{file} names nothing to audit. Give it sources, a snapshot or a demo.")
@@ -227,6 +238,7 @@ def project(path: FilePath | None = None, *, or_demo: str | None = None, **overr
                 "`kdrift-nb init` writes one, and KDRIFT_SNAPSHOT names a saved snapshot."
             )
         chosen = replace(chosen, demo=or_demo)
+    chosen = chosen.with_revision_used(keep_own=bool(from_arguments.sources))
     return Project(file.parent if file else Path.cwd(), chosen)
 
 

@@ -13,17 +13,20 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import check_keys, one_or_many, texts
 from kdrift_nb.io.files import read_bytes
 from kdrift_nb.io.settings_file import parse_settings
-from kdrift_nb.projects.sources import CALLS, path_from, source_of
+from kdrift_nb.projects.sources import CALLS, at_revision, path_from, source_of
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source, optional_text
+from kdrift_nb.sources.gitops.repositories import Revision
 
 _SUBJECTS = ("sources", "snapshot", "demo")
 _OPTIONS = tuple(name for name in inspect.signature(collect).parameters if name not in ("sources", "client"))
-_KEYS = (*_SUBJECTS, "rules", "fail_on", "baseline", "audit_log", *_OPTIONS)
+_KEYS = (*_SUBJECTS, "revision", "rules", "fail_on", "baseline", "audit_log", *_OPTIONS)
+REVISION_VARIABLE = "KDRIFT_REVISION"
 VARIABLES = {
     "KDRIFT_CONTEXT": "context",
     "KDRIFT_SNAPSHOT": "snapshot",
+    REVISION_VARIABLE: "revision",
     "KDRIFT_RULES": "rules",
     "KDRIFT_FAIL_ON": "fail_on",
     "KDRIFT_BASELINE": "baseline",
@@ -31,6 +34,10 @@ VARIABLES = {
     "KDRIFT_DIGEST_KEY": "digest_key",
 }
 PROJECT_VARIABLE = "KDRIFT_PROJECT"
+COLLECTED_ALREADY = (
+    "A revision is given, and a snapshot or the demo is collected already, so it cannot preview one. "
+    f"Take out revision, --revision or {REVISION_VARIABLE}."
+)
 _HIDDEN = "sensitive_fields"
 _LIKENESS = 0.7  # Of a misspelt name to the right one, after KDRIFT_.
 
@@ -42,6 +49,7 @@ class Settings:
     sources: tuple[Source, ...] = ()
     snapshot: Path | None = None
     demo: str | None = None
+    revision: Revision | None = None  # Until `with_revision_used` gives it to the sources.
     rules: tuple[Path, ...] = ()
     fail_on: tuple[FailOn, ...] = ()
     baseline: Path | None = None
@@ -72,6 +80,7 @@ class Settings:
             sources=tuple(source_of(entry, folder) for entry in one_or_many(given.get("sources", ()))),
             snapshot=path_from(folder, given["snapshot"]) if "snapshot" in given else None,
             demo=optional_text(given.get("demo"), "demo"),
+            revision=given.get("revision"),
             rules=tuple(path_from(folder, path) for path in one_or_many(given.get("rules", ()))),
             fail_on=parse_fail_on(given["fail_on"]) if "fail_on" in given else (),
             baseline=path_from(folder, given["baseline"]) if "baseline" in given else None,
@@ -86,12 +95,21 @@ class Settings:
             options.pop("context", None)
         return replace(
             subject,
+            revision=self.revision if other.revision is None else other.revision,
             rules=other.rules or self.rules,
             fail_on=other.fail_on or self.fail_on,
             baseline=other.baseline or self.baseline,
             audit_log=other.audit_log or self.audit_log,
             options=options,
         )
+
+    def with_revision_used(self, *, keep_own: bool) -> "Settings":
+        """With `keep_own`, a source that has a revision keeps it."""
+        if self.revision is None:
+            return self
+        if self.snapshot or self.demo:
+            raise KdriftError(COLLECTED_ALREADY)
+        return replace(self, sources=at_revision(self.sources, self.revision, keep_own=keep_own), revision=None)
 
     def options_with(self, others: Mapping[str, Any]) -> dict[str, Any]:
         """The others win, but a field that either hides stays hidden."""
@@ -106,7 +124,8 @@ def from_file(file: Path) -> Settings:
     def build(document: Any) -> Settings:
         if isinstance(document, dict) and document.get("context", "absent") in (None, ""):
             raise KdriftError("context is empty. Name one, or take the key out to audit the current context.")
-        return Settings.of(document, file.parent)
+        # Its revision is that of its own sources, and goes with them where something else takes their place.
+        return Settings.of(document, file.parent).with_revision_used(keep_own=True)
 
     found = parse_settings(read_bytes(file), str(file), build)
     if len(found) > 1:

@@ -3,8 +3,8 @@
 import glob
 import inspect
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from kdrift_nb.model.location import Location
 from kdrift_nb.sources.argocd.source import argocd
 from kdrift_nb.sources.base import Loaded, Reader, Source, Unchecked
 from kdrift_nb.sources.flux.source import flux
-from kdrift_nb.sources.gitops.repositories import Repo
+from kdrift_nb.sources.gitops.repositories import Repo, Revision
+from kdrift_nb.sources.gitops.source import GitOpsSource
 from kdrift_nb.sources.helm.source import helm
 from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.inventory import inventory
@@ -56,6 +57,34 @@ def source_of(entry: Any, folder: Path) -> Source:
     positional = one_or_many(arguments.pop(first.name)) if first.kind is first.VAR_POSITIONAL else ()
     source = CALLS[name](*positional, **arguments)
     return _InProject(source, folder, enable_resources=source.enable_resources) if folder.is_absolute() else source
+
+
+def at_revision(sources: Sequence[Source], revision: Revision, *, keep_own: bool = False) -> tuple[Source, ...]:
+    """Gives it to each argocd and flux source that has a clone. With `keep_own`, a source's own revision stays."""
+    found = [of_applications(source) for source in sources]
+    if not any(found):
+        raise KdriftError(
+            "A revision is given, and there is no argocd or flux source to preview it. "
+            "Other sources read their files as they are now. Take out revision, --revision or KDRIFT_REVISION."
+        )
+    if not any(one and one.wanted.clones for one in found):
+        raise KdriftError(
+            "A revision is read from a clone, and no argocd or flux source has one. "
+            "Give the source its repo, as in `- argocd: {repo: .}`, or --git-repo."
+        )
+
+    def previewing(source: Source, inner: GitOpsSource | None) -> Source:
+        if not inner or not inner.wanted.clones or (keep_own and inner.wanted.revisions):
+            return source
+        return replace(source, source=inner.at(revision)) if isinstance(source, _InProject) else inner.at(revision)
+
+    return tuple(map(previewing, sources, found))
+
+
+def of_applications(source: Source) -> GitOpsSource | None:
+    """The source, if it is of Argo CD or Flux."""
+    inner = source.source if isinstance(source, _InProject) else source
+    return inner if isinstance(inner, GitOpsSource) else None
 
 
 def path_from(folder: Path, path: Any) -> Path:
@@ -116,10 +145,10 @@ class _InProject(Source):
         return location._replace(name=self._relative(location.name))
 
     def _unchecked(self, unchecked: Unchecked) -> Unchecked:
-        ref, location, error, is_fallback = unchecked
+        ref, location, error = unchecked.ref, unchecked.location, unchecked.error
         if ref.gvk == SOURCE:
             ref = ref._replace(name=self._relative(ref.name))
-        return Unchecked(ref, self._location(location), self._relative(error), is_fallback)
+        return unchecked._replace(ref=ref, location=self._location(location), error=self._relative(error))
 
     def _renamed(self, loaded: Loaded) -> Loaded:
         return loaded._replace(

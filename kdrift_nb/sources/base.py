@@ -49,6 +49,15 @@ class Unchecked(NamedTuple):
     location: Location
     error: str
     is_fallback: bool = False  # It gives way to a source that declares the object.
+    unless: str | None = None  # It is no error if any source of the audit has this in `Loaded.done`.
+
+
+class Failure(NamedTuple):
+    """An application whose controller deploys nothing any more. It is drifted, whatever declares it."""
+
+    ref: Ref
+    location: Location
+    why: str  # A short phrase that stays the same from one audit to the next.
 
 
 class Loaded(NamedTuple):
@@ -60,6 +69,8 @@ class Loaded(NamedTuple):
     unseen: Sequence[Ref] = ()  # Live objects that it cannot compare. Another source may declare them.
     inventories: Sequence[Inventory] = ()
     applications: Sequence[Ref] = ()  # Those of Argo CD and Flux whose objects it has loaded.
+    failures: Sequence[Failure] = ()
+    done: Sequence[str] = ()  # What it has seen to, so that no other source has to. See `Unchecked.unless`.
 
     @classmethod
     def joined(cls, parts: Iterable["Loaded"]) -> Self:
@@ -73,6 +84,8 @@ class Loaded(NamedTuple):
             unseen=[ref for part in parts for ref in part.unseen],
             inventories=[inventory for part in parts for inventory in part.inventories],
             applications=[ref for part in parts for ref in part.applications],
+            failures=[failure for part in parts for failure in part.failures],
+            done=[text for part in parts for text in part.done],
         )
 
     def only_listed(self) -> Self:
@@ -81,6 +94,7 @@ class Loaded(NamedTuple):
         return self._replace(
             objects=[desired._replace(intent=Intent.LISTED) for desired in (*self.objects, *named)],
             unchecked=[one for one in self.unchecked if not one.is_fallback],
+            failures=[],
         )
 
     @classmethod
@@ -92,9 +106,9 @@ class Loaded(NamedTuple):
         return cls(unchecked=[Unchecked(ref, location, error)])
 
     @classmethod
-    def source_error(cls, name: str, error: str) -> Self:
+    def source_error(cls, name: str, error: str, unless: str | None = None) -> Self:
         """An `error` row under the key `source/NAME`, for what names no object."""
-        return cls.error(Ref(SOURCE, "", name), Location(SourceKind.OTHER, name), error)
+        return cls(unchecked=[Unchecked(Ref(SOURCE, "", name), Location(SourceKind.OTHER, name), error, unless=unless)])
 
 
 class Reader(Protocol):

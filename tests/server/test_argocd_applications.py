@@ -99,8 +99,8 @@ def test_a_clone_of_another_repository_is_an_error(space, argo):
     [message] = errors(argo.audit(repo="other", revision="HEAD")).values()
     assert "git.test.example/team/git" in message
     audit = argo.audit(repo={"git@git.test.example:team/git": "git", url_of("other"): "other"})
-    assert audit.status == "in-sync"
-    assert "team/other" in warned(audit, "unused-rule")[0]["message"]
+    assert list(errors(audit)) == ["repo git.test.example/team/other"]
+    assert verdicts(audit)["it"] == ("in-sync", "none")
 
 
 def test_each_application_that_cannot_be_audited_is_one_error_and_stops_no_other(space, argo):
@@ -117,13 +117,6 @@ def test_each_application_that_cannot_be_audited_is_one_error_and_stops_no_other
     assert "kdrift-" not in found["broken"]  # The temporary folder.
     assert "another cluster" in found["remote"]
     assert "never been synced" in found["new"]
-
-
-def test_an_application_that_is_paused_or_failing_is_a_warning(space, argo):
-    argo.push(RED)
-    argo.sync(RED, status={"operationState": {"phase": "Failed"}})
-    space.sh(f"kubectl annotate application/app {ARGO}/skip-reconcile=true")
-    assert len(warned(argo.audit(), "release-state")) == 2
 
 
 def test_no_application_is_never_clean(space, argo):
@@ -169,3 +162,8 @@ def test_the_command_and_a_first_look(space, argo, capsys, monkeypatch):
     assert main(["init"]) == 0
     assert "Found 1 Application." in capsys.readouterr().out
     assert verdicts(kd.project().audit()) == {"it": ("in-sync", "none")}
+    assert main(["audit", "--revision", "HEAD", "--fail-on", "cluster"]) == 0
+    assert "blue" in capsys.readouterr().out
+    space.sh("rm git/kdrift.yaml")
+    assert main(["init", "--revision", "HEAD"]) == 0
+    assert verdicts(kd.project().audit()) == {"it": ("drifted", "update")}

@@ -7,6 +7,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
+from kdrift_nb.projects.sources import of_applications
 from kdrift_nb.snapshot.contents import ClusterIdentity
 from tests.harness import loaded
 
@@ -63,6 +64,57 @@ def test_variables_override_the_file(monkeypatch, demo):
     monkeypatch.setenv("KDRIFT_SNAPSHOT", "saved.kdrift")
     monkeypatch.setenv("KDRIFT_RULES", "all.yaml")
     assert kd.project("a").audit().drift.empty
+
+
+def revisions(project):
+    return [of_applications(source).wanted.revisions.get("") for source in project.sources]
+
+
+def test_a_revision_goes_to_the_sources_that_have_a_clone(monkeypatch):
+    write("kdrift.yaml", "revision: main\nsources: [argocd: {repo: .}, flux: {repo: ., revision: own}, argocd]")
+    assert revisions(kd.project()) == ["main", "own", None]
+    monkeypatch.setenv("KDRIFT_REVISION", "HEAD")
+    assert revisions(kd.project()) == ["HEAD", "HEAD", None]
+    assert revisions(kd.project(revision="v2")) == ["v2", "v2", None]
+    assert revisions(kd.project(sources=[{"flux": {"repo": ".", "revision": "given"}}])) == ["given"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("sources: [manifests: deploy]", "no argocd or flux source to preview it"),
+        ("sources: [argocd]", "Give the source its repo"),
+        ("snapshot: saved.kdrift", "collected already"),
+        ("demo: deployed", "collected already"),
+    ],
+)
+def test_a_revision_that_cannot_be_used_is_refused(monkeypatch, capsys, text, words):
+    write("kdrift.yaml", f"{text}\nrevision: HEAD")
+    assert (main(["audit"]), words in capsys.readouterr().err) == (2, True)
+    write("kdrift.yaml", text)
+    assert (main(["audit", "--revision", "HEAD"]), words in capsys.readouterr().err) == (2, True)
+    monkeypatch.setenv("KDRIFT_REVISION", "HEAD")
+    with pytest.raises(kd.KdriftError, match=words):
+        kd.project()
+
+
+@pytest.mark.parametrize(("flags", "words"), [(["--demo"], "collected already"), (["-f", "a"], "no argocd or flux")])
+def test_flags_that_pass_over_the_project_do_not_drop_a_revision(monkeypatch, capsys, flags, words):
+    assert (main(["audit", *flags, "--revision", "HEAD"]), words in capsys.readouterr().err) == (2, True)
+    monkeypatch.setenv("KDRIFT_REVISION", "HEAD")
+    assert (main(["audit", *flags]), words in capsys.readouterr().err) == (2, True)
+
+
+def test_a_snapshot_takes_the_place_of_the_files_sources_and_their_revision(monkeypatch, demo):
+    write("kdrift.yaml", "revision: HEAD\nsources: [argocd: {repo: .}]")
+    demo.snapshot.save("saved.kdrift")
+    monkeypatch.setenv("KDRIFT_SNAPSHOT", "saved.kdrift")
+    assert kd.project().audit().status == "drifted"
+
+
+def test_init_refuses_a_revision_that_its_project_would_refuse(capsys):
+    assert main(["init", "-f", "deploy", "--revision", "HEAD"]) == 2
+    assert ("no argocd or flux source" in capsys.readouterr().err, Path("kdrift.yaml").exists()) == (True, False)
 
 
 def test_the_context_variable_overrides_the_file(monkeypatch):

@@ -1,6 +1,7 @@
 """The objects of one Application: rendered from a clone, or else as the cluster keeps them."""
 
-import contextlib
+import posixpath
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
@@ -9,14 +10,14 @@ from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import Intent
-from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.sources.argocd.render import instance_name, render
 from kdrift_nb.sources.argocd.settings import Settings
 from kdrift_nb.sources.argocd.sync import Checkout, last_compared, last_synced, previewed
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.gitops import listed
-from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
+from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, as_deployed, reason_of
 from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
@@ -39,10 +40,18 @@ class ApplicationLoader:
         self._synced = last_synced(application)
         self._rows = {self._ref_of_row(row): row for row in application.status.get("resources") or ()}
         self._lists_what_was_synced = last_compared(application) == self._synced
+        self._is_blind = bool(application.condition("ComparisonError")) and all(
+            row.get("requiresPruning") for row in self._rows.values()
+        )
 
-    def load(self) -> Loaded:
-        if preview := previewed(self._application, self._workspace.repositories):
+    def load(self) -> Outcome:
+        preview = previewed(self._application, self._workspace.repositories)
+        if preview and not self._lends_only_unchanged_values(preview):
             return self._as_previewed(preview)
+        loaded = Loaded.joined([self._managed_namespace(), self._as_synced()])
+        return Outcome(self._application, loaded, is_unchanged=bool(preview))
+
+    def _as_synced(self) -> Loaded:
         try:
             if not self._synced:
                 raise KdriftError(
@@ -56,11 +65,46 @@ class ApplicationLoader:
     def _render(self, checkouts: list[Checkout]) -> Rendered:
         return render(self._application, checkouts, self._settings, self._workspace)
 
-    def _as_previewed(self, checkouts: list[Checkout]) -> Loaded:
-        rendered, deployed = self._render(checkouts), Rendered([])
-        with contextlib.suppress(KdriftError, OSError):  # It only tells a change in the source from a hand edit.
-            deployed = self._render(self._synced)
-        return self._of_render(rendered, deployed, is_preview=True)
+    def _as_previewed(self, checkouts: list[Checkout]) -> Outcome:
+        dry_path = dig(self._application.spec, "sourceHydrator", "drySource", "path")
+        if dry_path and dry_path != checkouts[0].source.get("path"):
+            raise KdriftError("Its source hydrator renders another path than it syncs, which cannot be previewed.")
+        rendered = self._render(checkouts)
+        deployed, problem = as_deployed(lambda: self._render(self._synced))
+        parts = [self._managed_namespace(), self._of_render(rendered, deployed, is_preview=True), problem]
+        return Outcome(self._application, Loaded.joined(parts), rendered, deployed)
+
+    def _lends_only_unchanged_values(self, checkouts: list[Checkout]) -> bool:
+        """A chart from a registry cannot be rendered, and need not be if the commit leaves its value files alone."""
+        in_git = [one for one in checkouts if one.revision]
+        sources = [one.source for one in checkouts]
+        if not any(source.get("chart") for source in sources) or sources != [one.source for one in self._synced]:
+            return False
+        if any(one.source.get("path") or not one.source.get("ref") for one in in_git):
+            return False
+        texts = [text for source in sources for text in scalars(source.get("helm")) if isinstance(text, str)]
+        for checkout in in_git:
+            start, repositories = f"${checkout.source['ref']}/", self._workspace.repositories
+            changed, export = repositories.changed_paths(checkout.url, checkout.synced), checkout.export(repositories)
+            for path in (text.removeprefix(start) for text in texts if text.startswith(start)):
+                file = export.resolved(path.lstrip("/"), export.root)
+                if re.search(r"[*?[{$]", path) or changed & {
+                    posixpath.normpath(path).lstrip("/"),
+                    export.name_of(file),
+                }:
+                    return False
+        return True
+
+    def _managed_namespace(self) -> Loaded:
+        """Each sync applies this metadata on the server, unless a source declares the Namespace."""
+        managed = dig(self._application.spec, "syncPolicy", "managedNamespaceMetadata")
+        if not (managed and self._namespace and "CreateNamespace=true" in self._options):
+            return Loaded()
+        annotations = (managed.get("annotations") or {}) | {"argocd.argoproj.io/sync-options": "ServerSideApply=true"}
+        metadata = {"name": self._namespace, "labels": managed.get("labels") or {}, "annotations": annotations}
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+        deploy = deploy_settings((), body)
+        return Loaded([Desired.of(body, self._location, deploy=deploy, previous=body, is_fallback=True)])
 
     def _of_render(self, rendered: Rendered, deployed: Rendered, *, is_preview: bool) -> Loaded:
         before = {str(self._ref_of(body)): body for body in deployed.objects}
@@ -84,9 +128,8 @@ class ApplicationLoader:
         """A failure is always an error. What was not expected to be rendered is one only where values are lacking."""
         reason = reason_of(error)
         why = reason if isinstance(error, NotInClone) else f"The row of {self._location} says why repo gave none."
-        loaded = Loaded.joined(
-            [*(self._of_row(ref, row, why) for ref, row in self._rows.items()), *self._only_marked(list(self._rows))]
-        )
+        rows = (self._of_row(ref, self._trusted(row), why) for ref, row in self._rows.items())
+        loaded = Loaded.joined([*rows, *self._only_marked(list(self._rows))])
         is_enough = isinstance(error, NotInClone) or (isinstance(error, NotRenderable) and not loaded.unchecked)
         if is_enough and self._rows:
             return loaded
@@ -94,12 +137,16 @@ class ApplicationLoader:
             [loaded, self._application.error(f"It lists no objects. {reason}" if is_enough else reason)]
         )
 
+    def _trusted(self, row: Json) -> Json:
+        """When Argo CD cannot render, it has no desired objects, and says of every live one that it needs pruning."""
+        is_blind = row.get("status") == "Unknown" or self._is_blind
+        return row | {"requiresPruning": False} if is_blind else row
+
     def _ref_of(self, body: Json) -> Ref:
         return self._live.placed(ref_of(body, self._namespace))
 
     def _ref_of_row(self, row: Json) -> Ref:
-        gvk = Gvk(row.get("group") or "", row.get("version") or "", row.get("kind") or "")
-        return self._live.placed(Ref(gvk, row.get("namespace") or "", row.get("name") or ""))
+        return self._live.placed(ref_of_row(row))
 
     def _is_live(self, ref: Ref) -> bool:
         try:
@@ -187,6 +234,12 @@ class ApplicationLoader:
             for ref, metadata in self._live.marked(_ARGO, gvk, namespace).get(f"Application {self._name}", ()):
                 if str(ref) not in keys and not metadata.get("ownerReferences"):
                     yield self._dropped(ref, metadata)
+
+
+def ref_of_row(row: Json) -> Ref:
+    """Of an entry of `status.resources`."""
+    gvk = Gvk(row.get("group") or "", row.get("version") or "", row.get("kind") or "")
+    return Ref(gvk, row.get("namespace") or "", row.get("name") or "")
 
 
 def _is_hook(metadata: Json) -> bool:

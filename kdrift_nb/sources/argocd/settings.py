@@ -1,5 +1,6 @@
 """What an Argo CD installation's ConfigMap says about rendering, tracking and comparing."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self
@@ -15,6 +16,19 @@ from kdrift_nb.sources.base import Loaded, Reader
 IN_CLUSTER = "https://kubernetes.default.svc"
 _CUSTOMIZATIONS = "resource.customizations"
 _IGNORES = f"{_CUSTOMIZATIONS}.ignoreDifferences."
+_ALTERS_OUTPUT = re.compile(
+    r"(kustomize|helm|jsonnet)\..*|configManagementPlugins|installationID|resource\.(ex|in)clusions"
+    r"|application\.(instanceLabelKey|resourceTrackingMethod)|resource\.customizations(\.ignoreDifferences\..*)?"
+)
+
+
+def settings_ref(namespace: str) -> Ref:
+    return Ref(Gvk("", "v1", "ConfigMap"), namespace, "argocd-cm")
+
+
+def alters_output(key: str) -> bool:
+    """Whether this key of the ConfigMap has a say in what a sync writes."""
+    return _ALTERS_OUTPUT.fullmatch(key) is not None
 
 
 class Settings(NamedTuple):
@@ -28,7 +42,7 @@ class Settings(NamedTuple):
     @classmethod
     def read(cls, reader: Reader, namespace: str) -> Self:
         try:
-            return cls._of(dig(reader.get(Ref(Gvk("", "v1", "ConfigMap"), namespace, "argocd-cm")), "data") or {})
+            return cls._of(dig(reader.get(settings_ref(namespace)), "data") or {})
         except KdriftError as error:
             message = (
                 f"Argo CD's exclusions, ignore settings and tracking label in {namespace}/argocd-cm are not known, "

@@ -35,15 +35,23 @@ def last_compared(application: Application) -> list[Checkout]:
     return _checkouts(dig(application.status, "sync", "comparedTo") or {}, application.status.get("sync") or {})
 
 
-def previewed(application: Application, repositories: Repositories) -> list[Checkout]:
-    """With today's settings. There are none unless a revision was asked for one of its repositories."""
+def as_set_today(application: Application) -> list[Checkout]:
+    """The sources of its spec, each with the commit of its repository that was last synced."""
     synced, checkouts = last_synced(application), []
     sources = sources_in(application.spec) or [checkout.source for checkout in synced]  # The hydrator has its own.
     for position, source in enumerate(sources):
         url = str(source.get("repoURL") or "")
         same_repository = (one.synced for one in [*synced[position : position + 1], *synced] if one.url == url)
-        commit = next(same_repository, "")
-        checkouts.append(Checkout(source, commit, None if source.get("chart") else repositories.previewed(url, commit)))
+        checkouts.append(Checkout(source, next(same_repository, "")))
+    return checkouts
+
+
+def previewed(application: Application, repositories: Repositories) -> list[Checkout]:
+    """With today's settings. There are none unless a revision was asked for one of its repositories."""
+    checkouts = [
+        one if one.source.get("chart") else one._replace(revision=repositories.previewed(one.url, one.synced))
+        for one in as_set_today(application)
+    ]
     return checkouts if any(checkout.revision for checkout in checkouts) else []
 
 

@@ -44,6 +44,11 @@ class GitRepository(NamedTuple):
     def url(self) -> str:
         return dig(self.body, "spec", "url") or ""
 
+    @property
+    def fetched(self) -> str:
+        """The commit of its artifact. Empty if it has none."""
+        return commit_in(dig(self.body, "status", "artifact", "revision"))
+
 
 class Artifact:
     """The files of a commit that source-controller hands on. It has no links, and nothing that is ignored."""

@@ -1,17 +1,19 @@
 """Builds a Kustomization with `flux build`, which then asks no cluster."""
 
 import base64
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
 
+from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.model.placeholders import ENCRYPTED
-from kdrift_nb.model.values import Json, yaml_safe_json
+from kdrift_nb.model.values import Json, scalars, to_json, yaml_safe_json
 from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.flux.artifact import Artifact
-from kdrift_nb.sources.flux.variables import Variables
+from kdrift_nb.sources.flux.variables import Variables, names_in
 from kdrift_nb.sources.gitops.application import Application
 from kdrift_nb.sources.gitops.export import Export, files_below
 from kdrift_nb.sources.gitops.git import OFFLINE
@@ -20,12 +22,13 @@ from kdrift_nb.sources.gitops.rendered import Rendered, objects_of
 from kdrift_nb.sources.objects import ref_of
 
 _MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
+_CIPHER_TEXT = b"ENC[AES256_GCM,"
 
 
 def build(kustomization: Application, artifact: Artifact, variables: Variables) -> Rendered:
     export = artifact.export
     folder = export.folder(kustomization.spec.get("path") or ".")
-    files = filter(artifact.holds, _inputs(kustomization, artifact, folder))
+    files = sorted(filter(artifact.holds, _inputs(kustomization, artifact, folder)))
     with export.copy(files) as copy:  # flux writes in its path.
         place = copy.place_of(folder, export)
         place.mkdir(parents=True, exist_ok=True)
@@ -36,7 +39,29 @@ def build(kustomization: Application, artifact: Artifact, variables: Variables) 
             unsubstituted = _flux_build(kustomization, copy, place, {}, [])
             for body, raw in zip(objects, unsubstituted, strict=True):
                 sensitive[str(ref_of(body))] = variables.secret_paths(raw)
-    return Rendered([_as_sent(body) for body in objects], sensitive=sensitive)
+    sent, contents = [_as_sent(body) for body in objects], [file.read_bytes() for file in files]
+    texts = [to_json(kustomization.spec), *(content.decode(errors="replace") for content in contents)]
+    return Rendered(sent, sensitive=sensitive, ciphers=_ciphers(sent, contents), variables=names_in(texts))
+
+
+def _ciphers(objects: list[Json], contents: list[bytes]) -> dict[str, str]:
+    """flux prints one mask for every encrypted value, so only the files show that a value has changed."""
+    encrypted = [(_names_in(content), content) for content in contents if _CIPHER_TEXT in content]
+    found = {}
+    for ref in (ref_of(body) for body in objects if ENCRYPTED in scalars(body.get("data"))):
+        # A build may put a prefix or a suffix to a name, and a generator's file holds no name.
+        own = [content for names, content in encrypted if any(name in ref.name for name in names)]
+        own = own or [content for _, content in encrypted]
+        own += [content for names, content in encrypted if not names]
+        found[str(ref)] = hashlib.sha256(b"".join(sorted(own))).hexdigest()
+    return found
+
+
+def _names_in(content: bytes) -> list[str]:
+    try:
+        return [ref_of(body).name for body in objects_of(content, "")]
+    except KdriftError:
+        return []
 
 
 def _inputs(kustomization: Application, artifact: Artifact, folder: Path) -> set[Path]:
@@ -97,4 +122,4 @@ def _is_encrypted(value: Any) -> bool:
         decoded = base64.b64decode(str(value))
     except ValueError:
         decoded = b""
-    return _MASK in str(value).encode() + decoded or b"ENC[AES256_GCM," in decoded
+    return _MASK in str(value).encode() + decoded or _CIPHER_TEXT in decoded

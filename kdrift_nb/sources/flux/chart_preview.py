@@ -9,10 +9,11 @@ from kdrift_nb.model.values import Json, dig, yaml_safe_json
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.base import Desired, Loaded
-from kdrift_nb.sources.flux.artifact import GitRepository, commit_in
-from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
-from kdrift_nb.sources.gitops.charts import Release, chart_metadata, render_chart
+from kdrift_nb.sources.flux.artifact import GitRepository
+from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, reason_of
+from kdrift_nb.sources.gitops.charts import Release, chart_folders, chart_metadata, render_chart
 from kdrift_nb.sources.gitops.rendered import Rendered
+from kdrift_nb.sources.gitops.tool import paths_below
 from kdrift_nb.sources.helm.revisions import Revision
 from kdrift_nb.sources.helm.set_flag import integer_flags
 from kdrift_nb.sources.objects import ref_of
@@ -20,26 +21,34 @@ from kdrift_nb.sources.objects import ref_of
 
 def previewed(
     release: Application, revision: Revision, deployed: Loaded, secrets: list[str], workspace: Workspace
-) -> Loaded:
-    """`deployed` itself, unless a revision was asked for the chart's repository."""
+) -> Outcome:
+    """It has `deployed` itself, unless a revision was asked for the chart's repository, and Flux would upgrade."""
+    unchanged = Outcome(release, deployed)
     chart = dig(release.spec, "chart", "spec") or {}
     if not workspace.repositories.has_revisions or dig(chart, "sourceRef", "kind") != "GitRepository":
-        return deployed
+        return unchanged
     try:
         repository = GitRepository.named_by(chart["sourceRef"], release.ref.namespace, workspace)
-        fetched = commit_in(dig(repository.body, "status", "artifact", "revision"))
-        if not (ref := workspace.repositories.previewed(repository.url, fetched)):
-            return deployed
-        export, record = workspace.repositories.export(repository.url, fetched, ref), revision.open()
-        folder, version = export.folder(chart["chart"]), dig(record, "chart", "metadata", "version")
-        if (
-            chart.get("reconcileStrategy") != "Revision"
-            and str(chart_metadata(export, folder).get("version")) == version
-        ):
-            message = (
-                f"is compared as deployed: Flux upgrades it only for a new chart version, and {ref} has {version} too."
-            )
-            return Loaded.joined([deployed, release.warning(Code.NOT_COMPARED, message)])
+        if not (ref := workspace.repositories.previewed(repository.url, repository.fetched)):
+            return unchanged
+        export, record = workspace.repositories.export(repository.url, repository.fetched, ref), revision.open()
+        folder, recorded = export.folder(chart["chart"]), dig(record, "chart", "metadata") or {}
+        given = chart_metadata(export, folder)
+        if given.get("name") != recorded.get("name"):
+            raise KdriftError("The commit renames its chart, for which Flux uninstalls the release. Review it by hand.")
+        # Flux puts the commit, or a number for the value files, after a `+`.
+        version, _, built_from = str(recorded.get("version")).partition("+")
+        if str(given.get("version")) in (version, recorded.get("version")):
+            is_by_version = chart.get("reconcileStrategy") != "Revision"
+            is_current = is_by_version or repository.fetched.startswith(built_from.partition(".")[0])
+            if is_current and _is_untouched(chart, repository, workspace):
+                return unchanged
+            if is_by_version:
+                message = (
+                    "is compared as deployed: Flux upgrades it only for a new chart version, "
+                    f"and {ref} has {version} too."
+                )
+                return Outcome(release, Loaded.joined([deployed, release.warning(Code.NOT_COMPARED, message)]))
         if release.spec.get("postRenderers") or chart.get("valuesFiles"):
             raise KdriftError("A chart with postRenderers or valuesFiles cannot be previewed.")
         settings = Release(
@@ -52,23 +61,41 @@ def previewed(
         )
         return _upgraded(release, record, deployed, render_chart(export, folder, settings))
     except (KdriftError, OSError) as error:
-        return Loaded.joined([deployed, release.error(f"{reason_of(error)} Its objects are compared as deployed.")])
+        failed = release.error(f"{reason_of(error)} Its objects are compared as deployed.")
+        return Outcome(release, Loaded.joined([deployed, failed]))
 
 
-def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Rendered) -> Loaded:
+def changed_chart_paths(chart: Json, url: str, fetched: str, workspace: Workspace) -> list[str]:
+    """The files of a chart in Git that the previewed commit changes. `chart` is the spec of a HelmChart."""
+    repositories = workspace.repositories
+    export = repositories.export(url, fetched, repositories.previewed(url, fetched))
+    folders = chart_folders(export, export.resolved(chart["chart"].lstrip("/"), export.root))
+    places = [*map(export.name_of, folders), *(chart.get("valuesFiles") or ())]
+    return paths_below(repositories.changed_paths(url, fetched), places)
+
+
+def _is_untouched(chart: Json, repository: GitRepository, workspace: Workspace) -> bool:
+    """False also where the commit that Flux has fetched is not at hand."""
+    try:
+        return not changed_chart_paths(chart, repository.url, repository.fetched, workspace)
+    except KdriftError:
+        return False
+
+
+def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Rendered) -> Outcome:
     before = {str(one.ref): one for one in deployed.objects if one.intent is Intent.DECLARED}
     objects = [one for one in deployed.objects if one.intent is not Intent.DECLARED]
+    as_deployed = Rendered([one.body for one in before.values() if one.body])
+    rendered = rendered._replace(objects=[_post_rendered(body, release) for body in rendered.objects])
     for body in rendered.objects:
         earlier = before.pop(str(ref_of(body, record["namespace"])), None)
         deploy = Helm.settings_of(record)._replace(unstable_fields=rendered.unstable_fields(body))
-        labelled = _post_rendered(body, release)
         objects.append(
-            Desired.of(
-                labelled, release.location, record["namespace"], deploy=deploy, previous=earlier and earlier.body
-            )
+            Desired.of(body, release.location, record["namespace"], deploy=deploy, previous=earlier and earlier.body)
         )
     objects += [one._replace(intent=Intent.DROPPED) for one in before.values()]
-    return Loaded.joined([deployed._replace(objects=objects), rendered.warnings(release.location)])
+    loaded = Loaded.joined([deployed._replace(objects=objects), rendered.warnings(release.location)])
+    return Outcome(release, loaded, rendered, as_deployed)
 
 
 def _post_rendered(body: Json, release: Application) -> Json:

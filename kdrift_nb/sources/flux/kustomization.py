@@ -1,6 +1,5 @@
 """The objects of one Kustomization: built from a clone, or else as its inventory names them."""
 
-import contextlib
 import re
 from collections.abc import Callable, Iterator
 
@@ -17,7 +16,7 @@ from kdrift_nb.sources.flux.build import build
 from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.flux.variables import Variables, telling
 from kdrift_nb.sources.gitops import listed
-from kdrift_nb.sources.gitops.application import Application, Workspace, reason_of
+from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, as_deployed, reason_of
 from kdrift_nb.sources.gitops.ignores import with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone
@@ -48,15 +47,15 @@ class KustomizationLoader:
         self._left_behind = {str(ref): ref for ref in labelled if str(ref) not in self._inventory}
         self._revision: str | None = None
 
-    def load(self) -> Loaded:
+    def load(self) -> Outcome:
         try:
             return self._from_clone()
         except (KdriftError, OSError) as error:
             if self._revision:
                 raise
-            return self._from_inventory(error)
+            return Outcome(self._kustomization, self._from_inventory(error))
 
-    def _from_clone(self) -> Loaded:
+    def _from_clone(self) -> Outcome:
         kustomization, repositories = self._kustomization, self._workspace.repositories
         source_ref = kustomization.spec.get("sourceRef") or {}
         if not repositories.has_clones and source_ref.get("kind") == "GitRepository":
@@ -66,14 +65,16 @@ class KustomizationLoader:
         export = repositories.export(repository.url, self._applied, self._revision)
         variables = Variables.of(kustomization, self._workspace)
         rendered = deployed = build(kustomization, Artifact(repository, export), variables)
+        problem = Loaded()
         if export.commit != self._applied:
-            deployed = Rendered([])
-            with contextlib.suppress(KdriftError, OSError):  # It only tells a change in the source from a hand edit.
-                deployed = build(
+            deployed, problem = as_deployed(
+                lambda: build(
                     kustomization, Artifact(repository, repositories.export(repository.url, self._applied)), variables
                 )
+            )
         hidden = Loaded(secrets=telling(variables.secrets), unaudited=deployed.objects)
-        return Loaded.joined([*self._of_build(rendered, deployed), hidden])
+        loaded = Loaded.joined([*self._of_build(rendered, deployed), hidden, problem])
+        return Outcome(kustomization, loaded, rendered if self._revision else None, deployed)
 
     def _of_build(self, rendered: Rendered, deployed: Rendered) -> Iterator[Loaded]:
         before = {str(self._live.placed(ref_of(body))): body for body in deployed.objects}

@@ -1,7 +1,7 @@
 """The objects that have a Kustomization's labels. Once its inventory has forgotten one, nothing else tells of it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kdrift_nb.deployers.flux import NAME_LABEL, Flux
@@ -10,13 +10,29 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader
+from kdrift_nb.sources.gitops.application import Application
 
 _FLUX = Flux()
 
 
 class Labelled(NamedTuple):
     by_mark: dict[str, list[Ref]]
-    problem: Loaded
+    unlisted: list[str]  # The kinds and groups that could not be listed in every namespace.
+
+    def problems(self, kustomizations: list[Application]) -> Iterator[Loaded]:
+        """A Kustomization that prunes leaves only what it was told to keep. Any other leaves all that Git drops."""
+        if not self.unlisted:
+            return
+        reason = f"these cannot be listed in every namespace: {listed(self.unlisted)}."
+        yield Loaded.warning(
+            Code.NOT_COMPARED, f"Objects that a Kustomization has left behind may be overlooked, as {reason}"
+        )
+        if names := [one.location.name for one in kustomizations if not one.spec.get("prune")]:
+            yield Loaded.source_error(
+                "objects left behind by Flux",
+                f"With prune off in {listed(names, 3)}, only labels tell of the objects that Git has dropped, and "
+                f"{reason} Let the auditor list them.",
+            )
 
 
 def find_labelled(reader: Reader, namespaces: Sequence[str]) -> Labelled:
@@ -41,13 +57,7 @@ def find_labelled(reader: Reader, namespaces: Sequence[str]) -> Labelled:
             )
             if was_applied and (mark := _FLUX.mark_on(ref, metadata)):
                 by_mark[mark].append(ref)
-    if not unlisted:
-        return Labelled(by_mark, Loaded())
-    message = (
-        "Objects that a Kustomization has left behind may be overlooked, "
-        f"as these cannot be listed in every namespace: {listed(sorted(unlisted))}."
-    )
-    return Labelled(by_mark, Loaded.warning(Code.NOT_COMPARED, message))
+    return Labelled(by_mark, sorted(unlisted))
 
 
 def _list(reader: Reader, gvk: Gvk, namespaces: Sequence[str]) -> tuple[list[Json], bool]:

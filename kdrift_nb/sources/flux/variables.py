@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
@@ -33,6 +33,11 @@ def data_of(reference: Json, namespace: str, workspace: Workspace) -> dict[str, 
 def telling(values: Any) -> list[str]:
     """The secret values to hide wherever they turn up. A short one, such as `true`, would hide much that is not it."""
     return [value for value in scalars(values) if isinstance(value, str) and len(value) >= SHORT]
+
+
+def names_in(texts: Iterable[str]) -> frozenset[str]:
+    """The variables that these texts use."""
+    return frozenset(name for text in texts for name in _USE.findall(text))
 
 
 class Variables(NamedTuple):

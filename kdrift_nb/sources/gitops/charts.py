@@ -90,6 +90,22 @@ def chart_metadata(export: Export, chart: Path, name: str = "Chart.yaml") -> Jso
     return next((value for value, _ in documents if isinstance(value, dict)), {})
 
 
+def chart_folders(export: Export, chart: Path) -> set[Path]:
+    """The chart's folder, and those of its dependencies in the same repository."""
+    found, waiting = set(), [chart]
+    while waiting:
+        found.add(folder := waiting.pop())
+        repositories = (str(dig(one, "repository")) for one in _dependencies(export, folder))
+        local = (url.removeprefix("file://") for url in repositories if url.startswith("file://"))
+        waiting += {export.resolved(path, folder) for path in local} - found
+    return found
+
+
+def _dependencies(export: Export, chart: Path) -> list[Json]:
+    listed = chart_metadata(export, chart, "requirements.yaml") | chart_metadata(export, chart)
+    return [dependency for _, dependency in members(listed.get("dependencies"))]
+
+
 @contextmanager
 def _with_dependencies(export: Export, chart: Path) -> Iterator[tuple[Export, Path]]:
     """The chart, or a copy that has its dependencies from the same repository, as `helm dependency build` gives it."""
@@ -111,10 +127,9 @@ def _assemble(export: Export, chart: Path, into: Path, depth: int) -> None:
 
 def _dependencies_to_add(export: Export, chart: Path) -> dict[str, Path]:
     export.check_is_whole(chart)
-    listed = chart_metadata(export, chart, "requirements.yaml") | chart_metadata(export, chart)
     there = [path.name for path in (chart / "charts").glob("*")]
     found = {}
-    for _, dependency in members(listed.get("dependencies")):
+    for dependency in _dependencies(export, chart):
         name, repository = str(dig(dependency, "name")), str(dig(dependency, "repository") or "")
         if not repository or any(re.fullmatch(rf"{re.escape(name)}(-v?[0-9].*\.tgz)?", one) for one in there):
             continue

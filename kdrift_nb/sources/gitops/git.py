@@ -49,6 +49,14 @@ class Clone(NamedTuple):
         answer = self._git("cat-file", "--batch-check", stdin=os.fsencode(f"{revision}^{{commit}}\n")).split()
         return answer[0].decode() if answer[1:2] == [b"commit"] else None
 
+    def is_shallow(self) -> bool:
+        return self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def newest(self, commits: Sequence[str]) -> str:
+        """One of them that is no ancestor of another."""
+        asked = "".join(f"{commit}\n" for commit in commits).encode()
+        return self._git("rev-list", "--date-order", "--max-count=1", "--stdin", stdin=asked).decode().strip()
+
     def entries(self, commit: str) -> list[Entry]:
         found = []
         for line in self._git("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split(b"\0")[:-1]:

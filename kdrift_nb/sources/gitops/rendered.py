@@ -18,6 +18,8 @@ class Rendered(NamedTuple):
     objects: Sequence[Json]
     unstable: Mapping[str, set[Path]] = {}
     sensitive: Mapping[str, tuple[Path, ...]] = {}
+    ciphers: Mapping[str, str] = {}  # For an encrypted Secret: a digest of the files that may hold its cipher text.
+    variables: frozenset[str] | None = None  # The names that its files use. None where that is not known.
 
     @classmethod
     def joined(cls, parts: Iterable["Rendered"]) -> Self:

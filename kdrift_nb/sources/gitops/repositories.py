@@ -2,14 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.io.once import Once
-from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.model.values import listed
 from kdrift_nb.sources.base import Loaded
 from kdrift_nb.sources.gitops.export import Export
 from kdrift_nb.sources.gitops.git import Clone, is_commit_id
@@ -22,6 +22,22 @@ _ANY = ""  # The key of a value that was given with no URL.
 
 class NotInClone(KdriftError):
     """No clone of the repository was given."""
+
+
+class LacksCommit(KdriftError):
+    """The clone does not have the commit that is deployed."""
+
+    def __init__(self, repository: str, commit: str, *, is_shallow: bool) -> None:
+        advice = (
+            "The clone is shallow: run `git fetch --unshallow` there, or check it out with `fetch-depth: 0`."
+            if is_shallow
+            else "Fetch it there."
+        )
+        super().__init__(
+            f"The clone of {repository} that is given as repo has no commit {commit[:12]}, which was last synced. "
+            + advice
+        )
+        self.repository = repository
 
 
 class NotRenderable(KdriftError):
@@ -50,6 +66,9 @@ class Wanted(NamedTuple):
             raise KdriftError("A revision is read from a clone. Give repo (--git-repo) too.")
         return wanted
 
+    def at(self, revision: Revision) -> Self:
+        return self._replace(revisions=_by_repository(revision, "revision", _git_ref))
+
 
 def _by_repository(given: Any, what: str, checked: Callable[[Any], _Value]) -> dict[str, _Value]:
     if not isinstance(given, Mapping):
@@ -76,6 +95,8 @@ class Repositories:
         self._export = Once(self._exported)
         self._asked: set[str] = set()  # The repositories that applications deploy from.
         self._found: set[str] = set()  # Those of them that have a clone.
+        self._previewed: set[str] = set()  # Those of them that were read at a revision.
+        self._files = Once(_files_of)
 
     @property
     def has_clones(self) -> bool:
@@ -95,20 +116,54 @@ class Repositories:
         """The Git ref that was asked for, if this repository has a clone."""
         revisions = self._wanted.revisions
         revision = revisions.get(repository_name(url)) or revisions.get(_ANY)
-        return revision if revision and self._clone(url, synced) else None
+        if not (revision and self._clone(url, synced)):
+            return None
+        self._previewed.add(repository_name(url))
+        return revision
+
+    def note(self, url: str, synced: str) -> None:
+        """That an application deploys from this repository, even if nothing of it is rendered."""
+        self._clone(url, synced)
+
+    def moves_with_the_merge(self, url: str, synced: str, target: str, is_pinned: bool = False) -> bool:
+        """Whether the repository is previewed, and `target` is neither a tag nor a commit."""
+        clone = None if is_pinned or is_commit_id(target) else self._clone(url, synced)
+        if not clone or self._commit_of(clone, f"refs/tags/{target.removeprefix('refs/tags/')}"):
+            return False
+        return self.previewed(url, synced) is not None
 
     def export(self, url: str, synced: str, revision: str | None = None) -> Export:
         """Of `revision`, or else of the commit that was synced."""
+        return self._export(*self._commit(url, synced, revision))
+
+    def files(self, url: str, synced: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Each file's id by its path: in the commit that was synced, and in the previewed one."""
+        before, after = (self._commit(url, synced, revision) for revision in (None, self.previewed(url, synced)))
+        return self._files(*before), self._files(*after)
+
+    def changed_paths(self, url: str, synced: str) -> set[str]:
+        before, after = self.files(url, synced)
+        return {path for path, _ in before.items() ^ after.items()}
+
+    def newest(self, url: str, synced: str, revisions: list[str]) -> str:
+        """The newest commit among those of these that the clone has, or else `synced`."""
+        clone = self._clone(url, synced)
+        commits = {clone and self._commit_of(clone, revision) for revision in revisions}
+        known = sorted(commit for commit in commits if commit)
+        return clone.newest(known) if clone and known else synced
+
+    def _commit(self, url: str, synced: str, revision: str | None) -> tuple[Clone, str]:
         clone, name = self._clone(url, synced), repository_name(url)
         if not clone:
             raise NotInClone(f"Give a clone of {name} as repo (--git-repo).")
         if not revision and not is_commit_id(synced):
-            raise KdriftError(f"No commit of {name} has been synced. Give a revision to compare with.")
-        commit = self._commit_of(clone, revision or synced)
-        if not commit:
-            what = f"revision {revision!r}" if revision else f"commit {synced[:12]}, which was last synced"
-            raise KdriftError(f"The clone of {name} that is given as repo has no {what}. Fetch it there.")
-        return self._export(clone, commit)
+            advice = "" if self.has_revisions else " Give a revision to compare with."
+            raise KdriftError(f"No commit of {name} has been synced.{advice}")
+        if commit := self._commit_of(clone, revision or synced):
+            return clone, commit
+        if not revision:
+            raise LacksCommit(name, synced, is_shallow=clone.is_shallow())
+        raise KdriftError(f"The clone of {name} that is given as repo has no revision {revision!r}. Fetch it there.")
 
     def _clone(self, url: str, synced: str) -> Clone | None:
         name, clones = repository_name(url), self._wanted.clones
@@ -130,17 +185,52 @@ class Repositories:
         return Export.of(clone, commit, Path(tempfile.mkdtemp(dir=self._folder)))
 
     def unused(self, label: str) -> Loaded:
-        """An argument that no application needed. If that goes for every clone, the audit is not the one asked for."""
-        if self._wanted.clones and self._asked and not self._found:
-            deployed = ", ".join(sorted(self._asked))
-            return Loaded.source_error(
-                f"repo of {label}",
-                f"No clone that is given as repo is of a repository that they deploy from: {deployed}. "
-                "If one is, give it with its URL.",
-            )
-        messages = [
-            f"{what}: none of {label} deploys from a clone of {name}."
-            for what, given in (("repo", self._wanted.clones), ("revision", self._wanted.revisions))
-            for name in sorted(given.keys() - self._found - {_ANY})
-        ]
-        return Loaded.joined(Loaded.warning(Code.UNUSED_RULE, message) for message in messages)
+        """With an argument that no application needs, the audit is not the one that was asked for.
+
+        The command gives its clones and revisions to each of its sources, so it is enough that one source needs them.
+        """
+        clones, revisions = self._wanted
+        used = (self._repo(name) for name in clones if name in self._found or (name == _ANY and self._found))
+        read = (self._revision(name) for name in revisions if name in self._previewed or name == _ANY)
+        done = Loaded(done=[*used, *(read if self._previewed else ())])
+        return Loaded.joined([done, *(one for one in self._errors(label) if one.unchecked[0].unless not in done.done)])
+
+    def _errors(self, label: str) -> Iterator[Loaded]:
+        """One for each argument, as if it were unused."""
+        clones, revisions = self._wanted
+        deployed = f"They deploy from {listed(sorted(self._asked))}." if self._asked else "They name no Git repository."
+        lacks_every_clone = not self._found and (bool(self._asked) or _ANY not in clones)
+        for name in clones:
+            if name != _ANY:
+                message = f"repo names {name}, and none of the {label} deploys from it. {deployed} Check the URL."
+                yield Loaded.source_error(f"repo {name}", message, self._repo(name))
+            elif self._asked:
+                message = (
+                    f"The clone that is given as repo is of no repository that the {label} deploy from. {deployed} "
+                    "If it is of one of these, give it with its URL."
+                )
+                yield Loaded.source_error(f"repo of {label}", message, self._repo(name))
+        for name, revision in revisions.items():
+            if name != _ANY:
+                message = (
+                    f"The revision {revision!r} was not previewed: none of the {label} deploys from a clone of {name}. "
+                    f"{deployed} Check the URL, and that repo has its clone."
+                )
+                yield Loaded.source_error(f"revision of {name}", message, self._revision(name))
+            elif not lacks_every_clone:  # Else the error about repo says it.
+                message = (
+                    f"The revision {revision!r} was not previewed: none of the {label} is rendered from the clone. "
+                    "Audit the applications that deploy from it, or give no revision."
+                )
+                yield Loaded.source_error(f"revision of {label}", message, self._revision(name))
+
+    def _repo(self, name: str) -> str:
+        return f"repo {name}={self._wanted.clones[name].resolve()}"
+
+    def _revision(self, name: str) -> str:
+        folders = sorted(str(folder.resolve()) for folder in self._wanted.clones.values())
+        return f"revision {name or folders}={self._wanted.revisions[name]}"
+
+
+def _files_of(clone: Clone, commit: str) -> dict[str, str]:
+    return {entry.path: entry.object_id for entry in clone.entries(commit)}

@@ -1,7 +1,9 @@
 """What the two sources do alike: find the applications, and audit each on its own."""
 
+import contextlib
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
@@ -9,9 +11,11 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
-from kdrift_nb.sources.gitops.application import Application, Workspace
+from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
 from kdrift_nb.sources.gitops.export import temporary_folder
-from kdrift_nb.sources.gitops.repositories import Repositories, Wanted
+from kdrift_nb.sources.gitops.repositories import Repositories, Revision, Wanted
+from kdrift_nb.sources.gitops.safety_net import unrendered_changes
+from kdrift_nb.sources.gitops.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,11 @@ class GitOpsSource(Source):
         return cls(name, namespace or "", wanted, enable_resources=enable_resources)
 
     @abstractmethod
-    def load_applications(self, applications: list[Application], workspace: Workspace) -> Loaded: ...
+    def tool_for(self, applications: list[Application], workspace: Workspace) -> tuple[Tool, Loaded]:
+        """What loads these applications, and what is to be said of their state."""
+
+    def at(self, revision: Revision) -> Self:
+        return replace(self, wanted=self.wanted.at(revision))
 
     @property
     def label(self) -> str:
@@ -42,9 +50,16 @@ class GitOpsSource(Source):
         with temporary_folder() as folder:
             repositories = Repositories(self.wanted, folder)
             applications, unlisted = self._find(reader)
-            loaded = self.load_applications(applications, Workspace(reader, repositories))
+            tool, states = self.tool_for(applications, Workspace(reader, repositories))
+            outcomes = reader.in_parallel(partial(_load_one, tool), applications)
+            parts = [unlisted, states, *(outcome.loaded for outcome in outcomes)]
+            if repositories.has_revisions and self.enable_resources:
+                parts.append(unrendered_changes(outcomes, tool, self.namespace, is_named=self.name is not None))
             followed = Loaded(applications=[application.ref for application in applications])
-            return Loaded.joined([unlisted, loaded, followed, repositories.unused(self.label)])
+            loaded = Loaded.joined([*parts, followed, repositories.unused(self.label)])
+        if not loaded.objects and loaded.unchecked and all(one.unless for one in loaded.unchecked):
+            return Loaded.joined([loaded, self.when_empty(reader)])  # Another source may settle every such error.
+        return loaded
 
     def _find(self, reader: Reader) -> tuple[list[Application], Loaded]:
         """The applications, and an error for each kind that cannot be read."""
@@ -71,3 +86,11 @@ class GitOpsSource(Source):
         if self.name and self.namespace:
             return list(filter(None, [reader.get(Ref(gvk, self.namespace, self.name))]))
         return [body for body in reader.objects(gvk, self.namespace) if self.name in (None, body["metadata"]["name"])]
+
+
+def _load_one(tool: Tool, application: Application) -> Outcome:
+    if (repositories := tool.workspace.repositories).has_clones:
+        with contextlib.suppress(KdriftError):  # If the application needs its source, loading it says so.
+            for followed in tool.followed(application):
+                repositories.note(followed.url, followed.synced)
+    return Outcome.of(tool.load, application)
