@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from kdrift_nb.sandbox.tools import fetch
+from tests.gitops import url_of
 from tests.harness import CLIENT_SIDE, config_map, merged, obj, workload
 
 DOC = Path(__file__).parents[2] / "docs/ci.md"
@@ -25,12 +26,16 @@ def repository(space):
     space.deploy(*APP, how=CLIENT_SIDE)
     space.write("kdrift.yaml", "rules: rules.yaml\nsources: [manifests: app.json]")
     space.write("rules.yaml", "# Ours.\n")
+    with_tools(space)
+    return space
+
+
+def with_tools(space):
     space.write("bin/gh", '#!/bin/sh\ncp "$5" comment.md\n')  # In place of GitHub, which takes the comment.
     (space.folder / "bin/gh").chmod(0o755)
     space.env["PATH"] = os.pathsep.join(
         [str(space.folder / "bin"), str(Path(sys.executable).parent), space.env["PATH"]]
     )
-    return space
 
 
 def run(space, workflow, user="auditor"):
@@ -86,19 +91,54 @@ def test_a_pull_request_that_cannot_be_checked_fails(repository):
     assert run(repository, PULL_REQUEST).step == "Collect"
 
 
-def test_nights(repository):
+def test_drift_fails_each_night_until_it_is_mended_or_accepted(repository):
     assert run(repository, NIGHTLY).code == 0
     repository.patch("secret/it", {"stringData": {"a": "2"}})
-    assert run(repository, NIGHTLY).code == 1
-    assert run(repository, NIGHTLY).code == 0
+    first, second = run(repository, NIGHTLY), run(repository, NIGHTLY)
+    assert (first.code, second.code) == (1, 1)
+    assert ("new (1 resource)" in first.summary, "new (1 resource)" in second.summary) == (True, False)
     repository.sh("cp last.kdrift earlier.kdrift; kubectl set image deploy/it main=app:9")
     assert run(repository, NIGHTLY, user="viewer").code == 2
-    new = run(repository, NIGHTLY)
-    assert (new.code, new.summary.count("fails on new**")) == (1, 1)
+    assert run(repository, NIGHTLY).code == 1
     assert "1 appeared, 0 changed, 0 resolved, 1 persists" in repository.sh(
         "kdrift-nb changes earlier.kdrift last.kdrift"
     )
     repository.sh("""
-        export KDRIFT_DIGEST_KEY=key
-        kdrift-nb accept --reason hotfix --expires 2999-01-01
-        kdrift-nb audit""")
+        export KDRIFT_DIGEST_KEY='a key of this test alone'
+        kdrift-nb accept --reason hotfix --expires 2999-01-01 --only 'secret/*'""")
+    assert run(repository, NIGHTLY).code == 1
+    repository.sh("kubectl set image deploy/it main=app:1")
+    assert run(repository, NIGHTLY).code == 0
+
+
+def test_the_drift_of_the_first_night_is_not_taken_for_granted(repository):
+    repository.patch("cm/it", {"data": {"a": "by hand"}})
+    nights = [run(repository, NIGHTLY) for _ in range(2)]
+    assert [(night.code, "by hand" in night.summary) for night in nights] == [(1, True), (1, True)]
+
+
+def test_a_pull_request_in_a_clone_that_argo_cd_deploys(space, argo, monkeypatch):
+    with_tools(space)
+    kept = config_map(a="red")
+    argo.deploy(kept, config_map("old"), syncPolicy={"automated": {"prune": True}})
+    space.sh("kubectl delete applications -A --field-selector=metadata.namespace!=$NS; cd git; kdrift-nb init")
+    argo.push(config_map(a="blue"), config_map("old"))
+    monkeypatch.chdir("git")
+    assert run(space, PULL_REQUEST).code == 0
+    assert "`red` → `blue`" in Path("comment.md").read_text()
+    argo.push(kept)
+    done = run(space, PULL_REQUEST)
+    assert (done.step, done.code) == ("Gate", 1)
+    assert "The gate fails on delete (1 resource)" in Path("comment.md").read_text()
+    assert run(space, NIGHTLY).code == 0
+
+    space.sh(f"git clone -q --depth=1 file://$PWD/git shallow; git -C shallow remote set-url origin {url_of('git')}")
+    monkeypatch.chdir("../shallow")
+    assert run(space, PULL_REQUEST).code == 2
+    assert "The clone is shallow" in Path("comment.md").read_text()
+
+
+@pytest.mark.parametrize("workflow", [PULL_REQUEST, NIGHTLY], ids=["pull-request", "nightly"])
+def test_the_checkout_has_the_history(workflow):
+    [job] = yaml.safe_load(workflow)["jobs"].values()
+    assert job["steps"][0] == {"uses": "actions/checkout@v4", "with": {"fetch-depth": 0}}
