@@ -9,9 +9,9 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import decode
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig
+from kdrift_nb.sources.gitops.application import Workspace
 from kdrift_nb.sources.gitops.export import SUBMODULE, Export
 from kdrift_nb.sources.gitops.repositories import NotRenderable
-from kdrift_nb.sources.gitops.source import Workspace
 
 GIT_REPOSITORY = Gvk("source.toolkit.fluxcd.io", "v1", "GitRepository")
 _OF_GIT = [".gitignore", ".gitmodules", ".gitattributes"]
@@ -43,6 +43,11 @@ class GitRepository(NamedTuple):
     @property
     def url(self) -> str:
         return dig(self.body, "spec", "url") or ""
+
+    @property
+    def fetched(self) -> str:
+        """The commit of its artifact. Empty if it has none."""
+        return commit_in(dig(self.body, "status", "artifact", "revision"))
 
 
 class Artifact:

@@ -1,69 +1,21 @@
 """What the two sources do alike: find the applications, and audit each on its own."""
 
+import contextlib
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
-from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
-from kdrift_nb.sources.gitops.charts import Capabilities
+from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
 from kdrift_nb.sources.gitops.export import temporary_folder
-from kdrift_nb.sources.gitops.live import LiveObjects
-from kdrift_nb.sources.gitops.repositories import Repositories, Wanted
-
-
-class Application(NamedTuple):
-    """An Application of Argo CD, or a Kustomization or HelmRelease of Flux."""
-
-    ref: Ref
-    body: Json
-
-    @property
-    def spec(self) -> Json:
-        return self.body.get("spec") or {}
-
-    @property
-    def status(self) -> Json:
-        return self.body.get("status") or {}
-
-    @property
-    def location(self) -> Location:
-        return Location(SourceKind.APPLICATION, f"{self.ref.gvk.kind} {self.ref.namespace}/{self.ref.name}")
-
-    def error(self, message: str) -> Loaded:
-        """An `error` row under its own key."""
-        return Loaded.error(self.ref, self.location, message)
-
-    def warning(self, code: Code, rest_of_sentence: str) -> Loaded:
-        return Loaded.warning(code, f"{self.location} {rest_of_sentence}")
-
-
-class Workspace:
-    """What the applications of one source share while they are loaded."""
-
-    def __init__(self, reader: Reader, repositories: Repositories) -> None:
-        self.reader = reader
-        self.repositories = repositories
-        self.live = LiveObjects(reader)
-        self.get = Once(reader.get)
-        self.capabilities = Once(lambda: Capabilities(reader.server_version, reader.api_versions()))
-
-    def load_each(self, load: Callable[[Application], Loaded], applications: list[Application]) -> Loaded:
-        """In parallel. One application that fails stops no other."""
-
-        def loaded(application: Application) -> Loaded:
-            try:
-                return load(application)
-            except (KdriftError, OSError) as error:
-                return application.error(reason_of(error))
-
-        return Loaded.joined(self.reader.in_parallel(loaded, applications))
+from kdrift_nb.sources.gitops.repositories import Repositories, Revision, Wanted
+from kdrift_nb.sources.gitops.safety_net import unrendered_changes
+from kdrift_nb.sources.gitops.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -81,7 +33,11 @@ class GitOpsSource(Source):
         return cls(name, namespace or "", wanted, enable_resources=enable_resources)
 
     @abstractmethod
-    def load_applications(self, applications: list[Application], workspace: Workspace) -> Loaded: ...
+    def tool_for(self, applications: list[Application], workspace: Workspace) -> tuple[Tool, Loaded]:
+        """What loads these applications, and what is to be said of their state."""
+
+    def at(self, revision: Revision) -> Self:
+        return replace(self, wanted=self.wanted.at(revision))
 
     @property
     def label(self) -> str:
@@ -94,9 +50,16 @@ class GitOpsSource(Source):
         with temporary_folder() as folder:
             repositories = Repositories(self.wanted, folder)
             applications, unlisted = self._find(reader)
-            loaded = self.load_applications(applications, Workspace(reader, repositories))
+            tool, states = self.tool_for(applications, Workspace(reader, repositories))
+            outcomes = reader.in_parallel(partial(_load_one, tool), applications)
+            parts = [unlisted, states, *(outcome.loaded for outcome in outcomes)]
+            if repositories.has_revisions and self.enable_resources:
+                parts.append(unrendered_changes(outcomes, tool, self.namespace, is_named=self.name is not None))
             followed = Loaded(applications=[application.ref for application in applications])
-            return Loaded.joined([unlisted, loaded, followed, repositories.unused(self.label)])
+            loaded = Loaded.joined([*parts, followed, repositories.unused(self.label)])
+        if not loaded.objects and loaded.unchecked and all(one.unless for one in loaded.unchecked):
+            return Loaded.joined([loaded, self.when_empty(reader)])  # Another source may settle every such error.
+        return loaded
 
     def _find(self, reader: Reader) -> tuple[list[Application], Loaded]:
         """The applications, and an error for each kind that cannot be read."""
@@ -125,6 +88,9 @@ class GitOpsSource(Source):
         return [body for body in reader.objects(gvk, self.namespace) if self.name in (None, body["metadata"]["name"])]
 
 
-def reason_of(error: KdriftError | OSError) -> str:
-    """An OSError's own text names the temporary folder."""
-    return f"Its files cannot be used: {error.strerror}." if isinstance(error, OSError) else str(error)
+def _load_one(tool: Tool, application: Application) -> Outcome:
+    if (repositories := tool.workspace.repositories).has_clones:
+        with contextlib.suppress(KdriftError):  # If the application needs its source, loading it says so.
+            for followed in tool.followed(application):
+                repositories.note(followed.url, followed.synced)
+    return Outcome.of(tool.load, application)
