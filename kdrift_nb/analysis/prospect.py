@@ -45,7 +45,8 @@ class Foreseen(NamedTuple):
 
 
 def prospect_of(record: Record, node: Node, foreseen: Foreseen) -> Prospect:
-    if record.error or record.intent in (Intent.LISTED, Intent.EXISTS) or (record.failure and not record.declared):
+    is_left_out = record.intent is Intent.LISTED or (record.intent is Intent.EXISTS and record.live is not None)
+    if record.error or is_left_out or (record.failure and not record.declared):
         return Prospect(None)  # Nothing is known of what is applied, nor was it asked for.
     refusal, deployer = record.refusal, foreseen.management.deployer
     if record.intent in (Intent.DROPPED, Intent.UNMANAGED) or deployer.reason_to_pass_over(record):

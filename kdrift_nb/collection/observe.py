@@ -116,7 +116,7 @@ class Observer:
             is_scaled = may_be_scaled(record, served, node)
             if is_scaled:
                 record = record._replace(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
-            if record.dry_run and (is_scaled or record.deploy.options or not record.metadata.was_only_applied):
+            if record.dry_run and (is_scaled or not _was_only_applied(record)):
                 record = self._with_follow_ups(record, body, served, node, live)
             record = self.pruning.noted(record, node, live.body["metadata"])
         return Observed(record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body)), receipt)
@@ -178,6 +178,12 @@ class Observer:
         if may_not_ask or lacks_values or answer.status == 404:
             return record
         return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
+
+
+def _was_only_applied(record: Record) -> bool:
+    """On the server, as it will be next time. No default is then in doubt, and the dry-run is of the real request."""
+    is_applied_next = record.deploy.server_side or not record.deploy.options
+    return record.metadata.was_only_applied and is_applied_next
 
 
 def _failed(record: Record, error: str) -> Observed:

@@ -13,7 +13,7 @@ from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.io.scalars import as_sent
 from kdrift_nb.io.yaml_builder import TOO_DEEP, Builder, Document, Place
 
-__all__ = ["Document", "Place", "decode", "parse_documents", "parse_file", "read_documents"]
+__all__ = ["Document", "Place", "check_is_no_stand_in", "decode", "parse_documents", "parse_file", "read_documents"]
 
 _HINTS = [
     (rb"\{\{", "If this is a {{ template }}, render it first"),
@@ -49,15 +49,19 @@ def read_documents(path: FilePath) -> list[Document]:
 
 def parse_file(data: bytes, name: str) -> list[Document]:
     """As `parse_documents`, for a user's file. It refuses a Git LFS pointer, and a file that is encrypted whole."""
+    check_is_no_stand_in(data, name)
+    documents = parse_documents(data, name)
+    if any(_is_sops_envelope(value) for value, _ in documents):
+        raise KdriftError(f"{name} {_ENCRYPTED.format('SOPS')}.")
+    return documents
+
+
+def check_is_no_stand_in(data: bytes, name: str) -> None:
     start = data[:_START_BYTES].decode(json.detect_encoding(data), errors="replace").lstrip()
     problems = [problem for pattern, problem in _BINARY_STAND_INS if re.match(pattern, data)]
     problems += (problem for pattern, problem in _TEXT_STAND_INS if re.match(pattern, start))
     if problems:
         raise KdriftError(f"{name} {problems[0]}.")
-    documents = parse_documents(data, name)
-    if any(_is_sops_envelope(value) for value, _ in documents):
-        raise KdriftError(f"{name} {_ENCRYPTED.format('SOPS')}.")
-    return documents
 
 
 def _is_sops_envelope(value: Any) -> bool:

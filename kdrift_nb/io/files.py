@@ -63,10 +63,10 @@ def make_folder(path: FilePath) -> Path:
     return folder
 
 
-def check_may_write(path: FilePath, what: str, is_one: Callable[[BinaryIO], bool]) -> None:
+def check_may_write(path: FilePath, what: str, ending: str, is_one: Callable[[BinaryIO], bool]) -> None:
     """An output replaces only an empty file or an output of its own kind, so that a slip destroys no input.
 
-    `what` names the kind, and `is_one` tells it by a file's content.
+    `what` names the kind. A file is of that kind if its name has the `ending`, or `is_one` says so of its content.
     """
     target = real_path(as_path(path))
     try:
@@ -76,7 +76,7 @@ def check_may_write(path: FilePath, what: str, is_one: Callable[[BinaryIO], bool
         if not target.is_file():
             raise _not_a_file(path)
         with target.open("rb") as file:
-            if not file.peek(1) or is_one(file):
+            if target.suffix == ending or not file.peek(1) or is_one(file):
                 return
     except OSError as error:
         raise KdriftError(f"Cannot write {path}: {error.strerror or error}.") from None

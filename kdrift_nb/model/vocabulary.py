@@ -89,7 +89,7 @@ class Code(StrEnum):
     UNSTABLE_RENDER = "unstable-render"
     UNTRANSLATED_IGNORE = "untranslated-ignore"
     UNUSED_RULE = "unused-rule"
-    VALUES_REUSED = "values-reused"
+    VALUES_REUSED = "values-reused"  # Only snapshots of formats 1 to 4 have it.
 
 
 class SchemaSource(StrEnum):

@@ -211,8 +211,8 @@ def _texts(frame: pd.DataFrame) -> Any:
 
 
 def check_page_path(path: FilePath) -> None:
-    """Raises unless a page may be written there. A chart or a kustomization may read a page of the user's own."""
-    check_may_write(path, "a page that kdrift-nb wrote", lambda file: bool(_PAGE_START.match(file.read(1024))))
+    """Raises unless a page may be written there."""
+    check_may_write(path, "a page", ".html", lambda file: bool(_PAGE_START.match(file.read(1024))))
 
 
 def write_page(result: Result, path: FilePath) -> None:

@@ -42,7 +42,7 @@ _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 def check_snapshot_path(path: FilePath) -> None:
     """Raises unless a snapshot may be saved there."""
-    check_may_write(path, "a snapshot", _is_snapshot)
+    check_may_write(path, "a snapshot", ".kdrift", _is_snapshot)
 
 
 def _is_snapshot(file: BinaryIO) -> bool:

@@ -174,3 +174,10 @@ def test_nothing_that_a_repository_names_is_run(space, argo):
     space.sh("git -C git config filter.run.smudge $PWD/git/app/run.sh")
     assert "plugins disabled" in declared(space, argo)
     assert not (space.folder / "ran").exists()
+
+
+def test_a_git_lfs_pointer_in_a_folder_is_an_error(space, argo):
+    argo.deploy(config_map(a="1"))
+    space.write("git/app/large.yaml", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    argo.push(config_map(a="1"))
+    assert "app/large.yaml is a Git LFS pointer" in errors(argo.audit(revision="HEAD"))["app"]

@@ -7,6 +7,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
+from tests import terraform
 from tests.gitops import ARGO, FLUX, annotated
 from tests.harness import APPLY, CLIENT_SIDE, config_map, crd, gizmo, job, merged, obj, records, verdicts, workload
 from tests.helm import audit_of, install
@@ -194,3 +195,14 @@ def test_deletions_cannot_be_decided_for_an_application_that_the_files_change(sp
     space.declare(merged(application, {"spec": {"source": {"path": "b"}}}))
     code, report = gate(capsys, "delete")
     assert (code, "what Argo CD then deletes is not known" in report) == (2, True)
+
+
+@pytest.mark.parametrize("creates", ["true", "false"])
+def test_a_release_that_terraform_installs_fails_unless_it_creates_its_namespace(space, creates):
+    space.chart("chart", [config_map(a="1")])
+    arguments = f'name = "app"\nchart = "./chart"\nnamespace = "$NS-next"\ncreate_namespace = {creates}'
+    space.write("main.tf", f'resource "helm_release" "app" {{\n{arguments}\n}}')
+    terraform.prepare(space, provider="helm", apply=False)
+    audit = terraform.plan(space)
+    has_failed = space.sh("$TF apply plan.bin", check=False).returncode != 0
+    assert (fails(audit), has_failed) == ({"ConfigMap": creates == "false"}, creates == "false")

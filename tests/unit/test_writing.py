@@ -25,12 +25,11 @@ def saved(in_a_temporary_folder):
     return Path("a.kdrift")
 
 
-@pytest.mark.parametrize(("flag", "words"), [("--save", "not a snapshot"), ("--html", "not a page that kdrift-nb")])
-@pytest.mark.parametrize("name", ["app.yaml", "link", "index.html", "plan.bin"])
+@pytest.mark.parametrize(("flag", "words"), [("--save", "not a snapshot"), ("--html", "not a page")])
+@pytest.mark.parametrize("name", ["app.yaml", "link", "plan.bin"])
 def test_the_command_refuses_to_replace_an_input_before_it_asks_the_cluster(capsys, flag, words, name):
     Path("app.yaml").write_text(MANIFEST)
     Path("link").symlink_to("app.yaml")
-    Path("index.html").write_text("<!doctype html><title>A chart's page</title>")
     with zipfile.ZipFile("plan.bin", "w") as archive:
         archive.writestr("tfplan", "")
     before = Path(name).read_bytes()

@@ -214,12 +214,7 @@ class ApplicationLoader:
     def _dropped(self, ref: Ref, metadata: Json) -> Loaded:
         if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, f"Application {self._name}"):
             return Loaded()
-        automated = dig(self._application.spec, "syncPolicy", "automated") or {}
-        is_pruned = (
-            bool(automated.get("prune"))
-            and automated.get("enabled") is not False
-            and "Prune=false" not in self._options
-        )
+        is_pruned = _ARGO.is_told_to_prune(self._application.body) and "Prune=false" not in self._options
         deploy = deploy_settings(self._options, None)
         if "IgnoreExtraneous" in (dig(metadata, "annotations", "argocd.argoproj.io/compare-options") or ""):
             deploy = deploy._replace(computed_fields=(".",))

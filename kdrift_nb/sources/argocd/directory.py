@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import decode
+from kdrift_nb.io.documents import check_is_no_stand_in, decode
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.argocd.job import Job
 from kdrift_nb.sources.gitops.export import files_below
@@ -54,6 +54,7 @@ def _objects_in(data: bytes, name: str) -> Iterator[Json]:
     """Argo CD passes over a whole file that it cannot read, unless that has the three keys of an object."""
     if b"+argocd:skip-file-rendering" in data:
         return
+    check_is_no_stand_in(data, name)  # Its repo-server may have the real content.
     try:
         yield from objects_of(data, name)
     except KdriftError:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from kdrift_nb.deployers.flux import DEPLOY_SETTINGS, Flux, is_excluded, says
+from kdrift_nb.deployers.flux import DEPLOY_SETTINGS, FORCE, Flux, is_excluded, says
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.placeholders import ENCRYPTED
@@ -78,6 +78,7 @@ class KustomizationLoader:
 
     def _of_build(self, rendered: Rendered, deployed: Rendered) -> Iterator[Loaded]:
         before = {str(self._live.placed(ref_of(body))): body for body in deployed.objects}
+        deploy = DEPLOY_SETTINGS._replace(options=(FORCE,) if self._kustomization.spec.get("force") else ())
         declared = set()
         for body in rendered.objects:
             ref = self._live.placed(ref_of(body))
@@ -88,7 +89,7 @@ class KustomizationLoader:
                 ref._replace(gvk=ref_of(body).gvk),
                 self._location,
                 body,
-                deploy=DEPLOY_SETTINGS,
+                deploy=deploy,
                 previous=previous,
                 sensitive=sensitive,
             )
@@ -141,7 +142,7 @@ class KustomizationLoader:
         if metadata is None or (mark := _FLUX.mark_on(ref, metadata)) not in (None, self._location.name):
             return Loaded()
         opts_out = is_excluded({"metadata": metadata}) or says({"metadata": metadata}, "prune", "disabled")
-        prunes = bool(self._kustomization.spec.get("prune")) and str(ref) in self._inventory
+        prunes = _FLUX.is_told_to_prune(self._kustomization.body) and str(ref) in self._inventory
         return Loaded(
             [listed.orphan(ref, self._location, DEPLOY_SETTINGS, is_pruned=prunes and bool(mark) and not opts_out)]
         )

@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kdrift_nb.deployers.base import CREATE_NAMESPACE
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import UNKNOWN, shown
 from kdrift_nb.model.records import DeploySettings, Intent, Planned
-from kdrift_nb.model.values import Json, listed
+from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
@@ -99,7 +100,9 @@ class _Release:
         loaded = _with_settings(
             loaded, planned=Planned.ADOPT, planned_because=self.instance.replaced_because, redeployed_origin=origin
         )
-        parts = [loaded, self._warning("is installed by the plan"), self._in_the_way(loaded, uninstalled)]
+        if self.arguments.says("create_namespace"):
+            loaded = _with_settings(loaded, options=(CREATE_NAMESPACE,))
+        parts = [self._with_conflicts(loaded, uninstalled), self._warning("is installed by the plan")]
         if self.arguments.write_only_revision:
             parts.append(self._warning("has write-only values, and is rendered without them", Code.NOT_COMPARED))
         return Loaded.joined(parts)
@@ -159,14 +162,16 @@ class _Release:
         words = "gets new write-only values, which are in no plan. The deployed ones stand in for them"
         return Loaded.joined([self._own_row(Intent.PLANNED), self._warning(words, Code.NOT_COMPARED)])
 
-    def _in_the_way(self, loaded: Loaded, uninstalled: _Uninstalled) -> Loaded:
+    def _with_conflicts(self, loaded: Loaded, uninstalled: _Uninstalled) -> Loaded:
+        """Helm does not take over an object that the release before it has kept, so creating that one fails."""
         if uninstalled.has_its_name or self.arguments.says("take_ownership"):
-            return Loaded()
+            return loaded
         kept = {str(old.ref) for old in uninstalled.objects if old.deploy.planned is Planned.ABANDON}
-        if not (keys := sorted(kept & {str(new.ref) for new in loaded.objects})):
-            return Loaded()
-        words = f"will fail to install: the release before it keeps {listed(keys)}, and Helm does not take that over"
-        return self._warning(words, Code.APPLY_CONFLICT)
+        objects = [
+            new._replace(deploy=new.deploy._replace(planned=Planned.CREATE)) if str(new.ref) in kept else new
+            for new in loaded.objects
+        ]
+        return loaded._replace(objects=objects)
 
     def _history(self) -> History | None:
         releases = find_releases(self.reader, self.namespace, self.arguments.name)
