@@ -1,17 +1,25 @@
 """Builders of objects, readers of audits, and `Space`: a namespace on a real server with a folder for its files."""
 
+import contextlib
 import copy
+import dataclasses
+import io
 import json
 import os
 import subprocess
+import tempfile
 import textwrap
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import yaml
 
 import kdrift_nb as kd
+from kdrift_nb.cli import main
 from kdrift_nb.sandbox.control_plane import wait_for
+from kdrift_nb.snapshot.codec import decode, encode
+from kdrift_nb.widgets.parts import Table
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 APPLY = "kubectl apply --server-side --field-manager=ci -f"
@@ -19,6 +27,7 @@ CLIENT_SIDE = "kubectl apply -f"
 POD = "spec.template.spec"
 MAIN = f'{POD}.containers[name="main"]'
 CONTAINER = "/spec/template/spec/containers/0"  # MAIN as a JSON pointer.
+_SYNCED = {"html", "clipboard", "page", "value", "description", "_options_labels"}  # The traits of a widget with text.
 
 
 def merged(base, over):
@@ -120,15 +129,120 @@ def frames_of(audit):
 
 
 def everything_shown(audit, folder):
-    """Every frame, view, script and file that an audit can give."""
-    audit.snapshot.save(folder / "shown.kdrift")
-    with zipfile.ZipFile(folder / "shown.kdrift") as archive:
+    """Every frame, view, message, script and file that an audit can give, in Python and from the command."""
+    return "\n".join(text for texts in outputs_of(audit, folder).values() for text in texts)
+
+
+def outputs_of(audit, folder):
+    """The texts of each public output, by its name. test_outputs.py fails if an output is not here."""
+    folder = Path(tempfile.mkdtemp(prefix=".shown-", dir=folder))
+    snapshot, saved, rules = audit.snapshot, folder / "shown.kdrift", audit.suggest_rules(pin=True)
+    snapshot.save(saved)
+    with zipfile.ZipFile(saved) as archive:
         stored = [archive.read(name).decode() for name in archive.namelist()]
-    views = [repr(audit), audit._repr_html_(), audit.to_html(), audit.to_markdown(), audit.revert_script()]
-    views += [audit.to_json(), audit.to_junit(), audit.to_sarif(), audit.report()]
-    views += [str(audit.diff(key, yaml=as_yaml)) for key in audit.resources.index for as_yaml in (False, True)]
-    rest = [frames_of(audit), audit.resources_map("live"), audit.resources_map("dry_run"), audit.suggest_rules()]
-    return "\n".join([*stored, *views, *map(str, rest)])
+    rules.to_file(folder / "suggested.yaml")
+    accepting = snapshot.audit(audit.rules + rules)
+    # Against a snapshot in which every value is another, each live value is a difference.
+    other = _with_other_live_values(snapshot)
+    other.save(folder / "other.kdrift")
+    frames = ("inventory", *FRAMES)
+    plain = ("to_html", "to_markdown", "to_json", "to_junit", "to_sarif", "report", "revert_script", "select")
+    outputs = {
+        **{f"Audit.{name}": [getattr(audit, name)] for name in (*frames, "status", "rules", "snapshot")},
+        **{f"Audit.{name}": [getattr(audit, name)()] for name in plain},
+        "Audit": [audit],
+        "Audit.schema_fields": [audit.schema_fields.to_csv()],
+        "Audit.check": [_or_its_error(audit.check)],
+        "Audit.diff": [audit.diff(key, yaml=as_yaml) for key in audit.resources.index for as_yaml in (False, True)],
+        "Audit.explore": _explored(audit),
+        "Audit.export_rules": [accepting.export_rules(tool) for tool in ("terraform", "argocd", "flux")],
+        "Audit.resources_map": [audit.resources_map("live"), audit.resources_map("dry_run")],
+        "Audit.suggest_rules": [audit.suggest_rules(), rules],
+        "Rules.ignore": [rules.ignore],
+        "Rules.to_file": [(folder / "suggested.yaml").read_text()],
+        "Snapshot": [snapshot],
+        "Snapshot.save": stored,
+        "changes": [kd.changes(other.audit(), audit), kd.changes(audit, accepting)],
+        "compare": [_or_its_error(lambda: kd.compare(other, snapshot))],
+        "table": [kd.table(audit.fields), kd.table(audit.drift)],
+        "timeline": [kd.timeline([audit, accepting])],
+        **_command_outputs(folder, saved, folder / "other.kdrift"),
+    }
+    return {name: [text for value in values for text in _texts(value)] for name, values in outputs.items()}
+
+
+def _texts(value):
+    """What a notebook shows of a value, and all that a frame holds."""
+    if isinstance(value, str):
+        return [str(value)]
+    whole = [str(records(value))] if isinstance(value, pd.DataFrame) else []
+    return [*whole, repr(value), getattr(value, "_repr_html_", str)() or ""]
+
+
+def _or_its_error(call):
+    try:
+        return call()
+    except (kd.KdriftError, kd.DriftError) as error:
+        return str(error)
+
+
+def _with_other_live_values(snapshot):
+    def emptied(line):
+        record = decode(line)
+        return encode(record._replace(live=record.live and {"metadata": {"name": record.ref.name}}))
+
+    lines = tuple(map(emptied, snapshot.contents.lines))
+    return dataclasses.replace(snapshot, contents=dataclasses.replace(snapshot.contents, lines=lines))
+
+
+def _explored(audit):
+    """What the explorer sends to the browser, on each tab and for each row of a table's first page."""
+
+    def below(widget):
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from below(child)
+
+    def states():
+        return [str(widget.get_state(_SYNCED & set(widget.keys))) for widget in below(explorer)]
+
+    explorer = audit.explore()
+    sent = [repr(explorer), str(explorer._repr_mimebundle_())]
+    tabs = explorer.children[1]
+    for position, page in enumerate(tabs.children):
+        tabs.selected_index = position
+        sent += states()
+        for table in [widget for widget in below(page) if isinstance(widget, Table)]:
+            for number in range(min(len(table.page["rows"]), len(audit.resources))):
+                table.choose(number)
+                sent += states()
+    return list(dict.fromkeys(sent))
+
+
+def _command_outputs(folder, saved, other):
+    """Each subcommand's stdout, stderr and files."""
+
+    def run(*arguments):
+        printed = io.StringIO()
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+            main(list(map(str, arguments)))
+        assert "unexpected" not in printed.getvalue().partition("kdrift-nb: ")[2][:10], printed.getvalue()
+        return printed.getvalue()
+
+    page, compared, accepted, no_rules = (folder / name for name in ("a.html", "c.html", "rules.yaml", "none.yaml"))
+    kd.Rules().to_file(no_rules)
+    outputs = {}
+    for form in ("table", "json", "markdown", "junit", "sarif"):
+        outputs[f"kdrift-nb audit -o {form}"] = [run("audit", "--snapshot", saved, "-o", form)]
+    for form in ("table", "json"):
+        outputs[f"kdrift-nb changes -o {form}"] = [run("changes", other, saved, "--rules", no_rules, "-o", form)]
+        outputs[f"kdrift-nb compare -o {form}"] = [run("compare", other, saved, "--html", compared, "-o", form)]
+    outputs["kdrift-nb audit"] = [run("audit", "--snapshot", saved, "--html", page, "--debug")]
+    outputs["kdrift-nb accept"] = [run("accept", "--snapshot", saved, "--reason", "seen", "--rules", accepted)]
+    for name, file in (("audit", page), ("compare", compared), ("accept", accepted)):
+        outputs.setdefault(f"kdrift-nb {name}", []).append(file.read_text() if file.exists() else "")
+    outputs["kdrift-nb changes"] = outputs["kdrift-nb changes -o table"]
+    return outputs
 
 
 class Space:

@@ -10,15 +10,13 @@ from kdrift_nb.analysis.json_patch import patched
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.markers import SECRET, is_digest, shown
+from kdrift_nb.model.markers import CHANGED_SECRET, SECRET, is_digest, shown, with_changes_noted
 from kdrift_nb.model.paths import Mark, Path, is_list_key
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import Json, scalars, to_json
 from kdrift_nb.model.vocabulary import Action, Ignored
 from kdrift_nb.redaction.secret_objects import as_stored
 from kdrift_nb.results.result import Result
-
-_CHANGED_SECRET = "(secret, changed)"
 
 
 def resources_map(result: Result, side: str) -> dict[str, str]:
@@ -118,5 +116,5 @@ def _masked(value: Any, live: Any) -> Any:
         live_members = dict(enumerate(live)) if isinstance(live, list) else {}
         return [_masked(item, live_members.get(position)) for position, item in enumerate(value)]
     if not is_digest(value):
-        return value
-    return SECRET if live is None or live == value else _CHANGED_SECRET
+        return with_changes_noted(value, live)
+    return SECRET if live is None or live == value else CHANGED_SECRET

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 import urllib3
@@ -12,9 +13,12 @@ import urllib3
 from kdrift_nb.cluster.addresses import may_send_credentials
 from kdrift_nb.cluster.auth_provider import log_in_with_provider
 from kdrift_nb.cluster.exec_plugin import run_exec_plugin
+from kdrift_nb.cluster.plugin_secrets import flags_of
 from kdrift_nb.cluster.settings import Context, Impersonation, Login
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import read_bytes
+from kdrift_nb.redaction.names import is_secret, secrecy
+from kdrift_nb.redaction.recognize import secrets_in_text
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +33,10 @@ class Credential:
     certificate: bytes  # A client certificate and its key, in PEM.
     expires: float  # In seconds since the epoch.
 
+    @property
+    def secrets(self) -> set[str | bytes]:
+        return {self.headers.get("Authorization", "").partition(" ")[2], self.certificate}
+
 
 class Credentials:
     def __init__(self, context: Context) -> None:
@@ -36,6 +44,7 @@ class Credentials:
         self._lock = threading.Lock()
         self._failure: KdriftError | None = None
         self._current = _fetch(context)
+        self._secrets = _configured_secrets(context) | self._current.secrets
         self.are_withheld = context.user.has_credentials and not may_send_credentials(context)
 
     def current(self, rejected: Credential | None = None) -> Credential:
@@ -50,7 +59,26 @@ class Credentials:
                 except KdriftError as error:
                     self._failure = error  # The other threads get this error, and do not run the plugin again.
                     raise
+                self._secrets |= self._current.secrets
             return self._current
+
+    def secrets(self) -> list[str | bytes]:
+        """Each token, password and client key that the context has or was given so far, for the audit to hide."""
+        with self._lock:
+            return [secret for secret in self._secrets if secret]
+
+
+def _configured_secrets(context: Context) -> set[str | bytes]:
+    """Also those that are not sent to the server, such as what an exec plugin signs in with."""
+    user = context.user
+    named: list[tuple[str, Any]] = []
+    if user.auth_provider and isinstance(user.auth_provider.config, dict):
+        named += user.auth_provider.config.items()
+    if user.exec_plugin:
+        named += (*user.exec_plugin.env, *flags_of(user.exec_plugin.args))
+    found = {value for name, value in named if isinstance(value, str) and is_secret(secrecy(str(name)), value)}
+    in_urls = secrets_in_text(f"{context.cluster.server} {context.cluster.proxy_url}")
+    return {user.token, user.password, *found, *in_urls}
 
 
 def _fetch(context: Context) -> Credential:

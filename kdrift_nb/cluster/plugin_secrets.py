@@ -9,8 +9,8 @@ from typing import Self
 from urllib.parse import quote
 
 from kdrift_nb.model.markers import SECRET
+from kdrift_nb.redaction.names import is_secret, secrecy
 
-_SECRET_NAME = re.compile(r"passw|passphrase|secret|token|key", re.IGNORECASE)
 _PUBLIC_NAME = re.compile(r"(^|_)(REGION|PROFILE|ISSUER|URL|DOMAIN|HOST|TENANT_ID|CLIENT_ID)$", re.IGNORECASE)
 _SWITCH = re.compile(r"0|1|true|false|yes|no|on|off", re.IGNORECASE)
 _SHORTEST_GUESS = 8  # A shorter text that only may be a secret would hide parts of ordinary words.
@@ -30,7 +30,7 @@ class PluginSecrets:
     def given_to(cls, args: Sequence[str], env: Mapping[str, str]) -> Self:
         """A long value in the plugin's `env` is secret unless its name says otherwise. Elsewhere it must say so."""
         own = [value for name, value in env.items() if _may_be_secret(name, value)]
-        named = [value for name, value in (*_flags(args), *os.environ.items()) if _SECRET_NAME.search(name)]
+        named = [value for name, value in (*flags_of(args), *os.environ.items()) if is_secret(secrecy(name), value)]
         return cls([*own, *(value for value in named if len(value) >= _SHORTEST_GUESS)])
 
     def hide(self, text: str) -> str:
@@ -83,12 +83,12 @@ class Prompt:
 
 
 def _may_be_secret(name: str, value: str) -> bool:
-    if _SECRET_NAME.search(name):
+    if secrecy(name):
         return not _SWITCH.fullmatch(value)
     return len(value) >= _SHORTEST_GUESS and not _PUBLIC_NAME.search(name)
 
 
-def _flags(args: Sequence[str]) -> Iterator[tuple[str, str]]:
+def flags_of(args: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The names and values of `--name=value`, `NAME=value` and `--name value`."""
     for arg, following in zip(args, [*args[1:], ""], strict=False):
         name, equals, value = arg.partition("=")

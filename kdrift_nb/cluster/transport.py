@@ -112,6 +112,10 @@ class Transport:
         self._closed.set()
         self._connections.close()
 
+    def secrets(self) -> list[str | bytes]:
+        """The credentials that it has used so far, which an object or a message may repeat."""
+        return self._credentials.secrets()
+
     def get(self, path: str, query: dict[str, Any] | None = None, accept: str = _JSON) -> Answer:
         return self._request(_Request("GET", path, query, headers={"Accept": accept}))
 

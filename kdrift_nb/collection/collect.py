@@ -144,7 +144,9 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
             return Unredacted.of(observer.observe(target), target, schemas, patterns, plan.found_secrets)
 
         observed = consume_in_parallel(observe, plan.targets, pool, concurrency, report, lambda target: target.is_bulky)
-        contents = redacted_contents(observed, plan, schemas, patterns, digester)
+        contents = redacted_contents(
+            observed, plan, schemas, patterns, digester, [*transport.secrets(), options.digest_key]
+        )
         contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
         return Snapshot(chosen.name, cluster.version, taken_at, contents)
 

@@ -1,5 +1,6 @@
 """The last step: every record is redacted, once the secrets of all are known."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -70,9 +71,15 @@ class Unredacted(NamedTuple):
 
 
 def redacted_contents(
-    observed: list[Unredacted], plan: Plan, schemas: Schemas, sensitive_fields: tuple[Path, ...], digester: Digester
+    observed: list[Unredacted],
+    plan: Plan,
+    schemas: Schemas,
+    sensitive_fields: tuple[Path, ...],
+    digester: Digester,
+    credentials: Iterable[str | bytes | None] = (),
 ) -> Contents:
-    marked = Finder([*plan.marked_secrets, *(item.marked for item in observed)])
+    """`credentials` are the audit's own. They are hidden as if the user had marked them."""
+    marked = Finder([*plan.marked_secrets, *gather.of_credentials(credentials), *(item.marked for item in observed)])
     found = plan.found_secrets
     redactor = Redactor(digester, marked, found)
 

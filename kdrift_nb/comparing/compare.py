@@ -10,9 +10,9 @@ from kdrift_nb.comparing.sides import Cluster, Presence
 from kdrift_nb.comparing.walk import Difference, Side, differences
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.markers import SECRET, holds_secret
+from kdrift_nb.model.markers import as_whole, differ_visibly, holds_secret
 from kdrift_nb.model.paths import Trail
-from kdrift_nb.model.values import cell
+from kdrift_nb.model.values import cells_of_two_snapshots
 from kdrift_nb.model.vocabulary import Sides
 from kdrift_nb.render import compared
 from kdrift_nb.results import frames
@@ -89,6 +89,12 @@ def _has_namespace(result: Result, namespace: str) -> bool:
     return listed or any(ref.namespace in (namespace, "*") for ref in result.refs.values())
 
 
+def _is_one_text(difference: Difference) -> bool:
+    """Whether the sides differ only in which parts of a text they hide."""
+    left, right = difference.left.value, difference.right.value
+    return type(left) is str and bool(as_whole(left) == as_whole(right))
+
+
 class _Pair:
     def __init__(self, left: Cluster, right: Cluster, namespaces: Mapping[str, str]) -> None:
         self._left = left
@@ -121,7 +127,7 @@ class _Pair:
                 lambda key: self._secrets_compare or not key.is_secret,
             )
         )
-        if not (found := [one for one in found if not self._only_names_its_place(one)]):
+        if not (found := [one for one in found if not (self._only_names_its_place(one) or _is_one_text(one))]):
             return
         incidental = self._left.incidental_places(left), self._right.incidental_places(right)
         for one in found:
@@ -144,9 +150,9 @@ class _Pair:
         hidden = [holds_secret(value) for value in (left, right)]
         if left is None or right is None:
             change = Sides.ONLY_RIGHT if left is None else Sides.ONLY_LEFT
-        elif any(hidden) and not (all(hidden) and self._secrets_compare):
+        elif any(hidden) and not (all(hidden) and self._secrets_compare) and not differ_visibly(left, right):
             change = Sides.UNKNOWN
         else:
             change = Sides.CHANGED
-        cells = [SECRET if any(hidden) and value is not None else cell(value) for value in (left, right)]
-        return difference.trail.text, cells[0], cells[1], change
+        cells = cells_of_two_snapshots(left, right, digests_compare=self._secrets_compare)
+        return difference.trail.text, *cells, change

@@ -6,7 +6,16 @@ from typing import Any
 
 import orjson
 
-from kdrift_nb.model.markers import digested_type, is_digest, shown
+from kdrift_nb.model.markers import (
+    SECRET,
+    can_be_shown,
+    digested_type,
+    gives_away,
+    holds_secret,
+    is_digest,
+    shown,
+    with_changes_noted,
+)
 
 Json = dict[str, Any]
 
@@ -99,6 +108,17 @@ def cell(value: Any) -> str | None:
         return None if value is None else shown(to_json(value))
     text = shown(value)
     return to_json(text) if parses_as_json(text) else text
+
+
+def cells_of_two_snapshots(first: Any, second: Any, *, digests_compare: bool) -> tuple[str | None, str | None]:
+    """One snapshot may hide a secret that the other did not know for one. Both cells are then hidden as a whole."""
+    if not holds_secret([first, second]):
+        return cell(first), cell(second)
+    present = [value for value in (first, second) if value is not None]
+    is_readable = can_be_shown(*present) and all(type(value) is str for value in present)
+    if not is_readable or (len(present) == 2 and (gives_away(first, second) or gives_away(second, first))):
+        return None if first is None else SECRET, None if second is None else SECRET
+    return cell(first), cell(with_changes_noted(second, first) if digests_compare else second)
 
 
 def parses_as_json(text: str) -> bool:

@@ -3,9 +3,10 @@
 import hashlib
 import hmac
 import secrets
+from collections.abc import Sequence
 from typing import Any
 
-from kdrift_nb.model.markers import UNKNOWN, digest_marker, is_digest
+from kdrift_nb.model.markers import UNKNOWN, digest_marker, is_digest, part_marker, sealed
 from kdrift_nb.model.values import json_type
 from kdrift_nb.schema.model import OPAQUE, Node
 from kdrift_nb.schema.spelling import canonical
@@ -35,5 +36,18 @@ class Digester:
         if value in (None, "", UNKNOWN) or is_digest(value):
             return value
         form = canonical(value, node)
-        digest = hmac.digest(self._key, repr(form).encode(), "sha256")[:16].hex()
-        return digest_marker("string" if isinstance(form, tuple) else json_type(form), digest)
+        return digest_marker("string" if isinstance(form, tuple) else json_type(form), self._digest(form))
+
+    def with_parts_digested(self, text: str, spans: Sequence[tuple[int, int]]) -> str:
+        """The text with a marker in place of each of these parts, which are in order and apart."""
+        if not spans:
+            return text
+        pieces: list[str] = []
+        position = 0
+        for start, end in spans:
+            pieces += (text[position:start], part_marker(self._digest(text[start:end])))
+            position = end
+        return sealed("".join(pieces) + text[position:], self._digest(text))
+
+    def _digest(self, form: Any) -> str:
+        return hmac.digest(self._key, repr(form).encode(), "sha256")[:16].hex()

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -13,6 +14,8 @@ from kdrift_nb.model.markers import SECRET, UNKNOWN
 from kdrift_nb.model.values import go_escaped, scalars, text_of, to_json
 from kdrift_nb.redaction.needles import Needles
 
+Span = tuple[int, int]  # The start and the end of a part of a text.
+
 SHORT = 6  # A shorter value is found only whole: "web" is inside too much.
 LONG = 16  # A Secret also holds user names and ports. What nobody marked is looked for elsewhere from this length on.
 _MANY = 32  # With more short values than this, nearly any object has one inside, and asking costs more than it saves.
@@ -20,6 +23,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE
 # A chart indents the lines of a value, and folds a long line at its spaces.
 _LINE_BREAK = re.compile(r"\n\s*")
 _LINE_BREAK_IN_JSON = re.compile(rb"\\n(?:\\[nrt]| )*")
+_BASE64_RUN = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 
 
 def _escaped(text: str) -> str:
@@ -68,6 +72,7 @@ class Finder:
         self._whole: set[str] = set()
         self._needles = Needles()
         self._has_spaces = False
+        self._of_several_lines: set[int] = set()  # The hashes of the needles of such values.
         self.add(values)
 
     def add(self, values: Iterable[Any]) -> None:
@@ -84,8 +89,11 @@ class Finder:
             self._whole |= {text, _base64(text)}
             return
         self._has_spaces |= len(text.split(maxsplit=1)) > 1
-        for spelling in _spellings(text):
-            self._needles.add(spelling.encode())
+        spellings = [spelling.encode() for spelling in _spellings(text)]
+        for spelling in spellings:
+            self._needles.add(spelling)
+        if "\n" in text.strip():
+            self._of_several_lines.update(map(hash, spellings))
 
     def may_be_in(self, json_text: bytes) -> bool:
         if len(self._whole) > _MANY or any(_escaped(text).encode() in json_text for text in self._whole):
@@ -105,6 +113,28 @@ class Finder:
         if text in self._whole or any(self._needles.inside(text.encode())):
             return True
         return self._has_spaces and "\n" in text and any(self._needles.inside(_LINE_BREAK.sub(" ", text).encode()))
+
+    def spans_in(self, text: str, hidden_anyway: Iterable[str]) -> list[Span] | None:
+        """Where the values are, each with any base64 that it is a part of.
+
+        None if a value has several lines or was folded, since its short lines could then be anywhere in the text. A
+        value inside one of the parts that are `hidden_anyway` is no such case.
+        """
+        needles = set(self._needles.inside(text.encode()))
+        spread = {needle for needle in needles if hash(needle) in self._of_several_lines}
+        if self._has_spaces:
+            spread |= set(self._needles.inside(_LINE_BREAK.sub(" ", text).encode())) - needles
+        covered = "\0".join(hidden_anyway)
+        covered += _LINE_BREAK.sub(" ", covered)
+        if text in self._whole or any(needle.decode() not in covered for needle in spread):
+            return None
+        spans = [found.span() for needle in needles - spread for found in re.finditer(re.escape(needle.decode()), text)]
+        runs = [run.span() for run in _BASE64_RUN.finditer(text)] if spans else []
+        for start, end in list(spans):
+            run_start, run_end = runs[bisect_right(runs, (start, len(text))) - 1] if runs else (0, 0)
+            if run_start <= start and end <= run_end:
+                spans.append((run_start, run_end))
+        return spans
 
     def short_forms(self) -> set[str]:
         """The spellings of the values that are found only whole."""

@@ -1,5 +1,6 @@
 """Gathers the secrets of one record, to be looked for in every record."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
 from kdrift_nb.redaction.finder import LONG, Finder
 from kdrift_nb.schema.model import Node
 
+_SHORTEST_CREDENTIAL = 8  # Hiding a common word wherever it stands would tell everybody that it is the password.
 _LONG_WORD = re.compile(rf"""[^\s"',;:=&<>()\[\]{{}}]{{{LONG},}}""")
 
 
@@ -55,26 +57,45 @@ def _repeated_parts(annotations: set[str], values: set[str]) -> Iterator[str]:
         yield from (word for value in values for word in _LONG_WORD.findall(value) if word in text)
 
 
-def recognized_in(found: Field) -> Iterator[Any]:
-    """The secrets in one field that nobody marked: see recognize.py. An encrypted field's values are all secret."""
-    values = list(scalars(found.values))
-    if ENCRYPTED in values or found.in_encrypted_list:
-        yield from values
-    for container, key in found.slots:
-        name = recognize.variable_name(container, key)
-        for value in scalars(container[key]):
-            if name and value not in PLACEHOLDERS and recognize.is_secret_variable(name, value):
-                yield value
-            if isinstance(value, str):
-                yield from recognize.secrets_in_text(value)
+def encrypted_in(field: Field) -> list[Any]:
+    """A field that is encrypted in the source is secret on every side."""
+    values = list(scalars(field.values))
+    return values if ENCRYPTED in values or field.in_encrypted_list else []
+
+
+def recognized_in(field: Field, places: recognize.Places) -> Iterator[recognize.Found]:
+    """What `places` has at this field, or below it where the sides differ in type."""
+    slots = list(field.slots)
+    while places and slots:
+        container, key = slots.pop()
+        if found := places.get((id(container), key)):
+            yield found
+        slots += ((container[key], below) for below, _ in members(container[key]))
 
 
 def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
-    """`line` is the record as JSON."""
+    """The secrets that nobody marked. `line` is the record as JSON."""
     sides = sides_of(record)
-    if ENCRYPTED.encode() not in line and not (recognize.may_be_in(line) and recognize.may_be_below(sides)):
-        return set()
-    return {value for found in fields_of(sides, node, ()) for value in recognized_in(found)}
+    values: set[Any] = set()
+    if ENCRYPTED.encode() in line:
+        values.update(value for field in fields_of(sides, node, ()) for value in encrypted_in(field))
+    if not record.ref.gvk.is_secret and recognize.may_be_in(line):
+        values.update(part for found in recognize.secrets_in_objects(sides).values() for part in found.parts)
+    return values
+
+
+def of_credentials(credentials: Iterable[str | bytes | None]) -> set[str]:
+    """What to look for, of the audit's own tokens, passwords and keys. Of PEM, only the private key is secret."""
+    texts = set()
+    for given in filter(None, credentials):
+        try:
+            text = given if isinstance(given, str) else given.decode()
+        except UnicodeDecodeError:
+            assert isinstance(given, bytes)
+            texts |= {given.hex(), base64.b64encode(given).decode()}
+        else:
+            texts |= set(recognize.secrets_in_text(text)) if "-----BEGIN " in text else {text.strip()}
+    return {text for text in texts if len(text) >= _SHORTEST_CREDENTIAL}
 
 
 def marked_values(record: Record, node: Node, patterns: Sequence[Path]) -> list[Any]:

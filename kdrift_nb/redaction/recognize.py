@@ -1,99 +1,195 @@
-"""The secrets that say what they are: private keys, passwords in URLs, and variables that are named as secrets."""
+"""The secrets that nobody marked: those that a name gives away (names.py), and those that a shape does (shapes.py)."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from kdrift_nb.model.values import text_of
-from kdrift_nb.redaction.finder import inside_base64
+from kdrift_nb.model.markers import PREFIX
+from kdrift_nb.model.values import Json, text_of
+from kdrift_nb.redaction import config_text, names, shapes
+from kdrift_nb.redaction.finder import Span
+from kdrift_nb.redaction.names import Secrecy
 
-_KEY_ARMOUR = ("PRIVATE KEY-----", "PRIVATE KEY BLOCK-----")
-_ENCODED_ARMOUR = tuple(form for text in _KEY_ARMOUR for form in inside_base64(text.encode()))
-_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.+?)(?:-----END [A-Z0-9 ]+-----|$)", re.DOTALL)
-# Digits after the colon that end the host are a port, and @sha256: starts an image's digest.
-_URL_PASSWORD = re.compile(r"""://[^/\s:\["]{0,256}:(?![0-9]+[/?#,;'])([^\s"]{1,1024})@(?!sha256:)""")
-_QUERY_PASSWORD = re.compile(r"""[?&;][Pp]assword=([^\s&;"]+)""")
-_ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=["']?([^\s"']+)""")
-_NAME_AND_VALUE = re.compile(r"""\bname"?: ?"?([\w.-]+)"?,?\s*"?value"?: ?["']?([^"'\n]+)""")
-# Each of the patterns above needs one of these.
-_SIGN_IN_TEXT = re.compile("|".join(map(re.escape, ("=", "@", "value", *_KEY_ARMOUR, *_ENCODED_ARMOUR))))
-_REFERENCE = re.compile(r"\$[({A-Z]|\{\{|%\(?\w+[%)]|<[\w -]+>$")  # To a value that stands elsewhere.
+_MOST_QUOTINGS = 4  # Of JSON inside JSON.
+_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?')
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
-_UPPER_CASE_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_SECRET_WORD = r"(passw(or)?d|(secret|token|(?<!mon)(?<!tur)(?<!don)key)s?(?![a-z]))"
-_SWITCH = re.compile(r"true|false|yes|no|on|off|y|n|enabled?|disabled?|none|null", re.IGNORECASE)
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(ms|[smhdkKMG]|[KMG]i)?")
-_PATH = re.compile(r"(\.{0,2}|~)(/[\w.-]+)+/?")
+_NAME_KEYS = ("name", "key", "Name", "Key", "header")  # The keys that say what a `value` beside them is.
+_SELECTOR_KEYS = ("operator", "effect")  # Beside these, `key` and `value` are a label's or a taint's.
+_POINTING_KEYS = ("remoteRef", "secretName", "existingSecret")  # Beside these, a key is one of a Secret's keys.
+_SCHEMA_VALUES = ("default", "example")
+_SETTING = re.compile(r"[:=][^\n=]")
+_FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
 
-_HINTS = tuple(text.encode() for text in ("PASSW", "SECRET", "TOKEN", "KEY", "assword=", *_ENCODED_ARMOUR))
-_NAMES_IN_JSON = re.compile(rb'name\\*"?: ?\\*"?([\w.-]+)')
-
-
-@lru_cache(maxsize=4096)
-def _says_secret(name: str, *, at_its_end: bool = False) -> bool:
-    """DB_PASSWORD and apiKey do, and KEYCLOAK_URL does not."""
-    pattern = f"{_SECRET_WORD}(?<!s)[0-9_]*$" if at_its_end else _SECRET_WORD
-    return re.search(pattern, _WORD_START.sub("_", name).lower()) is not None
+_WORD_BYTES = bytes(byte if re.match(rb"[\w.-]", bytes([byte])) else ord(" ") for byte in range(256))
+_LONGEST_REMEMBERED = 80
+_ESCAPED_SPACE = re.compile(rb"\\(?:[nrt]|u00..)")
+# Most workloads have some of these: a key that is a plain name, a Secret as a volume, and a switch.
+_ORDINARY = re.compile(
+    rb'"(?:key":"(?=[a-z./_-]{0,24}"|[a-z.-]{1,24}\.io/[a-z-]{1,24}")|f:(?:key|secret|automountServiceAccountToken)"'
+    rb'|secret":\{(?="defaultMode"|"secretName")|automountServiceAccountToken":(?=true|false))'
+)
 
 
-def is_secret_variable(name: str, value: Any) -> bool:
-    """A switch, a number and a path are not secret. A password may look like a long number, or base64 like a path."""
-    text = text_of(value)
-    if not text or not _says_secret(name) or _SWITCH.fullmatch(text):
-        return False
-    if _NUMBER.fullmatch(text):
-        return len(text) > 5 and _says_secret(name, at_its_end=True)
-    if _PATH.fullmatch(text):
-        return not text.islower() and _says_secret(name, at_its_end=True)
-    return True
+class Found(NamedTuple):
+    """The secrets in one scalar."""
+
+    text: str
+    spans: list[Span]
+
+    @property
+    def parts(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans]
 
 
-def variable_name(container: Any, key: Any) -> str | None:
-    """The name of the variable whose value is at this key: of a name and value pair, or of an upper-case map key."""
-    if key == "value":
-        name = container.get("name")
-        return name if isinstance(name, str) else None
-    return key if isinstance(key, str) and _UPPER_CASE_NAME.fullmatch(key) else None
+Places = dict[tuple[int, Any], Found]  # By the id of a map or a list, and the key or position in it.
 
 
-def secrets_in_text(text: str) -> Iterator[str]:
-    """The secret parts. Of a private key in base64, that is the whole text."""
-    if not _SIGN_IN_TEXT.search(text):
-        return
-    if any(form in text for form in _ENCODED_ARMOUR):
-        yield text
-    yield from filter(None, map(str.strip, _PRIVATE_KEY.findall(text)))
-    passwords = _URL_PASSWORD.findall(text) + _QUERY_PASSWORD.findall(text)
-    for name, value in _ASSIGNMENT.findall(text) + _NAME_AND_VALUE.findall(text):
-        if is_secret_variable(name, value):
-            passwords.append(value)
-    yield from (password for password in passwords if not _REFERENCE.match(password))
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap or touch as one."""
+    found: list[Span] = []
+    for start, end in sorted(spans):
+        if found and start <= found[-1][1]:
+            found[-1] = found[-1][0], max(end, found[-1][1])
+        elif start < end:
+            found.append((start, end))
+    return found
 
 
-def may_be_in(json_text: bytes) -> bool:
-    """False only if nothing here would find a secret. It costs much less than looking at each field."""
-    if any(hint in json_text for hint in _HINTS) or (b"@" in json_text and b"://" in json_text):
+def spans_in(text: str, quotings: int = 0) -> list[Span]:
+    if not may_be_in(text.encode(errors="replace")):
+        return []
+    spans = [*shapes.spans_in(text), *config_text.spans_in(text)]
+    if "\\" in text and quotings < _MOST_QUOTINGS:
+        for string in _STRING.finditer(text):
+            if "\\" in string[1]:
+                spans += _spans_in_escaped(string[1], string.start(1), quotings + 1)
+    return joined(spans)
+
+
+def _spans_in_escaped(escaped: str, offset: int, quotings: int) -> Iterator[Span]:
+    """A JSON string may hold a whole configuration, with its quotes and line breaks escaped."""
+    positions: list[int] = []  # Of each escape, in the plain text.
+    savings = [0]  # How much shorter the plain text is, after each escape.
+
+    def plain(escape: re.Match[str]) -> str:
+        positions.append(escape.start() - savings[-1])
+        savings.append(savings[-1] + len(escape[0]) - 1)
+        return chr(int(escape[1], 16)) if escape[1] else _ESCAPED.get(escape[2], escape[2])
+
+    for span in spans_in(_ESCAPE.sub(plain, escaped), quotings):
+        start, end = (offset + at + savings[bisect_left(positions, at)] for at in span)
+        yield start, end
+
+
+def secrets_in_text(text: str) -> list[str]:
+    return Found(text, spans_in(text)).parts
+
+
+def scrub(message: str, mask: str) -> str:
+    for part in sorted(set(secrets_in_text(message)), key=len, reverse=True):
+        if part.strip("()") != mask.strip("()"):
+            message = message.replace(part, mask)
+    return message
+
+
+def secrets_in_objects(objects: list[Json]) -> Places:
+    search = _Search({}, {})
+    for body in objects:
+        search.visit_map(body, "", in_schema=False)
+    return search.places
+
+
+class _Search(NamedTuple):
+    places: Places
+    spans_by_text: dict[str, list[Span]]  # The sides of a record have most of their texts in common.
+
+    def visit_map(self, container: Json, parent: str, *, in_schema: bool) -> None:
+        """In a CRD's schema, a key is the name of a field, and only a default or an example is a value of it."""
+        for key, item in container.items():
+            if type(item) is dict:
+                is_secrets_data = key == "data" and container.get("kind") == "Secret"
+                name = "stringData" if is_secrets_data else key
+                is_schema = key == "openAPIV3Schema" or (in_schema and (key not in _SCHEMA_VALUES or "type" in item))
+                self.visit_map(item, name, in_schema=is_schema)
+                continue
+            is_prose = in_schema and key not in _SCHEMA_VALUES
+            said = Secrecy.NONE if is_prose else _secrecy_at(container, key, parent)
+            if type(item) is list:
+                self.visit_list(item, key, said, in_schema=in_schema)
+            else:
+                self.visit_scalar(container, key, said, is_prose=is_prose)
+
+    def visit_list(self, items: list[Any], name: str, said: Secrecy, *, in_schema: bool) -> None:
+        for position, item in enumerate(items):
+            if type(item) is dict:
+                self.visit_map(item, name if "value" in item else "", in_schema=in_schema)
+            elif type(item) is list:
+                self.visit_list(item, name, said, in_schema=in_schema)
+            else:
+                self.visit_scalar(items, position, max(said, _secrecy_of_flag(items, position)), is_prose=in_schema)
+
+    def visit_scalar(self, container: Any, key: Any, said: Secrecy, *, is_prose: bool) -> None:
+        value = container[key]
+        if value is None or type(value) is bool or not (said or type(value) is str):
+            return
+        text = text_of(value)
+        if text.startswith(PREFIX):
+            return
+        is_file = said is Secrecy.DOUBTFUL and "\n" in text.strip() and _SETTING.search(text)
+        if not is_file and names.is_secret(said, text):
+            spans = [(0, len(text))]
+        elif is_prose:
+            spans = joined(shapes.tokens_in(text)) if may_be_in(text.encode()) else []
+        else:
+            if text not in self.spans_by_text:
+                self.spans_by_text[text] = spans_in(text)
+            spans = self.spans_by_text[text]
+        if spans:
+            self.places[id(container), key] = Found(text, spans)
+
+
+def _secrecy_at(container: Json, key: str, parent: str) -> Secrecy:
+    if key in ("value", "Value", "values") and not any(other in container for other in _SELECTOR_KEYS):
+        for other in _NAME_KEYS:
+            if isinstance(name := container.get(other), str):
+                return max(names.secrecy(name), names.secrecy(key, parent))
+    said = names.secrecy(key, parent)
+    if said and key.lower().endswith("key"):
+        if key == "key" and any(other in container for other in (*_SELECTOR_KEYS, "path")):
+            return Secrecy.NONE
+        if key == "secretKey" and any(map(container.get, _POINTING_KEYS)):
+            return Secrecy.DOUBTFUL
+    return said
+
+
+def _secrecy_of_flag(arguments: list[Any], position: int) -> Secrecy:
+    """What the argument before this one says of it."""
+    flag, value = arguments[position - 1] if position else None, arguments[position]
+    if type(flag) is not str or not _FLAG.fullmatch(flag) or (type(value) is str and _FLAG.match(value)):
+        return Secrecy.NONE
+    return names.secrecy(flag)
+
+
+def may_be_in(data: bytes) -> bool:
+    """For JSON or any other text. False only if nothing here would find a secret, which costs much less to tell."""
+    if (b"@" in data or b"$" in data or b"~" in data) and shapes.SIGN_IN_PUNCTUATION.search(data.decode("latin-1")):
         return True
-    return b"value" in json_text and any(_says_secret(name.decode()) for name in _NAMES_IN_JSON.findall(json_text))
-
-
-def may_be_below(container: Any) -> bool:
-    """The same for a map or a list. It is right more often, and costs less than pairing the sides' fields."""
-    for key, item in container.items() if type(container) is dict else enumerate(container):
-        if type(item) is str:
-            if _SIGN_IN_TEXT.search(item) and any(secrets_in_text(item)):
-                return True
-        elif type(item) in (dict, list) and may_be_below(item):
-            return True
-        may_be_named = key == "value" or (type(key) is str and key.isupper())
-        if may_be_named and (name := variable_name(container, key)) and _says_secret(name):
+    data = _ORDINARY.sub(b" ", data)
+    if b"\\" in data:
+        data += b" " + _ESCAPED_SPACE.sub(b" ", data)
+    for word in set(data.translate(_WORD_BYTES).split()):
+        if _is_short_sign(word) if len(word) <= _LONGEST_REMEMBERED else _is_sign(word):
             return True
     return False
 
 
-def scrub(message: str, mask: str) -> str:
-    for part in sorted(secrets_in_text(message), key=len, reverse=True):
-        message = message.replace(part, mask)
-    return message
+def _is_sign(word: bytes) -> bool:
+    text = word.decode()
+    return text in ("stringData", "Secret") or bool(shapes.SIGN.search(text) or names.may_say_secret(text))
+
+
+_is_short_sign = lru_cache(maxsize=16384)(_is_sign)

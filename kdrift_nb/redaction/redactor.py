@@ -15,8 +15,9 @@ from kdrift_nb.redaction import recognize, secret_objects
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
 from kdrift_nb.redaction.finder import SHORT, Finder
-from kdrift_nb.redaction.gather import recognized_in, sides_of
+from kdrift_nb.redaction.gather import encrypted_in, recognized_in, sides_of
 from kdrift_nb.redaction.messages import scrub_message
+from kdrift_nb.redaction.parts import partly_hidden
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.schemas import Schemas
 
@@ -36,22 +37,28 @@ class Redactor:
         """`as_written` are secrets of this object as its source spells them, which a message may repeat."""
         record = _with_copied_objects(record)
         sides = sides_of(record)
+        places = recognize.secrets_in_objects(sides)
         fields = [
-            (field, list(recognized_in(field))) for field in fields_of(sides, node, slots_named_by(patterns, sides))
+            (field, list(recognized_in(field, places)), encrypted_in(field))
+            for field in fields_of(sides, node, slots_named_by(patterns, sides))
         ]
-        own = [*as_written, *(value for _, recognized in fields for value in recognized)]
+        own = [*as_written, *(part for found in places.values() for part in found.parts)]
+        own += (value for _, _, encrypted in fields for value in encrypted)
         if record.ref.gvk.is_secret:
             own += (value for side in sides for value in secret_objects.values_of(side))
-        own_texts = [text for text in map(text_of, own) if len(text) >= SHORT and text != record.ref.name]
+        own_texts = [text for text in set(map(text_of, own)) if len(text) >= SHORT and text != record.ref.name]
 
-        hidden: dict[Any, str] = {}  # Each scalar that was hidden, with its marker.
-        for field, recognized in fields:
-            if recognized or self._is_secret(field, record.ref, own_texts):
-                for container, key in field.slots:
-                    digested = self.digester.digested(container[key], field.node)
-                    pairs = zip(scalars(container[key]), scalars(digested), strict=True)
-                    hidden |= {value: marker for value, marker in pairs if value != marker}
-                    container[key] = digested
+        hidden: dict[Any, str] = {}  # Each scalar that was hidden, with what stands in its place.
+        for field, recognized, encrypted in fields:
+            is_whole = bool(encrypted) or self._is_secret_by_place(field, record.ref, own_texts, recognized)
+            if not (is_whole or recognized or self._holds_known_secret_in(field, record.ref)):
+                continue
+            in_parts = None if is_whole else partly_hidden(field, recognized, (self.marked, self.found), self.digester)
+            for container, key in field.slots:
+                value = container[key]
+                container[key] = in_parts[value] if in_parts else self.digester.digested(value, field.node)
+                pairs = zip(scalars(value), scalars(container[key]), strict=True)
+                hidden |= {plain: marker for plain, marker in pairs if plain != marker}
         if hidden or record.ref.gvk.is_secret:
             self._hide_copies(sides)
             record = self._with_hidden_claims(record, hidden)
@@ -60,17 +67,24 @@ class Redactor:
     def scrub(self, message: str) -> str:
         return recognize.scrub(self.found.scrub(self.marked.scrub(message)), SECRET)
 
-    def _is_secret(self, field: Field, ref: Ref, own_texts: list[str]) -> bool:
-        """A field that holds a secret on one side is hidden on all."""
+    def _is_secret_by_place(
+        self, field: Field, ref: Ref, own_texts: list[str], recognized: list[recognize.Found]
+    ) -> bool:
+        """Whether the field is marked, is a Secret's value, or is an annotation that repeats a secret of its object."""
         path, values = field.path, set(scalars(field.values))
         if field.is_marked:
             return True
         if ref.gvk.is_secret and any(secret_objects.is_value(path, value) for value in values):
             return True
-        if any(self._holds_known_secret(value, ref, is_key=is_list_key(path)) for value in values):
-            return True
-        is_annotation = path[:2] == ("metadata", "annotations")
-        return is_annotation and any(text in text_of(value) for text in own_texts for value in values)
+        if path[:2] != ("metadata", "annotations"):
+            return False
+        parts = {part for found in recognized for part in found.parts}
+        return any(text in text_of(value) for text in own_texts if text not in parts for value in values)
+
+    def _holds_known_secret_in(self, field: Field, ref: Ref) -> bool:
+        """A field that holds a secret on one side is hidden on all."""
+        is_key = is_list_key(field.path)
+        return any(self._holds_known_secret(value, ref, is_key=is_key) for value in set(scalars(field.values)))
 
     def _holds_known_secret(self, value: Any, ref: Ref, *, is_key: bool) -> bool:
         """A list key is part of a path, which rules name. So it is hidden only if the user marked it."""
@@ -150,13 +164,19 @@ class Redactor:
 
         def redacted(value: Any, is_value: bool) -> Any:
             if isinstance(value, dict):
-                return {k: redacted(v, is_value or k in ("default", "enum", "example")) for k, v in value.items()}
+                return {key: member(value, key, is_value or key in ("default", "enum", "example")) for key in value}
             if isinstance(value, list):
-                return [redacted(item, is_value) for item in value]
+                return [member(value, position, is_value) for position in range(len(value))]
             is_secret = is_value and (self._is_known(value) or any(recognize.secrets_in_text(text_of(value))))
             return self.digester.digested(value) if is_secret else value
 
+        def member(container: Any, key: Any, is_value: bool) -> Any:
+            if (id(container), key) in places:
+                return self.digester.digested(container[key])
+            return redacted(container[key], is_value)
+
         custom = {name: raw for name, raw in schemas.definitions.items() if not name.startswith("io.k8s.api")}
+        places = recognize.secrets_in_objects([{"openAPIV3Schema": custom}])
         return Schemas(schemas.kinds, schemas.definitions | redacted(custom, is_value=False))
 
 

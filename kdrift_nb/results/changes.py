@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.markers import SECRET, holds_secret
+from kdrift_nb.model.markers import SECRET, as_whole, differ_visibly, holds_secret, is_partly_hidden
+from kdrift_nb.model.values import cells_of_two_snapshots
 from kdrift_nb.model.vocabulary import State, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.result import Result
@@ -70,9 +71,8 @@ class Side:
         resource, path = key
         if resource not in self._live_values:
             verdict = self.result.verdict(resource)
-            self._live_values[resource] = {
-                one.leaf.trail.text: one.leaf.live for one in verdict.findings if one.is_drift
-            }
+            findings = sorted(verdict.findings, key=lambda one: one.is_drift)  # Of two rows at a path, drift wins.
+            self._live_values[resource] = {one.leaf.trail.text: one.leaf.live for one in findings}
         return self._live_values[resource][path]
 
 
@@ -83,18 +83,32 @@ def _state(key: Key, before: Side, after: Side, live_before: str | None, live_af
         return State.APPEARED if is_new_resource or before.has_checked(key) else State.UNKNOWN
     if key not in after.drift:
         return after.state_of_earlier_drift(key)
-    if SECRET in (live_before, live_after) and None not in (live_before, live_after):
+    if _may_hide_a_secret(live_before, live_after):
         return _state_of_secret(key, before, after)
     return State.PERSISTS if live_before == live_after else State.CHANGED
 
 
+def _may_hide_a_secret(live_before: str | None, live_after: str | None) -> bool:
+    return live_before is not None and live_after is not None and (SECRET in live_before or SECRET in live_after)
+
+
 def _state_of_secret(key: Key, before: Side, after: Side) -> State:
-    if before.result.digest_key_id != after.result.digest_key_id:
-        return State.UNKNOWN
     old, new = before.stored_live_value(key), after.stored_live_value(key)
     if holds_secret(old) != holds_secret(new):
         return State.UNKNOWN
-    return State.PERSISTS if old == new else State.CHANGED
+    if holds_secret(old) and before.result.digest_key_id != after.result.digest_key_id:
+        return State.CHANGED if differ_visibly(old, new) else State.UNKNOWN
+    return State.PERSISTS if as_whole(old) == as_whole(new) else State.CHANGED
+
+
+def _live_cells(key: Key, before: Side, after: Side, *cells: str | None) -> tuple[str | None, ...]:
+    """The frames' cells. Two partly hidden texts also say which of their secrets have changed."""
+    if _may_hide_a_secret(*cells):
+        old, new = before.stored_live_value(key), after.stored_live_value(key)
+        if is_partly_hidden(old) or is_partly_hidden(new):
+            has_one_key = before.result.digest_key_id == after.result.digest_key_id
+            return cells_of_two_snapshots(old, new, digests_compare=has_one_key)
+    return cells
 
 
 def changes_between(before: Side, after: Side) -> pd.DataFrame:
@@ -105,7 +119,7 @@ def changes_between(before: Side, after: Side) -> pd.DataFrame:
     for key in keys:
         state = _state(key, before, after, live_before[key], live_after[key])
         manager = managers_after[key] if key in after.drift else managers_before[key]
-        rows.append((*key, state, live_before[key], live_after[key], manager))
+        rows.append((*key, state, *_live_cells(key, before, after, live_before[key], live_after[key]), manager))
     return frames.table(rows, ["resource", "path"], _CHANGES)
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from kdrift_nb.analysis.findings import Finding
-from kdrift_nb.model.markers import SECRET, holds_secret
+from kdrift_nb.model.markers import SECRET, can_be_shown, holds_secret, with_changes_noted
 from kdrift_nb.model.paths import Path, Trail
 from kdrift_nb.model.values import cell
 from kdrift_nb.model.vocabulary import Change
@@ -146,11 +146,13 @@ def _value_table(rows: list[list[str | None]]) -> pd.DataFrame:
 
 
 def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:
-    """The declared, dry-run and live cells. A field that holds a secret on one side is hidden on all."""
+    """The declared, dry-run and live cells. A field that is wholly hidden on one side is hidden on all."""
     values = orjson.loads(sides) if isinstance(sides, bytes) else list(sides)
-    if holds_secret(values):
-        return [None if value is None else SECRET for value in values]
-    return [cell(value) for value in values]
+    if not holds_secret(values):
+        return [cell(value) for value in values]
+    if can_be_shown(*values):
+        return [cell(with_changes_noted(value, values[-1])) for value in values]
+    return [None if value is None else SECRET for value in values]
 
 
 def _judgement_table(judgements: Iterable[tuple[Any, ...]]) -> pd.DataFrame:

@@ -12,8 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 import kdrift_nb as kd
-from tests.harness import MAIN, config_map, drift, everything_shown, job, obj, row, warned, workload
+from tests.harness import MAIN, config_map, drift, everything_shown, gizmo, job, merged, obj, row, warned, workload
 from tests.proxy import status
+from tests.secret_forms import FORMS, HUSH, TEXTS
 
 VARIABLE = 'spec.template.spec.containers[*].env[name="PASS"].value'
 
@@ -204,3 +205,30 @@ def test_a_server_does_not_repeat_a_variable_that_is_named_as_a_secret(space):
 def test_the_digest_key_is_in_no_output(space):
     space.deploy(obj("Secret", stringData={"k": "v"}))
     assert "my key" not in everything_shown(space.audit(digest_key="my key"), space.folder)
+
+
+def test_no_ordinary_form_is_in_any_output(space):
+    space.install({"free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}})
+    objects = [
+        gizmo(f"form-{number}", free=body["spec"])
+        if body["kind"] == "Gizmo"
+        else merged(body, {"metadata": {"name": f"form-{number}"}})
+        for number, (name, body) in enumerate(FORMS.items())
+        if name not in TEXTS
+    ]
+    objects.append(config_map("files", **{f"file-{n}": f"{text}\nport: 80\n" for n, text in enumerate(TEXTS.values())}))
+    space.deploy(*objects, how="kubectl apply -f")
+    assert space.audit().status == "in-sync"
+    space.write("app.json", (space.folder / "app.json").read_text().replace(HUSH, "Hush8y52r"))
+    audit = space.audit()
+    assert len(audit.drift) == len(objects) - 1 + len(TEXTS)
+    assert row(audit, "data.file-0")["declared"] == "db:\n  password: (secret, changed)\nport: 80\n"
+    assert_hidden(space, audit, HUSH, "Hush8y52r")
+
+
+def test_the_audits_own_credentials_are_hidden_where_an_object_repeats_them(space):
+    token, key = space.sandbox.tokens["auditor"], "the key to the digests"
+    space.deploy(config_map(note=f"it was {token}", memo=f"use\n{key}\nnow", other="readable"))
+    audit = space.audit(digest_key=key)
+    assert [row(audit, f"data.{name}")["live"] for name in ("memo", "other")] == ["use\n(secret)\nnow", "readable"]
+    assert_hidden(space, audit, token, key)

@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 
-from kdrift_nb.redaction import gather, recognize
+from kdrift_nb.redaction import gather, names, recognize
 from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.messages import scrub_quoted
 from tests.harness import obj
@@ -77,7 +77,7 @@ def test_text_with_no_secret(text):
     ],
 )
 def test_a_variable(name, value, is_secret):
-    assert recognize.is_secret_variable(name, value) is is_secret
+    assert names.is_secret(names.secrecy(name), value) is is_secret
 
 
 def test_a_tools_message_loses_the_password_of_a_url():
