@@ -34,15 +34,17 @@ _YAML_REFERENCE = re.compile(r"\*[A-Za-z_-]++(?:\s|\Z)|![A-Za-z]++ ")
 _BLOCK_HEADER = re.compile(r"(?:[|>][-+0-9]{0,2})?[ \t]*+(?:(?<= )#[^\n]*+)?\r?(?=\n|\Z)")
 _ENTRY = re.compile(r"""(?:- ++)?["']?[^\s"':]++["']?:(?:\s|\Z)|[#{\[]""")
 _NEXT_LINE = re.compile(r"(?:[ \t\r]*+\n)++([ \t]*+)([^\n]++)")
-_REST_OF_LINE = re.compile(r"(?:\\\r?\n|(?! #)[^\r\n])*+")
+_REST_OF_LINE = re.compile(r"(?:\\\r?\n|(?! # )[^\r\n])*+")
 _TEMPLATE = r"\{\{[^{}\n]*+\}\}|\$\([^()\n]*+\)|<%[^<>\n]*+>"
-_WORD = re.compile(rf"(?:{_TEMPLATE}|\S)*+")
+_WORD = re.compile(rf"(?:{_TEMPLATE}|\\ |\S)*+")
 _UP_TO = {
     "&": re.compile(rf"""(?:{_TEMPLATE}|[^\s&"])*+"""),
     ";": re.compile(r"""[^;\n"]*+"""),
     "<": re.compile(r"[^<]*+"),
     "}": re.compile(r"[^}\n]*+"),
 }
+_NEXT_PROPERTY = re.compile(r"[^;=\n]{1,200}+;[A-Za-z][A-Za-z ]{0,40}+=")  # Of an ADO.NET connection string.
+_GLUED = re.compile(r"""[A-Za-z0-9]|"'"|\\'""")  # A shell joins this to the quoted text before it.
 _COMMAND = re.compile(r" (?:[-/$&|\\]|\S*[=/])|^\S*;")
 _END_OF_DIRECTIVE = re.compile(r"""["']?;?[ \t]*+(?:#[^\n]*+)?\r?(?:\n|\Z)""")
 _SETTER = re.compile(r"(?:^|\n)[ \t]*+(?:\w*[_-]header|ENV|ARG|[Ss]et\w*|[Hh]eader|.*\blogin \S++)[ \t]++\$?\Z")
@@ -131,8 +133,10 @@ def _value_after(found: re.Match[str], said: Secrecy) -> tuple[Secrecy, Span]:
             if text.startswith(("?", "+"), start)
             else (said, _up_to("}", text, start + text.startswith("-", start)))
         )
+    is_quoted = found["sign"].startswith(('"', "'"))
+    if not is_quoted and _ends_a_prompt(text, start, before):
+        return nothing
     if sign == ":":
-        is_quoted = found["sign"].startswith(('"', "'"))
         if found["sign"] == ":" and text[start : start + 1].strip():  # As in an image or an ARN.
             is_setting = (lead is not None and "\n" in text) or name.lower().startswith(("x-", "authorization"))
             if not is_setting:
@@ -144,11 +148,17 @@ def _value_after(found: re.Match[str], said: Secrecy) -> tuple[Secrecy, Span]:
         return said, _inline_value(text, start)
     if before.endswith(("?", "&", "&amp;")):
         return said, _up_to("&", text, start)
-    if before.endswith(";") and not text.startswith(('"', "'", "{"), start):
+    if (before.endswith(";") or _NEXT_PROPERTY.match(text, start)) and not text.startswith(('"', "'", "{"), start):
         return said, _up_to(";", text, start)
-    if lead is None or lead.endswith(('"', "'")) != found["sign"].startswith(('"', "'")):
+    if lead is None or lead.endswith(('"', "'")) != is_quoted:
         return said, _inline_value(text, start)
     return said, _setting_value(text, start, is_tight=found["sign"] == "=")
+
+
+def _ends_a_prompt(text: str, start: int, before: str) -> bool:
+    """Whether the quote after a name closes a string, as in `read -p "Password: " answer`, and opens none."""
+    quote, following = text[start : start + 1], text[start + 1 : start + 2]
+    return quote in ('"', "'") and following in " \n)" and before.rpartition("\n")[2].count(quote) % 2 == 1
 
 
 def _directive(found: re.Match[str], said: Secrecy, before: str) -> tuple[Secrecy, Span]:
@@ -161,8 +171,11 @@ def _directive(found: re.Match[str], said: Secrecy, before: str) -> tuple[Secrec
     is_first = found["lead"] is not None and "#" not in found["lead"]
     if is_last and (is_first or _SETTER.search(before)):
         is_sentence = name.istitle() and name.isalpha() and name != "Authorization"
-        return (min(said, Secrecy.DOUBTFUL) if is_sentence else said), span
-    is_telling = is_last and said is Secrecy.CERTAIN and not text.startswith('"', start - 1)
+        if is_sentence and name == "Secret" and "/" in text[start:end]:  # A message names an object.
+            return Secrecy.NONE, span
+        return (Secrecy.DOUBTFUL if is_sentence else said), span
+    may_be_value = (is_last or name == "password") and not name.istitle() and text[start - 1] != '"'
+    is_telling = may_be_value and said is Secrecy.CERTAIN
     return (Secrecy.DOUBTFUL if is_telling else Secrecy.NONE), span
 
 
@@ -189,6 +202,8 @@ def _enclosed(text: str, start: int) -> Span | None:
     if _MAP.match(text, start):
         return start, start
     found = _QUOTED.match(text, start) or _LIST.match(text, start)
+    if found and _GLUED.match(text, found.end()):
+        return start, _end_of(_WORD, text, found.end())
     return found.span(found.lastindex or 0) if found else None
 
 

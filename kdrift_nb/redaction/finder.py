@@ -57,6 +57,13 @@ def _long_lines(text: str) -> set[str]:
     return {line for line in lines if len(line) >= LONG and not line.startswith(("-----BEGIN ", "-----END "))}
 
 
+def occurrences(part: str, text: str) -> Iterator[Span]:
+    end = 0
+    while (start := text.find(part, end)) >= 0:
+        end = start + len(part)
+        yield start, end
+
+
 def texts_of(values: Iterable[Any]) -> Iterator[str]:
     for value in scalars(list(values)):
         if not isinstance(value, bool) and value not in ("", UNKNOWN):
@@ -128,7 +135,7 @@ class Finder:
         covered += _LINE_BREAK.sub(" ", covered)
         if text in self._whole or any(needle.decode() not in covered for needle in spread):
             return None
-        spans = [found.span() for needle in needles - spread for found in re.finditer(re.escape(needle.decode()), text)]
+        spans = [span for needle in needles - spread for span in occurrences(needle.decode(), text)]
         runs = [run.span() for run in _BASE64_RUN.finditer(text)] if spans else []
         for start, end in list(spans):
             run_start, run_end = runs[bisect_right(runs, (start, len(text))) - 1] if runs else (0, 0)

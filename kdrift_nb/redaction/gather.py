@@ -80,7 +80,8 @@ def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
     if ENCRYPTED.encode() in line:
         values.update(value for field in fields_of(sides, node, ()) for value in encrypted_in(field))
     if not record.ref.gvk.is_secret and recognize.may_be_in(line):
-        values.update(part for found in recognize.secrets_in_objects(sides).values() for part in found.parts)
+        distinct = [side for position, side in enumerate(sides) if side not in sides[:position]]
+        values.update(part for found in recognize.secrets_in_objects(distinct).values() for part in found.parts)
     return values
 
 

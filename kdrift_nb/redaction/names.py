@@ -17,7 +17,7 @@ class Secrecy(IntEnum):
     NONE = 0
     DOUBTFUL = 1  # `key`, `tlsSecret`: more often a name. The value is secret if it is not made of words.
     AMBIGUOUS = 2  # `secret`: the value is secret unless it reads as the name of an object.
-    LIKELY = 3  # `TOKEN_SLACK`: the value is secret unless it is a number.
+    LIKELY = 3  # `TOKEN_SLACK`: the value is secret unless it is a short number.
     CERTAIN = 4
 
 
@@ -80,18 +80,18 @@ _FILE = re.compile(r"[\w./-]+\.(?:key|pem|crt|pub|json|ya?ml|txt|conf|p12|pfx|jk
 _PUBLIC = re.compile(r"ssh-(?:rsa|ed25519|dss) |ecdsa-sha2-|-----BEGIN (?:PGP |RSA )?(?:PUBLIC|CERTIFICATE)|age1")
 # Words in one case or in camel case. One digit may follow, as in oauth2 and k8s.
 _WORDS = re.compile(
-    r"(?:[A-Z]{1,20}+(?![a-z])|[A-Z]?[a-z]{1,24}+)(?:[A-Z][a-z]{2,20}+|[A-Z]{2,5}+(?![a-z]))*+(?:[0-9][a-z]?)?"
+    r"(?:[A-Z]{1,20}+(?![a-z])|[A-Z]?[a-z]{1,15}+)(?:[A-Z][a-z]{2,20}+|[A-Z]{2,5}+(?![a-z]))*+(?:[0-9][a-z]?)?"
     r"|[0-9]{1,2}|(?:sha|aes|x|[HRE]S)-?(?:128|256|384|509|512)|base64"
 )
-_BETWEEN_WORDS = re.compile(r"[\s_./\\:,@*|()\[\]{}=\"'<>-]+")
+_BETWEEN_WORDS = re.compile(r"[\s_./\\:,@*#`|()\[\]{}=\"'<>-]+")
 _OBJECT_NAME = re.compile(r"[a-z0-9]++(?:[-./][a-z0-9]++)++")
 _SUBSTITUTION = re.compile(
     r"\{\{[^{}]*+\}\}|\$\w*+\{[^{}]*+\}+|\$\([^()]*+\)+|[#%]\{[^{}]*+\}|<%[^<>]*+>|%\(\w++\)s|%[A-Za-z_]++%"
-    r"|\$[A-Z_][A-Z0-9_]*+(?![a-z])|\$[0-9]$|^\{[a-z_.]++\}$"
+    r"|(?<![a-z])\$[A-Z_][A-Z0-9_]*+(?![a-z])|\$[0-9]$|^\{[a-z_.]++\}$"
 )
 _REFERENCE = re.compile(
     r"\{\{|\$[({]$|<[A-Za-z _:/#.-]+>$|%[sv]$|__[A-Z_]+__$|\$[a-z]+(?:[_.:-][A-Za-z]++)++$|\$(?:password|token|secret)$"
-    r"|(?:vault|env|file|secret|k8s|ref\+\w+):[A-Za-z/]|arn:aws|projects/[\w-]+/|os\.environ|ENV\["
+    r"|(?:vault|file|ref\+\w+):[\w-]*/|env:[A-Z_]+$|arn:aws|projects/[\w-]+/|os\.environ|ENV\["
     r"|(?:var|local|data|env|process\.env|self|\.Values)\.[A-Za-z_][\w.]*$|[a-z_][A-Za-z_.]*\((?:[\"'$]|[a-z_.]*\)|$)"
 )
 
@@ -161,8 +161,10 @@ def _of_word(stem: str, glued: str, before: list[str], *, is_variable: bool) -> 
     if stem == "key":
         if glued in _NOT_KEYS:
             return Secrecy.NONE
-        names_a_key = previous in _BEFORE_MAP_KEY or (previous == "secret" and "password" in before)
-        return Secrecy.DOUBTFUL if names_a_key or not (previous or is_variable) else Secrecy.CERTAIN
+        if previous == "secret" and len(before) > 1 and not is_variable:  # tokenSecretKey: the token's key in a Secret.
+            previous = before[-2]
+        is_map_key = previous in _BEFORE_MAP_KEY or (before[-2:-1] == ["name"] and previous not in _BEFORE_REAL_KEY)
+        return Secrecy.DOUBTFUL if is_map_key or not (previous or is_variable) else Secrecy.CERTAIN
     if stem == "secret":
         if previous in _BEFORE_OBJECT:
             return Secrecy.AMBIGUOUS if is_variable or previous in ("token", "key") else Secrecy.DOUBTFUL
@@ -198,7 +200,7 @@ def is_secret(said: Secrecy, value: str) -> bool:
     if not said or not value or _SWITCH.fullmatch(value):
         return False
     if _NUMBER.fullmatch(value):
-        return said in (Secrecy.CERTAIN, Secrecy.AMBIGUOUS) and value.isdigit() and len(value) > 3
+        return value.isdigit() and len(value) > (3 if said in (Secrecy.CERTAIN, Secrecy.AMBIGUOUS) else 12)
     if is_reference(value) or _URL.fullmatch(value) or _PUBLIC.match(value) or _is_path(value):
         return False
     if said is Secrecy.DOUBTFUL:

@@ -4,7 +4,6 @@ Every side of a field is treated alike, and each part gets the digest of its exa
 this if they were equal before, and not otherwise.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import permutations
 
@@ -12,7 +11,7 @@ from kdrift_nb.model.markers import UNKNOWN, gives_away
 from kdrift_nb.model.paths import Element, is_list_key
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.fields import Field
-from kdrift_nb.redaction.finder import SHORT, Finder, Span
+from kdrift_nb.redaction.finder import SHORT, Finder, Span, occurrences
 from kdrift_nb.redaction.recognize import Found, joined
 
 _MOST_PARTS = 500  # A text with more is a list of secrets, and each further part makes the search slower.
@@ -53,5 +52,5 @@ def _can_be_partly_hidden(field: Field) -> bool:
 
 def _repeats(parts: set[str], text: str) -> list[Span]:
     """A secret may stand again where nothing gives it away. Hiding a plain word there would tell what the secret is."""
-    telling = (part for part in parts if len(part) >= SHORT and not part.isalpha() and part in text)
-    return [found.span() for part in telling for found in re.finditer(re.escape(part), text)]
+    telling = (part for part in parts if len(part) >= SHORT and not part.isalpha())
+    return [span for part in telling for span in occurrences(part, text)]

@@ -134,7 +134,9 @@ class _Search(NamedTuple):
 
     def visit_scalar(self, container: Any, key: Any, said: Secrecy, *, is_prose: bool) -> None:
         value = container[key]
-        if value is None or type(value) is bool or not (said or type(value) is str):
+        if value is None or type(value) is bool:
+            return
+        if not said and (type(value) is not str or (len(value) <= _LONGEST_REMEMBERED and _is_plain(value))):
             return
         text = text_of(value)
         if text.startswith(PREFIX):
@@ -150,6 +152,12 @@ class _Search(NamedTuple):
             spans = self.spans_by_text[text]
         if spans:
             self.places[id(container), key] = Found(text, spans)
+
+
+@lru_cache(maxsize=16384)
+def _is_plain(text: str) -> bool:
+    """Most short values recur in many objects. Remembering them saves a third of the time on Argo CD's Deployments."""
+    return not spans_in(text)
 
 
 def _secrecy_at(container: Json, key: str, parent: str) -> Secrecy:

@@ -216,13 +216,13 @@ def test_no_ordinary_form_is_in_any_output(space):
         for number, (name, body) in enumerate(FORMS.items())
         if name not in TEXTS
     ]
-    objects.append(config_map("files", **{f"file-{n}": f"{text}\nport: 80\n" for n, text in enumerate(TEXTS.values())}))
+    objects.append(config_map("files", **{f"file{n}": f"{text}\nport: 80\n" for n, text in enumerate(TEXTS.values())}))
     space.deploy(*objects, how="kubectl apply -f")
     assert space.audit().status == "in-sync"
     space.write("app.json", (space.folder / "app.json").read_text().replace(HUSH, "Hush8y52r"))
     audit = space.audit()
     assert len(audit.drift) == len(objects) - 1 + len(TEXTS)
-    assert row(audit, "data.file-0")["declared"] == "db:\n  password: (secret, changed)\nport: 80\n"
+    assert row(audit, "data.file0")["declared"] == "db:\n  password: (secret, changed)\nport: 80\n"
     assert_hidden(space, audit, HUSH, "Hush8y52r")
 
 

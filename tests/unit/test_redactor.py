@@ -2,7 +2,7 @@
 
 from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import LAST_APPLIED
-from kdrift_nb.model.markers import is_digest
+from kdrift_nb.model.markers import is_digest, shown
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import Outcome, Refusal
 from kdrift_nb.redaction.digests import Digester
@@ -127,3 +127,19 @@ def test_a_secret_in_a_crds_default_is_hidden():
     found = Redactor(Digester(None), Finder([HUSH]), Finder()).redact_schemas(schemas)
     hidden, other = found.definitions["crd.x"]["properties"]["a"]["enum"]
     assert (is_digest(hidden), other) == (True, "other")
+
+
+def test_only_the_password_of_a_text_is_hidden_also_in_an_annotation():
+    text = "host: db\npassword: hunter22\n"
+    body = merged(config_map(a=text), {"metadata": {"annotations": {"note": text}}})
+    live = redacted(record_of(body, body)).live
+    assert (
+        shown(live["data"]["a"]) == shown(live["metadata"]["annotations"]["note"]) == "host: db\npassword: (secret)\n"
+    )
+
+
+def test_a_crds_default_password_is_hidden_and_its_description_stays():
+    field = {"type": "string", "default": "hunter22", "description": "As in password: example1"}
+    schemas = Schemas({}, {"crd.x": {"properties": {"password": field}}})
+    found = Redactor(Digester(None), Finder(), Finder()).redact_schemas(schemas).definitions["crd.x"]["properties"]
+    assert [key for key, value in found["password"].items() if is_digest(value)] == ["default"]

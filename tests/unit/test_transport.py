@@ -16,6 +16,7 @@ from kdrift_nb.cluster.transport import Transport
 def test_the_transport_has_no_way_to_write():
     public = {name for name in vars(Transport) if not name.startswith("_")}
     assert public == {
+        "secrets",
         "get",
         "version",
         "require_ready",
