@@ -79,9 +79,10 @@ def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
     values: set[Any] = set()
     if ENCRYPTED.encode() in line:
         values.update(value for field in fields_of(sides, node, ()) for value in encrypted_in(field))
-    if not record.ref.gvk.is_secret and recognize.may_be_in(line):
+    if recognize.may_be_in(line):
         distinct = [side for position, side in enumerate(sides) if side not in sides[:position]]
-        values.update(part for found in recognize.secrets_in_objects(distinct).values() for part in found.parts)
+        for found in recognize.secrets_in_objects(distinct).values():
+            values.update(found.parts[: recognize.MOST_PARTS])
     return values
 
 

@@ -12,9 +12,7 @@ from kdrift_nb.model.paths import Element, is_list_key
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.fields import Field
 from kdrift_nb.redaction.finder import SHORT, Finder, Span, occurrences
-from kdrift_nb.redaction.recognize import Found, joined
-
-_MOST_PARTS = 500  # A text with more is a list of secrets, and each further part makes the search slower.
+from kdrift_nb.redaction.recognize import MOST_PARTS, Found, joined
 
 
 def partly_hidden(
@@ -25,14 +23,14 @@ def partly_hidden(
         return None
     own_spans = {found.text: found.spans for found in recognized}
     parts = {part for found in recognized for part in found.parts}
-    if sum(map(len, own_spans.values())) > _MOST_PARTS or any(found.parts == [found.text] for found in recognized):
+    if sum(map(len, own_spans.values())) > MOST_PARTS or any(found.parts == [found.text] for found in recognized):
         return None
     hidden, has_known_part = {}, False
     for text in set(field.values):
         spans = joined([*own_spans.get(text, ()), *_repeats(parts, text)])
         known = [finder.spans_in(text, parts) for finder in finders]
         all_spans = joined([*spans, *(span for found in known for span in found or ())])
-        if None in known or len(all_spans) > _MOST_PARTS:
+        if None in known or len(all_spans) > MOST_PARTS:
             return None
         has_known_part |= all_spans != spans
         hidden[text] = digester.with_parts_digested(text, all_spans)

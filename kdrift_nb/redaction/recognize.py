@@ -12,6 +12,8 @@ from kdrift_nb.redaction import config_text, names, shapes
 from kdrift_nb.redaction.finder import Span
 from kdrift_nb.redaction.names import Secrecy
 
+# A text with more secrets is hidden as a whole, and only so many are looked for elsewhere. Each slows that search.
+MOST_PARTS = 500
 _MOST_QUOTINGS = 4  # Of JSON inside JSON.
 _STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?')
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")

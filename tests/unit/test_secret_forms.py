@@ -194,3 +194,8 @@ def test_two_snapshots_that_hide_different_parts_of_one_text_agree():
 def test_a_credential_of_the_audit_is_hidden(credential, repeated):
     snapshot = collected(config_map(note=f"it is {repeated}"), credentials=[credential, None])
     assert repeated.encode() not in snapshot.contents.lines[0]
+
+
+def test_a_long_list_of_secrets_is_hidden_as_a_whole():
+    text = "".join(f"password: a{number:020}\n" for number in range(recognize.MOST_PARTS + 1))
+    assert drift(of_texts(text, f"{text}a: 1\n").audit(), "live") == {"data.file": "(secret)"}
