@@ -157,7 +157,8 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
             schemas = schemas.joined(fetch_schemas(transport, served, schema)[0])
             by_key |= observed_by(Observer(cluster, schemas, {}, {}, options.compare, reuse, places), dropped)
         observed = [by_key[key] for key in sorted(by_key)]
-        contents = redacted_contents(observed, plan, schemas, patterns, digester)
+        credentials = [*transport.secrets(), options.digest_key]
+        contents = redacted_contents(observed, plan, schemas, patterns, digester, credentials)
         contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
         return Snapshot(chosen.name, cluster.version, taken_at, contents)
 
