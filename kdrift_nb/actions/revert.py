@@ -52,6 +52,7 @@ revert() {
 """
 _SECRET = "It holds a secret, which the audit does not keep. Deploy the source again, or fix it by hand."
 _ACCEPTED = "That would also undo a value that the rules accept. Accept this too, or take the rule out."
+_REFRESHED = "A refresh has copied this edit into the Terraform state. Audit a plan, which has the declared value."
 _FROM_SOURCE = "The source has changed, and the cluster has not. Deploy the source, or undo the change there."
 
 
@@ -86,7 +87,9 @@ def _block(chosen: Chosen) -> _Block:
     skipped: dict[str, list[Finding]] = defaultdict(list)
     edits = []
     accepted = _paths_to_accepted_values(chosen.verdict.findings)
-    for edit in edits_for(comparison, chosen.findings):
+    if refreshed := [finding for finding in chosen.findings if finding.is_refreshed_edit]:
+        skipped[_REFRESHED] = refreshed
+    for edit in edits_for(comparison, [finding for finding in chosen.findings if not finding.is_refreshed_edit]):
         if reason := _reason_to_skip(edit, accepted):
             skipped[reason].extend(edit.findings)
         else:
