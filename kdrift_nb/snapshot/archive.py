@@ -27,7 +27,7 @@ from kdrift_nb.snapshot import codec, format_1, inventory_codec
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents, Receipt
 from kdrift_nb.snapshot.snapshot import Snapshot
 
-FORMAT = 4
+FORMAT = 5
 Stage = Literal["deployed", "hotfixed", "drifted", "terraform", "inventory"]
 DEMO_LOG = Path(__file__).parent / "demo" / "audit.log.gz"  # The sandbox's, up to the stage "inventory".
 _HEADER = "snapshot.json"

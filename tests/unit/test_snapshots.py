@@ -122,8 +122,12 @@ def test_a_long_text_is_kept_once_and_comes_back_on_every_side(tmp_path):
     assert list(contents.records()) == [record]
 
 
-def test_the_inventory_of_format_3_gives_its_claims():
-    assert kd.load(KEPT / "3.kdrift").audit().inventory.to_csv() == (KEPT / "3.inventory.csv").read_text()
+@pytest.mark.parametrize("version", [3, 5])
+def test_a_stored_inventory_gives_its_claims(version):
+    assert (
+        kd.load(KEPT / f"{version}.kdrift").audit().inventory.to_csv()
+        == (KEPT / f"{version}.inventory.csv").read_text()
+    )
 
 
 def test_a_saved_snapshot_keeps_its_context_version_and_time(demo, tmp_path):
