@@ -134,7 +134,7 @@ def everything_shown(audit, folder):
 
 
 def outputs_of(audit, folder):
-    """The texts of each public output, by its name. test_outputs.py fails if an output is not here."""
+    """The texts of each public output, by its name. test_everything_shown.py fails if an output is not here."""
     folder = Path(tempfile.mkdtemp(prefix=".shown-", dir=folder))
     snapshot, saved, rules = audit.snapshot, folder / "shown.kdrift", audit.suggest_rules(pin=True)
     snapshot.save(saved)

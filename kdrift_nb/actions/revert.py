@@ -13,7 +13,7 @@ from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.markers import UNKNOWN, holds_secret
 from kdrift_nb.model.paths import Element, Path
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Action, Ignored, Origin, Status
 from kdrift_nb.render.safe import bash_word, comment
@@ -52,6 +52,7 @@ revert() {
 """
 _SECRET = "It holds a secret, which the audit does not keep. Deploy the source again, or fix it by hand."
 _ACCEPTED = "That would also undo a value that the rules accept. Accept this too, or take the rule out."
+_FAILED = "It has failed. Mend the cause, and let its controller try again."
 _REFRESHED = "A refresh has copied this edit into the Terraform state. Audit a plan, which has the declared value."
 _FROM_SOURCE = "The source has changed, and the cluster has not. Deploy the source, or undo the change there."
 
@@ -87,9 +88,15 @@ def _block(chosen: Chosen) -> _Block:
     skipped: dict[str, list[Finding]] = defaultdict(list)
     edits = []
     accepted = _paths_to_accepted_values(chosen.verdict.findings)
-    if refreshed := [finding for finding in chosen.findings if finding.is_refreshed_edit]:
-        skipped[_REFRESHED] = refreshed
-    for edit in edits_for(comparison, [finding for finding in chosen.findings if not finding.is_refreshed_edit]):
+    patchable = []
+    for finding in chosen.findings:
+        if finding.is_refreshed_edit:
+            skipped[_REFRESHED].append(finding)
+        elif chosen.record.failure and not finding.leaf.trail.path:
+            skipped[_FAILED].append(finding)
+        else:
+            patchable.append(finding)
+    for edit in edits_for(comparison, patchable):
         if reason := _reason_to_skip(edit, accepted):
             skipped[reason].extend(edit.findings)
         else:
@@ -103,6 +110,10 @@ def _block(chosen: Chosen) -> _Block:
 
 def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
     """What to do about a resource that no patch can fix."""
+    if record.failure and verdict.comparison is None:
+        return _FAILED
+    if record.intent is Intent.ALTERED:
+        return f"Somebody else deployed it. Deploy it again from {record.location}."
     if verdict.status is Status.MISSING:
         return f"It is missing. Deploy it again from {record.location}."
     if verdict.status is Status.UNMANAGED:

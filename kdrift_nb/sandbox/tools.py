@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import locked, make_folder
 
 _KUBERNETES = "1.34.*"
 PACKAGES = {
@@ -40,10 +41,13 @@ def fetch(*specs: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kdrift-nb"
     prefix = cache / "+".join(spec.replace(" ", "-").removesuffix(".*") for spec in specs)
     marker = prefix / ".complete"
-    if not marker.exists():
-        print(f"Fetching {', '.join(specs)} from conda-forge, once ...", file=sys.stderr, flush=True)
-        asyncio.run(_install(specs, prefix, cache))
-        marker.touch()
+    if marker.exists():
+        return prefix
+    with locked(make_folder(cache)):
+        if not marker.exists():  # Another process may have fetched them while this one waited.
+            print(f"Fetching {', '.join(specs)} from conda-forge, once ...", file=sys.stderr, flush=True)
+            asyncio.run(_install(specs, prefix, cache))
+            marker.touch()
     return prefix
 
 

@@ -36,6 +36,12 @@ def test_the_state_of_an_argo_cd_application(argo, status, why, words):
     assert words in said(audit)
 
 
+def test_a_failed_application_gets_advice_and_no_patch(argo):
+    argo.deploy(RED, status=FAILED)
+    script = argo.audit().revert_script()
+    assert ("It has failed" in script, "kubectl" in script) == (True, False)
+
+
 def test_an_application_that_is_not_reconciled_is_a_warning(space, argo):
     argo.deploy(RED)
     space.sh(f"kubectl annotate application/app {ARGO}/skip-reconcile=true")

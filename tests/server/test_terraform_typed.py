@@ -116,6 +116,7 @@ def test_an_update_removes_what_the_provider_cannot_read_from_a_spec_that_it_sen
 
 def test_a_hand_edit_that_a_refresh_copied_into_the_state_is_drift(whole):
     assert drift(whole.refreshed, "change", "origin")["data.mode"] == ("changed", "cluster")
+    assert "No command for data.mode: A refresh has copied" in whole.refreshed.revert_script()
     messages = {row["resource"]: row["message"] for row in warned(whole.refreshed, "not-compared")}
     assert "plan" in messages[f"configmap/{whole.space.name}/edited"]
 

@@ -75,6 +75,7 @@ def test_each_path_is_compared_with_the_value():
         ("hunter2", HIDDEN, "needs this secret's digest"),
         (f"(secret:{'0' * 32})", HIDDEN, "another digest_key"),
     ],
+    ids=["another value", "a switch", "a secret in clear", "another key"],
 )
 def test_why_says_that_an_entry_pins_something_else(value, live, words):
     assert words in row(under(edited(a=live), paths="data.a", value=value), "data.a")["why"]
@@ -145,7 +146,7 @@ def test_an_accepted_orphan_accepts_nothing_once_it_is_declared_again():
     assert (status_after(orphan, orphan), status_after(orphan, edited(c="new"))) == ("in-sync", "drifted")
 
 
-@pytest.mark.parametrize("live", ["", "5", "(secret)", f"(secret:{'0' * 32})", HIDDEN, None])
+@pytest.mark.parametrize("live", ["", "5", "(secret)", f"(secret:{'0' * 32})", pytest.param(HIDDEN, id="hidden"), None])
 def test_a_suggested_entry_accepts_its_row(live):
     assert status_after(edited(a=live), edited(a=live)) == "in-sync"
 
