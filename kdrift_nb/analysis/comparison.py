@@ -5,10 +5,12 @@ from typing import NamedTuple
 from kdrift_nb.analysis.classify import classify
 from kdrift_nb.analysis.defaults import is_in_doubt, is_known_default
 from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.analysis.walk import leaves
-from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.paths import Path, Trail
 from kdrift_nb.model.records import Record
+from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.model import Node
 
@@ -45,7 +47,25 @@ def compare(subject: Subject) -> Comparison:
     found = leaves(sides, subject.node, management.managers, subject.root)
     if record.deploy.part_managers:  # The rest of the object is somebody else's.
         found = [leaf for leaf in found if leaf.declared is not None or leaf.previous is not None]
-    return Comparison(subject, [classify(subject, leaf) for leaf in found])
+    findings = [classify(subject, leaf) for leaf in found]
+    return Comparison(subject, _without_bystanders(subject, findings) if subject.is_refreshed else findings)
+
+
+def _without_bystanders(subject: Subject, findings: list[Finding]) -> list[Finding]:
+    """Whoever edits one field of an atomic list or map holds all of it. Its other fields show no edit of their own."""
+    in_wholes = [finding for finding in findings if finding.is_drift and finding.leaf.is_owned_whole]
+    edited = {_whole_above(subject, one.leaf.trail.path) for one in in_wholes if not one.is_refreshed_edit}
+    return [
+        Finding(finding.leaf, Change.SAME, finding.manager)
+        if finding.is_refreshed_edit and _whole_above(subject, finding.leaf.trail.path) in edited
+        else finding
+        for finding in findings
+    ]
+
+
+def _whole_above(subject: Subject, path: Path) -> Path:
+    depths = (depth for depth, node in enumerate(nodes_along(subject.node, path), 1) if node.atomic)
+    return path[: next(depths, len(path))]
 
 
 def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> Comparison:

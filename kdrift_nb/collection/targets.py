@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.forms import as_declared, comparable
 from kdrift_nb.collection.parts import with_parts_joined
-from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
@@ -120,7 +119,7 @@ def _chosen(rivals: list[Target]) -> Target:
         return rivals[0]
     winner = max(reversed(rivals), key=_rank)
     if winner.record.location.kind is SourceKind.RELEASE:  # A HelmRelease's preview knows more than its record.
-        winner = next((one for one in rivals if _is_dropped_by_a_helm_release(one)), winner)
+        winner = next((one for one in rivals if _is_dropped_by_its_application(one.record, winner.record)), winner)
     deleting = [target for target in rivals if _is_planned(target, Planned.DELETE)]
     creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT)]
     if deleting and creating:
@@ -131,9 +130,8 @@ def _chosen(rivals: list[Target]) -> Target:
     return winner._replace(sensitive=tuple(path for target in rivals for path in target.sensitive))
 
 
-def _is_dropped_by_a_helm_release(target: Target) -> bool:
-    record = target.record
-    is_dropped = record.intent is Intent.DROPPED and record.deploy.tool == Helm.tool
+def _is_dropped_by_its_application(record: Record, of_release: Record) -> bool:
+    is_dropped = record.intent is Intent.DROPPED and record.deploy.tool == of_release.deploy.tool
     return is_dropped and record.location.kind is SourceKind.APPLICATION
 
 

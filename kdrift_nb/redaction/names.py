@@ -210,7 +210,8 @@ def is_secret(said: Secrecy, value: str) -> bool:
 
 def is_words(text: str) -> bool:
     """Whether it reads as a name or a sentence, as `tls.crt` and `db-admin` do and `hunter22` does not."""
-    return all(_WORDS.fullmatch(part) for part in _BETWEEN_WORDS.split(text) if part)
+    parts = filter(None, _BETWEEN_WORDS.split(text))
+    return all(_WORDS.fullmatch(part) or (part.isalpha() and not part.isascii()) for part in parts)
 
 
 def is_reference(value: str) -> bool:

@@ -136,13 +136,15 @@ def test_a_jq_path_that_is_not_understood_hides_nothing_and_says_so(space, argo)
     assert ".replicas > 1" in warned(audit, "untranslated-ignore")[0]["message"]
 
 
-@pytest.mark.parametrize(("options", "action"), [([], "replace"), (["RespectIgnoreDifferences=true"], "none")])
-def test_a_sync_sends_an_ignored_field_unless_it_respects_the_setting(space, argo, options, action):
+@pytest.mark.parametrize(
+    ("options", "verdict"), [([], ("drifted", "replace")), (["RespectIgnoreDifferences=true"], ("in-sync", "none"))]
+)
+def test_a_sync_sends_an_ignored_field_unless_it_respects_the_setting(space, argo, options, verdict):
     ignore = {"ignoreDifferences": [{"kind": "ConfigMap", "jsonPointers": ["/data/colour"]}]}
     argo.deploy(SETTINGS | {"immutable": True}, options=options, **ignore)
     argo.push(config_map(colour="blue") | {"immutable": True})
     audit = argo.audit(revision="HEAD")
-    assert verdicts(audit) == {"it": ("in-sync", action)}
+    assert verdicts(audit) == {"it": verdict}
     assert audit.warnings.empty
 
 

@@ -64,4 +64,4 @@ def test_replacements_list_deletions(space):
     space.chart("chart", [config_map("kept")])
     audit = kd.collect(kd.helm("app", chart="./chart")).audit()
     text = audit.explore("replacements")._built["replacements"].widget.html
-    assert f"delete <code><b>configmap/{space.name}/dropped" in text
+    assert f"configmap/{space.name}/dropped</b></code>: applying deletes it" in text

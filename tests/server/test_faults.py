@@ -214,6 +214,7 @@ def test_an_interrupt_stops_the_threads(shop, proxy, fault):
 
     proxy.inject("^PATCH .*/c3", after(interrupt, fault), times=1)
     proxy.inject("^PATCH", fault)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
     with pytest.raises(KeyboardInterrupt):
         shop.audit()
     workers = [thread for thread in threading.enumerate() if thread.name.startswith("kdrift")]

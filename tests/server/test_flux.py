@@ -70,7 +70,7 @@ def test_a_preview_has_the_changes_that_flux_diff_shows(space, flux):
         ("ssa=Override", "kubectl-set", ("drifted", "update")),
         ("ssa=merge", "kubectl-set", ("drifted", "none")),
         ("ssa=Override", "k9s", ("drifted", "none")),
-        ("ssa=Override", "tracing-agent", ("in-sync", "none")),
+        ("ssa=Override", "tracing-injector", ("in-sync", "none")),
     ],
 )
 def test_flux_removes_only_what_kubectl_added(space, flux, switch, manager, verdict):

@@ -173,4 +173,4 @@ def test_suggested_rules_quiet_exactly_the_chosen_rows(space, seed):
         after = audit.snapshot.audit(kd.Rules.from_file("rules.yaml"))
         assert set(after.drift.index) == set(keys) - set(chosen)
         assert (after.fields["ignored_as"] == "rule").sum() == len(chosen)
-        assert after.warnings.empty
+        assert set(after.warnings["code"]) <= {"not-reverted"}

@@ -38,4 +38,6 @@ def record_of(declared, live, *managers, last_applied=None, **more):
 
 def snapshot_of(*records, **contents):
     lines = tuple(encode(record) for record in sorted(records, key=lambda record: str(record.ref)))
-    return dataclasses.replace(_demo(), contents=dataclasses.replace(_demo().contents, lines=lines, **contents))
+    return dataclasses.replace(
+        _demo(), contents=dataclasses.replace(_demo().contents, **{"lines": lines, "receipts": {}} | contents)
+    )

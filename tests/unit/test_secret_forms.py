@@ -25,10 +25,10 @@ KEY, OTHER_KEY = Digester("one"), Digester("other")
 KNOWN = "a-value-of-a-secret-0123"
 
 
-def collected(declared, live=None, digester=KEY, known=(), credentials=()):
+def collected(declared, live=None, digester=KEY, known=(), credentials=(), time="2026-01-01T00:00:00Z"):
     """What collection makes of one object. `known` are the values of Secrets."""
     declared, live = (merged(body, {"metadata": {"namespace": "shop"}}) for body in (declared, live or declared))
-    record = record_of(declared, live, owning("kubectl-edit", ("data", "file")))
+    record = record_of(declared, live, owning("kubectl-edit", ("data", "file"), time=time))
     plan = Plan([], [], [], Finder(known))
     observed = Unredacted.of(Observed(record), Target(record), SCHEMAS, (), plan.found_secrets)
     contents = redacted_contents([observed], plan, SCHEMAS, (), digester, credentials)
@@ -154,7 +154,10 @@ def test_the_revert_script_leaves_a_partly_hidden_text_alone():
 def test_a_rule_pins_the_hidden_part_too():
     rules = of_texts(settings(), settings("other")).audit().suggest_rules()
     lives = (settings("other"), settings("other", "new-5678"))
-    assert [of_texts(settings(), live).audit(rules).status for live in lives] == ["in-sync", "drifted"]
+    assert [of_texts(settings(), live, time="2026-02-02T00:00:00Z").audit(rules).status for live in lives] == [
+        "in-sync",
+        "drifted",
+    ]
 
 
 def test_a_saved_snapshot_reads_the_same(tmp_path):
