@@ -120,7 +120,7 @@ class _Claimant:
     def _deployment(self, item: Item, maker: str | None) -> str | None:
         if item.revision:
             return None
-        claims = (deployer.claim_to(item, maker, self._releases) for deployer in DEPLOYERS if deployer.title)
+        claims = (deployer.claim_to(item, maker, self._releases) for deployer in DEPLOYERS)
         return next(filter(None, claims), None)
 
     def _owner(self, item: Item) -> str | None:

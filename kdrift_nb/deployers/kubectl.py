@@ -1,11 +1,13 @@
 """kubectl apply, on the client or on the server, and kubectl create."""
 
 from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.model.inventory import Item, Releases
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.values import Json, go_escaped, to_json
 
 CREATE_MANAGER = "kubectl-create"
 CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
+_APPLY_SET_MANAGER = "kubectl-applyset"
 APPLY_SET_LABEL = "applyset.kubernetes.io/part-of"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
@@ -15,6 +17,10 @@ class Kubectl(Deployer):
     manager_pattern = f"kubectl|{CLIENT_SIDE_MANAGER}|{CREATE_MANAGER}"
     mark_labels = (APPLY_SET_LABEL,)
     mark_annotations = (LAST_APPLIED, "kubernetes.io/change-cause")
+
+    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+        """kubectl itself makes the Secret that is an ApplySet's parent, so no file declares that Secret."""
+        return "ApplySet" if maker == _APPLY_SET_MANAGER else None
 
     def why_deletions_are_unseen(self) -> str:
         return (

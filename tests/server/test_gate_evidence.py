@@ -155,6 +155,13 @@ def test_a_member_of_an_apply_set_that_the_files_drop_is_deleted(space, capsys):
     assert space.sh(APPLY_SET).count("pruned") == 2
 
 
+def test_the_parent_of_an_apply_set_is_no_stray(space):
+    space.declare(config_map(a="1"))
+    space.sh(APPLY_SET)
+    audit = kd.collect(kd.manifests("app.json"), kd.inventory()).audit()
+    assert (audit.status, audit.inventory.loc[f"secret/{space.name}/shop", "claimed_by"]) == ("in-sync", "ApplySet")
+
+
 def test_deletions_cannot_be_decided_where_an_apply_set_cannot_be_listed(space, capsys):
     space.declare(config_map(a="1"), CLAIM)
     space.sh(APPLY_SET)
