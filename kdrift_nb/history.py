@@ -12,7 +12,7 @@ from kdrift_nb.model.vocabulary import State, Status
 from kdrift_nb.render import html
 from kdrift_nb.render.charts import TimelinePoint
 from kdrift_nb.results import frames
-from kdrift_nb.results.changes import Key, Side, changes_between, changes_of
+from kdrift_nb.results.changes import Key, Sighting, changes_between, changes_of
 
 _TIMELINE = {"first_seen": frames.TIME, "last_seen": frames.TIME, "sightings": "int64", "state": frames.closed(State)}
 
@@ -49,7 +49,7 @@ def timeline(audits: Iterable[Audit]) -> pd.DataFrame:
     if isinstance(audits, Audit):
         audits = [audits]
     results = sorted(map(result_of, audits), key=lambda result: result.taken_at)
-    sides = [Side(result, results if result is results[-1] else ()) for result in results]
+    sides = [Sighting(result, results if result is results[-1] else ()) for result in results]
     if not sides:
         raise KdriftError("timeline() needs at least one audit.")
     sightings: dict[Key, list[str]] = defaultdict(list)
@@ -68,7 +68,7 @@ def timeline(audits: Iterable[Audit]) -> pd.DataFrame:
     return frame
 
 
-def _latest_states(sides: list[Side], keys: Iterable[Key]) -> dict[Key, State]:
+def _latest_states(sides: list[Sighting], keys: Iterable[Key]) -> dict[Key, State]:
     """The state of each drift in the newest audit, against the audit before it."""
     newest = sides[-1]
     if len(sides) == 1:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kdrift_nb.analysis.bookkeeping import is_mark_in_effect
-from kdrift_nb.analysis.comparison import Comparison
+from kdrift_nb.analysis.comparison import FieldFindings
 from kdrift_nb.analysis.edits import Edit, edits_for
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.json_patch import patched
@@ -67,7 +67,7 @@ def _removal(path: Path) -> Edit:
     return Edit(path, None)
 
 
-def _compared_body(comparison: Comparison, side: str) -> Any:
+def _compared_body(comparison: FieldFindings, side: str) -> Any:
     record = comparison.subject.record
     removals = []
     written = []
@@ -88,7 +88,7 @@ def _compared_body(comparison: Comparison, side: str) -> Any:
     return _masked(_with_removals(comparison, applied, removals), live)
 
 
-def _with_removals(comparison: Comparison, body: Json, removals: list[Edit]) -> Any:
+def _with_removals(comparison: FieldFindings, body: Json, removals: list[Edit]) -> Any:
     parents = {edit.path[:length] for edit in removals for length in range(len(edit.path))}
     return _without_emptied_maps(patched(comparison.subject, body, removals), (), parents)
 

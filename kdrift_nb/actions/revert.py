@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
-from kdrift_nb.analysis.comparison import Comparison
+from kdrift_nb.analysis.comparison import FieldFindings
 from kdrift_nb.analysis.edits import Edit, edits_for
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.json_patch import json_patch
@@ -57,7 +57,7 @@ _REFRESHED = "A refresh has copied this edit into the Terraform state. Audit a p
 _FROM_SOURCE = "The source has changed, and the cluster has not. Deploy the source, or undo the change there."
 
 
-class _Block(NamedTuple):
+class _ScriptPart(NamedTuple):
     """One resource's part of the script."""
 
     comments: list[str]
@@ -79,12 +79,12 @@ def revert_script(result: Result, rows: Rows) -> str:
     return f"{_HEADER}{_START}\ncontext={bash_word(result.context)}\n{_FUNCTION}\n{body}\n\n{_END}\n"
 
 
-def _block(chosen: Chosen) -> _Block:
+def _block(chosen: Chosen) -> _ScriptPart:
     comments = [str(chosen.record.ref)]
     comparison = chosen.verdict.comparison
     advice = _whole_resource_advice(chosen.record, chosen.verdict)
     if advice or comparison is None:
-        return _Block([*comments, f"  {advice}"])
+        return _ScriptPart([*comments, f"  {advice}"])
     skipped: dict[str, list[Finding]] = defaultdict(list)
     edits = []
     accepted = _paths_to_accepted_values(chosen.verdict.findings)
@@ -105,7 +105,7 @@ def _block(chosen: Chosen) -> _Block:
         comments.extend(f"  No command for {finding.leaf.trail.text}: {reason}" for finding in findings)
     for edit in edits:
         comments.extend(f"  {finding.leaf.trail.text}" for finding in edit.findings)
-    return _Block(comments, _command(comparison, edits))
+    return _ScriptPart(comments, _command(comparison, edits))
 
 
 def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
@@ -149,7 +149,7 @@ def _is_secret(finding: Finding) -> bool:
     return in_secret_element or holds_secret([leaf.declared, leaf.live])
 
 
-def _command(comparison: Comparison, edits: list[Edit]) -> str | None:
+def _command(comparison: FieldFindings, edits: list[Edit]) -> str | None:
     """A call of the script's `revert` function."""
     operations = json_patch(comparison.subject, edits, guarded=True)
     if not operations:

@@ -19,7 +19,7 @@ from kdrift_nb.rules.entry import parse_expiry
 from kdrift_nb.rules.ruleset import Rules
 
 
-class _Conditions(NamedTuple):
+class _EntryTerms(NamedTuple):
     """What an entry asks of a finding beside its path, by the entry's keys. Findings that agree share an entry."""
 
     managers: str | None
@@ -58,10 +58,10 @@ def _is_pinned_by_default(chosen: Chosen, finding: Finding) -> bool:
     return comparison.subject.role_of(finding.manager) not in (Role.CONTROLLER, Role.UNKNOWN)
 
 
-def _conditions(finding: Finding, value: str | None, *, is_pinned: bool) -> _Conditions:
+def _conditions(finding: Finding, value: str | None, *, is_pinned: bool) -> _EntryTerms:
     manager = _escape_glob(finding.manager.name) if finding.manager else None
     has_no_value = finding.leaf.live is None  # An absent field, or the row of a whole object.
-    return _Conditions(manager, value, finding.change if is_pinned and has_no_value else None)
+    return _EntryTerms(manager, value, finding.change if is_pinned and has_no_value else None)
 
 
 def _escape_glob(text: str) -> str:

@@ -12,7 +12,7 @@ from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
 
 # The entries that reach a place in the object, each with its fieldsV1 subtree there.
-Claims = list[tuple[Manager, Json]]
+Owners = list[tuple[Manager, Json]]
 
 
 @lru_cache(maxsize=8192)
@@ -24,8 +24,8 @@ def _claimed_element(text: str, node: Node) -> Element | None:
         return None
 
 
-def claims_by_element(claims: Claims, node: Node) -> dict[Element | None, Claims]:
-    found: dict[Element | None, Claims] = {}
+def claims_by_element(claims: Owners, node: Node) -> dict[Element | None, Owners]:
+    found: dict[Element | None, Owners] = {}
     for manager, tree in claims:
         for text, subtree in tree.items():
             if text != ".":

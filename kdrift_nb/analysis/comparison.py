@@ -17,7 +17,7 @@ from kdrift_nb.schema.model import Node
 _NO_RULES = Rules()
 
 
-class Comparison(NamedTuple):
+class FieldFindings(NamedTuple):
     subject: Subject
     findings: list[Finding]
 
@@ -41,14 +41,14 @@ class Comparison(NamedTuple):
         ]
 
 
-def compare(subject: Subject) -> Comparison:
+def compare(subject: Subject) -> FieldFindings:
     record, management = subject.record, subject.management
     sides = (subject.declared, record.dry_run, record.live, management.previous)
     found = leaves(sides, subject.node, management.managers, subject.root)
     if record.deploy.part_managers:  # The rest of the object is somebody else's.
         found = [leaf for leaf in found if leaf.declared is not None or leaf.previous is not None]
     findings = [classify(subject, leaf) for leaf in found]
-    return Comparison(subject, _without_bystanders(subject, findings) if subject.is_refreshed else findings)
+    return FieldFindings(subject, _without_bystanders(subject, findings) if subject.is_refreshed else findings)
 
 
 def _without_bystanders(subject: Subject, findings: list[Finding]) -> list[Finding]:
@@ -68,6 +68,6 @@ def _whole_above(subject: Subject, path: Path) -> Path:
     return path[: next(depths, len(path))]
 
 
-def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> Comparison:
+def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> FieldFindings:
     """What an apply would write. Collection asks this, and the user's rules have no say in it."""
     return compare(Subject(record, node, _NO_RULES, Trail(), doubt_defaults=doubt_defaults))

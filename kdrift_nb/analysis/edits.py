@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from kdrift_nb.analysis.comparison import Comparison
+from kdrift_nb.analysis.comparison import FieldFindings
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side
@@ -22,7 +22,7 @@ class Edit(NamedTuple):
     findings: Sequence[Finding] = ()
 
 
-def edits_for(comparison: Comparison, chosen: Iterable[Finding]) -> list[Edit]:
+def edits_for(comparison: FieldFindings, chosen: Iterable[Finding]) -> list[Edit]:
     """Each edit is the least that can stand alone: a whole missing element, but one key of a missing map."""
     chosen = list(chosen)
     occupied = _parents_of_other_differences(comparison, chosen)
@@ -36,7 +36,7 @@ def edits_for(comparison: Comparison, chosen: Iterable[Finding]) -> list[Edit]:
     return [Edit(path, values[path], findings[path]) for path in outermost]
 
 
-def _parents_of_other_differences(comparison: Comparison, chosen: list[Finding]) -> set[Path]:
+def _parents_of_other_differences(comparison: FieldFindings, chosen: list[Finding]) -> set[Path]:
     """An undeclared subtree is removed whole, unless a live difference that was not chosen is in it."""
     chosen_ids = set(map(id, chosen))
     parents: set[Path] = set()

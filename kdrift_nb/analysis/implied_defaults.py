@@ -14,7 +14,7 @@ from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.schema.model import OPAQUE, Node
 
 
-class _Context(NamedTuple):
+class _Surroundings(NamedTuple):
     parent: Json  # The declared struct that the field would be in.
     root: Json  # The declared object.
 
@@ -28,7 +28,7 @@ def _pull_policy(image: Any) -> str:
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 
-def _template_labels(context: _Context) -> Any:
+def _template_labels(context: _Surroundings) -> Any:
     """An object that declares no labels gets those of its Pods."""
     is_root_metadata = context.parent is context.root.get("metadata")
     if is_root_metadata and context.is_kind("Job", "ReplicationController") and not context.parent.get("labels"):
@@ -36,11 +36,11 @@ def _template_labels(context: _Context) -> Any:
     return None
 
 
-def _when(condition: Callable[[_Context], object], value: Any) -> Callable[[_Context], Any]:
+def _when(condition: Callable[[_Surroundings], object], value: Any) -> Callable[[_Surroundings], Any]:
     return lambda context: value if condition(context) else None
 
 
-def _is_exposed(context: _Context) -> bool:
+def _is_exposed(context: _Surroundings) -> bool:
     return context.parent.get("type") in ("NodePort", "LoadBalancer") or bool(context.parent.get("externalIPs"))
 
 
@@ -52,7 +52,7 @@ _SCALE_UP = {
         {"type": "Percent", "value": 100, "periodSeconds": 15},
     ],
 }
-_BY_FIELD: dict[str, Callable[[_Context], Any]] = {
+_BY_FIELD: dict[str, Callable[[_Surroundings], Any]] = {
     # Pods and their templates.
     "imagePullPolicy": lambda context: _pull_policy(context.parent.get("image")),
     "serviceAccount": lambda context: context.parent.get("serviceAccountName"),
@@ -175,6 +175,6 @@ def implied_default(declared: Json, node: Node, path: Path, lookup: Lookup) -> A
         step = path[depth]
         if isinstance(step, str) and step in _BY_FIELD:
             parent = lookup.value_at(declared, node, path[:depth], Side.DECLARED)
-            value = _BY_FIELD[step](_Context(parent if isinstance(parent, dict) else {}, declared))
+            value = _BY_FIELD[step](_Surroundings(parent if isinstance(parent, dict) else {}, declared))
             return lookup.value_at(value, OPAQUE, path[depth + 1 :], Side.LIVE)
     return None

@@ -9,7 +9,7 @@ from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.deployers.people import is_api_server, is_control_plane
 from kdrift_nb.deployers.registry import DEPLOYERS
-from kdrift_nb.model.inventory import Inventory, Item, Releases, Writer
+from kdrift_nb.model.inventory import Inventory, InventoryItem, KnownReleases, ManagerSummary
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import Manager
@@ -30,7 +30,7 @@ _SERVICE, _ACCOUNT = Gvk("", "v1", "Service"), Gvk("", "v1", "ServiceAccount")
 
 
 class Claimed(NamedTuple):
-    item: Item
+    item: InventoryItem
     claim: Claim
     claimed_by: str | None = None
 
@@ -50,11 +50,11 @@ class Claimed(NamedTuple):
         return Record(item.ref, Location(SourceKind.OTHER, ""), Intent.UNMANAGED, live=live, metadata=metadata)
 
 
-def _age(writer: Writer) -> tuple[bool, str, bool]:
+def _age(writer: ManagerSummary) -> tuple[bool, str, bool]:
     return writer.time is None, writer.time or "", is_control_plane(writer.name)
 
 
-def maker_of(item: Item) -> str | None:
+def maker_of(item: InventoryItem) -> str | None:
     """The manager that most likely created the object, which managedFields does not record.
 
     An entry's time is that of its last change, so the oldest entry may be a person's label on an operator's object.
@@ -64,7 +64,7 @@ def maker_of(item: Item) -> str | None:
     return _heaviest(as_old or item.writers)
 
 
-def _heaviest(writers: Iterable[Writer]) -> str | None:
+def _heaviest(writers: Iterable[ManagerSummary]) -> str | None:
     heaviest = min(writers, key=lambda writer: (-writer.weight, _age(writer)), default=None)
     return heaviest.name if heaviest else None
 
@@ -87,7 +87,7 @@ class _Claimant:
             self._deployers.add(management_of(record, schemas.root(record.ref.gvk)).name)
             if key in self._items and (release := self._items[key].marks.get(record.deploy.tool or "")):
                 audited.add(release)
-        self._releases = Releases(frozenset(audited), _installed(inventory), self._fully_listed(inventory))
+        self._releases = KnownReleases(frozenset(audited), _installed(inventory), self._fully_listed(inventory))
         self._stateful_sets = defaultdict(list)
         for item in inventory.items:
             if item.ref.gvk.group_kind == "statefulset.apps":
@@ -103,7 +103,7 @@ class _Claimant:
             )
         )
 
-    def claimed(self, item: Item) -> Claimed:
+    def claimed(self, item: InventoryItem) -> Claimed:
         maker = maker_of(item)
         if declared_in := self._declared.get(str(item.ref)):
             return Claimed(item, Claim.DECLARED, declared_in)
@@ -117,13 +117,13 @@ class _Claimant:
             return Claimed(item, Claim.CONTROLLER, maker)
         return Claimed(item, Claim.NONE)
 
-    def _deployment(self, item: Item, maker: str | None) -> str | None:
+    def _deployment(self, item: InventoryItem, maker: str | None) -> str | None:
         if item.revision:
             return None
         claims = (deployer.claim_to(item, maker, self._releases) for deployer in DEPLOYERS)
         return next(filter(None, claims), None)
 
-    def _owner(self, item: Item) -> str | None:
+    def _owner(self, item: InventoryItem) -> str | None:
         if item.revision:
             return item.revision.release
         if item.owner:  # The garbage collector deletes an object whose owner is gone.
@@ -142,7 +142,7 @@ class _Claimant:
             candidates = sorted(sets, key=lambda one: -len(one.name))
         return next((key for key in map(str, candidates) if key in self._items), None)
 
-    def _is_controller(self, maker: str, item: Item) -> bool:
+    def _is_controller(self, maker: str, item: InventoryItem) -> bool:
         """A manager that deploys this audit's sources, like a known deployer that has no claim, has left it behind."""
         deployer = maker if maker in self._deployers else None
         wrote_status = any(writer.wrote_status for writer in item.writers if writer.name == maker)
@@ -156,7 +156,7 @@ def _installed(inventory: Inventory) -> frozenset[str]:
     return frozenset(release for release, revision in newest.items() if revision.is_installed)
 
 
-def _is_of_the_system(item: Item) -> bool:
+def _is_of_the_system(item: InventoryItem) -> bool:
     ref = item.ref
     if item.is_add_on or ref.name in _SYSTEM_NAMES.get(ref.gvk.group_kind, ()):
         return True

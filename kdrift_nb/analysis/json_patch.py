@@ -31,7 +31,7 @@ def joined(pointer: str, slot: str | int) -> str:
     return f"{pointer}/{str(slot).replace('~', '~0').replace('/', '~1')}"
 
 
-class _Place(NamedTuple):
+class _Container(NamedTuple):
     """A container in the document, with what the source declares there."""
 
     container: Any
@@ -63,7 +63,7 @@ class _Patcher:
             self.make(edit)
 
     def make(self, edit: Edit) -> None:
-        place = _Place(self.document, self.subject.declared, self.subject.node, "")
+        place = _Container(self.document, self.subject.declared, self.subject.node, "")
         for depth, step in enumerate(edit.path, 1):
             if step is Mark.ORDER:
                 self.reorder(place)
@@ -77,11 +77,11 @@ class _Patcher:
                 self.overwrite(place, slot, edit.value)
                 return
             declared = self.lookup.child(place.declared, step, place.node, Side.DECLARED)
-            place = _Place(place.container[slot], declared, place.node.at(step), joined(place.pointer, slot))
+            place = _Container(place.container[slot], declared, place.node.at(step), joined(place.pointer, slot))
             if not isinstance(step, str):
                 self.test_element(place, step)
 
-    def slot(self, place: _Place, step: Step) -> str | int | None:
+    def slot(self, place: _Container, step: Step) -> str | int | None:
         """Where a step of the live object is by now."""
         if isinstance(step, Element) and isinstance(place.container, list):
             return self.position_of(step, place)
@@ -100,19 +100,19 @@ class _Patcher:
     def number_of(self, key: Element | None) -> int:
         return self.numbers.setdefault(key, len(self.numbers))
 
-    def position_of(self, key: Element | None, place: _Place) -> int | None:
+    def position_of(self, key: Element | None, place: _Container) -> int | None:
         try:
             return self.keys_in(place).index(self.number_of(key))
         except ValueError:
             return None
 
-    def keys_in(self, place: _Place) -> list[int]:
+    def keys_in(self, place: _Container) -> list[int]:
         if id(place.container) not in self.keys:
             self.keys[id(place.container)] = [self.number_of(element_of(item, place.node)) for item in place.container]
             self.reached.append(place.container)
         return self.keys[id(place.container)]
 
-    def overwrite(self, place: _Place, slot: str | int, value: Any) -> None:
+    def overwrite(self, place: _Container, slot: str | int, value: Any) -> None:
         pointer = joined(place.pointer, slot)
         self.test(pointer, place.container[slot])
         if value is None:
@@ -124,7 +124,7 @@ class _Patcher:
             self.operations.append({"op": "replace", "path": pointer, "value": clone(value)})
             place.container[slot] = clone(value)
 
-    def add(self, place: _Place, step: Step, value: Any) -> None:
+    def add(self, place: _Container, step: Step, value: Any) -> None:
         if isinstance(place.container, dict):
             pointer = joined(place.pointer, str(step))
             self.test(pointer, None)  # This passes where the key is absent.
@@ -139,7 +139,7 @@ class _Patcher:
             place.container.insert(position, clone(value))
         self.operations.append({"op": "add", "path": pointer, "value": clone(value)})
 
-    def position_for(self, place: _Place, step: Step) -> int:
+    def position_for(self, place: _Container, step: Step) -> int:
         """A keyed element goes after the nearest element that the source declares before it."""
         if isinstance(step, Shifted):
             positions = enumerate(self.positions_in(place.container))
@@ -157,7 +157,7 @@ class _Patcher:
         self.last_added[id(place.container)] = end, position
         return position
 
-    def reorder(self, place: _Place) -> None:
+    def reorder(self, place: _Container) -> None:
         """Puts the declared elements in the source's order. The others keep their positions."""
         items, _, node, pointer = place
         rank = {element_of(item, node): position for position, item in enumerate(place.declared)}
@@ -176,7 +176,7 @@ class _Patcher:
                 items.insert(target, items.pop(current))
         self.keys.pop(id(items), None)
 
-    def test_element(self, element: _Place, step: Step) -> None:
+    def test_element(self, element: _Container, step: Step) -> None:
         """A patch goes by position, so it first tests that the element there is still the same one."""
         if not self.is_first_visit(element.container):
             return

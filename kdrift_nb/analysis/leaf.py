@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from kdrift_nb.analysis.claims import Claims
+from kdrift_nb.analysis.claims import Owners
 from kdrift_nb.model.paths import Trail
 from kdrift_nb.schema.model import Node
 
@@ -27,7 +27,7 @@ class Leaf(NamedTuple):
     live: Any
     previous: Any
     default: Any  # What the server puts here when the source does not.
-    claims: Claims
+    claims: Owners
     above: int
 
     @classmethod

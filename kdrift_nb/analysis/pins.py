@@ -25,7 +25,7 @@ _ALWAYS_TEXT = ("string", "quantity", "byte")  # The server stores nothing but a
 _NO_RULES = Rules()
 
 
-class _Write(NamedTuple):
+class _WriteNames(NamedTuple):
     """Two names for the last write to a field or an object."""
 
     by_time: str | None  # It outlasts the writes of other managers.
@@ -38,14 +38,14 @@ class _Write(NamedTuple):
         return (self.by_time if is_over else None) or self.by_version or self.by_time
 
 
-def _write_of(record: Record, finding: Finding) -> _Write:
+def _write_of(record: Record, finding: Finding) -> _WriteNames:
     metadata, writers = record.metadata, [finding.manager] if finding.manager else []
     identity = metadata.uid
     if record.intent is Intent.UNMANAGED:
         writers = [manager for manager in metadata.managers if not _is_controller(manager, record)]
         identity = dig(record.live, "metadata", "creationTimestamp")
     times = sorted((writer.time or "", writer.name) for writer in writers)
-    return _Write(
+    return _WriteNames(
         by_time=_hash([identity, times])[:16] if times and times[0][0] else None,
         by_version=_hash([metadata.uid, metadata.version, times])[:16] if metadata.version else None,
         newest_time=times[-1][0] if times else "",
@@ -107,7 +107,7 @@ def is_pinned_by(record: Record, finding: Finding, value: str) -> bool:
     return _text_of(leaf) in ((value, to_json(value)) if may_omit_quotes else (value,))
 
 
-def _is_named(write: _Write, name: str | None) -> bool:
+def _is_named(write: _WriteNames, name: str | None) -> bool:
     return name is not None and name in (write.by_time, write.by_version)
 
 

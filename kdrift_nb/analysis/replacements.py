@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kdrift_nb.analysis.catalog import Case, catalog
-from kdrift_nb.analysis.comparison import Comparison
+from kdrift_nb.analysis.comparison import FieldFindings
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side, nodes_along
 from kdrift_nb.analysis.subject import Subject
@@ -27,7 +27,7 @@ def planned_triggers(record: Record) -> list[Trigger]:
     return [Trigger(".", Evidence.PLAN, f"The plan deletes this object and creates it again{reason}.")]
 
 
-def recreation_triggers(comparison: Comparison) -> list[Trigger]:
+def recreation_triggers(comparison: FieldFindings) -> list[Trigger]:
     """A deployer that is told to delete and create does so for any change."""
     if comparison.subject.management.method is not Method.RECREATE:
         return []
@@ -35,7 +35,7 @@ def recreation_triggers(comparison: Comparison) -> list[Trigger]:
     return [Trigger(finding.leaf.trail.text, Evidence.SYNC_OPTION, message) for finding in comparison.writes]
 
 
-def triggers(comparison: Comparison) -> list[Trigger]:
+def triggers(comparison: FieldFindings) -> list[Trigger]:
     """The changes that the server does not make in place."""
     subject = comparison.subject
     refusal = subject.record.refusal
@@ -55,7 +55,7 @@ def triggers(comparison: Comparison) -> list[Trigger]:
     return found
 
 
-def _is_left_alone(comparison: Comparison, path: str) -> bool:
+def _is_left_alone(comparison: FieldFindings, path: str) -> bool:
     """The dry-run has every declared value, also those that the deployer is told not to send."""
     subject = comparison.subject
     if subject.management.deployer.writes_computed_fields(subject.record.deploy):

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kdrift_nb.analysis import notices
-from kdrift_nb.analysis.comparison import Comparison, compare
+from kdrift_nb.analysis.comparison import FieldFindings, compare
 from kdrift_nb.analysis.computed import whole_object_excused, with_excuses
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.impact import impact_of
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
     triggers: Sequence[Trigger] = ()
     impact: Impact | None = None
     notices: Sequence[Notice] = ()
-    comparison: Comparison | None = None  # Only a declared object that is live has one.
+    comparison: FieldFindings | None = None  # Only a declared object that is live has one.
     prospect: Prospect = Prospect(None)
     doubts: Sequence[Doubt] = ()
 
@@ -148,7 +148,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     if record.failure:
         findings.append(_altered(Leaf.whole_object(subject.root, subject.node), record.failure))
     findings = matcher.apply(record, findings)
-    comparison = Comparison(subject, with_excuses(subject, findings))
+    comparison = FieldFindings(subject, with_excuses(subject, findings))
     same = Change.SAME
     differences = [finding for finding in comparison.findings if finding.change is not same]
     forcing = triggers(comparison) if differences or record.refusal else []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from types import NoneType
 from typing import Any
 
-from kdrift_nb.analysis.claims import Claims, claims_by_element
+from kdrift_nb.analysis.claims import Owners, claims_by_element
 from kdrift_nb.analysis.leaf import (
     IN_DECLARED_LIST,
     IN_DECLARED_MAP,
@@ -29,12 +29,12 @@ _NOTHING: Json = {}
 
 def leaves(sides: tuple[Any, Any, Any, Any], node: Node, managers: list[Manager], root: Trail) -> list[Leaf]:
     """`sides` is declared, dry-run, live and last-deployed."""
-    walk = _Walk()
+    walk = _LeafWalk()
     walk.visit(root, node, *sides, default=None, claims=[(manager, manager.fields) for manager in managers], above=0)
     return walk.found
 
 
-class _Walk:
+class _LeafWalk:
     def __init__(self) -> None:
         self.found: list[Leaf] = []
 
@@ -47,7 +47,7 @@ class _Walk:
         live: Any,
         previous: Any,
         default: Any,
-        claims: Claims,
+        claims: Owners,
         above: int,
     ) -> None:
         kind: type = type(declared)
@@ -80,7 +80,7 @@ class _Walk:
         live: Json | None,
         previous: Json | None,
         default: Any,
-        claims: Claims,
+        claims: Owners,
         above: int,
     ) -> None:
         if node.shape is Shape.STRUCT:
@@ -119,7 +119,7 @@ class _Walk:
                 self.visit(place, child, wanted, tried, found, previous.get(key), fallback, below, above)
 
     def elements(
-        self, trail: Trail, node: Node, sides: tuple[Any, ...], default: Any, claims: Claims, above: int
+        self, trail: Trail, node: Node, sides: tuple[Any, ...], default: Any, claims: Owners, above: int
     ) -> None:
         item = node.item()
         keyed = pair_by_key(node, sides)

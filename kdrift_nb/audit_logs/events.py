@@ -30,7 +30,7 @@ _AKS_COLUMNS = {
 }
 
 
-class Write(NamedTuple):
+class WriteEvent(NamedTuple):
     user: str | None
     acting_as: str | None
     verb: str
@@ -45,12 +45,12 @@ class Write(NamedTuple):
     has_created: bool  # Also a server-side apply can do that.
 
 
-class Request(NamedTuple):
+class LoggedRequest(NamedTuple):
     time: str
-    write: Write | None  # None for a read, a refusal or a dry-run.
+    write: WriteEvent | None  # None for a read, a refusal or a dry-run.
 
 
-def requests_in(entry: Any) -> list[Request]:
+def requests_in(entry: Any) -> list[LoggedRequest]:
     """There are none in an entry that is no audit event, as the log of another component has."""
     if not isinstance(entry, dict):
         return []
@@ -75,19 +75,19 @@ def _parsed(value: Any) -> Any:
         return None
 
 
-def _of_event(event: Json) -> Request:
+def _of_event(event: Json) -> LoggedRequest:
     time = event.get("stageTimestamp") or event["requestReceivedTimestamp"]
     verb, target = event["verb"], event.get("objectRef")
     if verb not in _WRITES or not target or event.get("stage") != "ResponseComplete":
-        return Request(time, None)
+        return LoggedRequest(time, None)
     code = int(event.get("responseStatus", {}).get("code", 0))
     manager, is_dry_run = _options(event.get("requestURI", "").partition("?")[2])
     if not 200 <= code < 300 or is_dry_run or (verb.startswith("delete") and dig(event, "requestObject", "dryRun")):
-        return Request(time, None)
+        return LoggedRequest(time, None)
     agent, subresource, acting_as = event.get("userAgent"), target.get("subresource"), event.get("impersonatedUser")
     name = target.get("name") or (verb == "create" and dig(event, "responseObject", "metadata", "name"))
     # By position, since this runs for each of a million lines.
-    write = Write(
+    write = WriteEvent(
         event["user"].get("username"),
         acting_as.get("username") if acting_as else None,
         verb,
@@ -101,7 +101,7 @@ def _of_event(event: Json) -> Request:
         (event.get("sourceIPs") or [None])[0],
         code == 201 and not subresource,
     )
-    return Request(time, _if_stored(write))
+    return LoggedRequest(time, _if_stored(write))
 
 
 @lru_cache(maxsize=1024)
@@ -111,15 +111,15 @@ def _options(query: str) -> tuple[str | None, bool]:
     return found["fieldManager"][0] if "fieldManager" in found else None, "dryRun" in found
 
 
-def _of_gke(entry: Json) -> Request:
+def _of_gke(entry: Json) -> LoggedRequest:
     """GKE logs no URI, and so no field manager."""
     payload = entry["protoPayload"]
     verb, named = payload.get("methodName", "").rpartition(".")[2], _GKE_NAME.fullmatch(payload.get("resourceName", ""))
     is_dry_run = dig(entry, "labels", "command.gke.io/dryRun") or dig(payload, "request", "dryRun")
     if verb not in _WRITES or not named or int(dig(payload, "status", "code") or 0) or is_dry_run:
-        return Request(entry["timestamp"], None)
+        return LoggedRequest(entry["timestamp"], None)
     group, namespace, plural, name, subresource = named.groups()
-    write = Write(
+    write = WriteEvent(
         user=dig(payload, "authenticationInfo", "principalEmail"),
         acting_as=None,
         verb=verb,
@@ -133,10 +133,10 @@ def _of_gke(entry: Json) -> Request:
         source_ip=dig(payload, "requestMetadata", "callerIp"),
         has_created=verb == "create" and not subresource,
     )
-    return Request(entry["timestamp"], _if_stored(write))
+    return LoggedRequest(entry["timestamp"], _if_stored(write))
 
 
-def _if_stored(write: Write) -> Write | None:
+def _if_stored(write: WriteEvent) -> WriteEvent | None:
     if write.group in _REVIEW_GROUPS or write.subresource in _STORE_NOTHING:
         return None
     if write.plural == "namespaces" and not write.group:  # The log gives a Namespace its own name as its namespace.

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.audit_logs.events import Write, requests_in
+from kdrift_nb.audit_logs.events import WriteEvent, requests_in
 from kdrift_nb.audit_logs.files import LogFile
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath
@@ -61,14 +61,14 @@ def audit_log(*paths: FilePath) -> pd.DataFrame:
     """
     if not paths:
         raise KdriftError("audit_log() needs at least one file.")
-    builder = _Builder()
+    builder = _LogBuilder()
     messages = [message for path in paths for message in builder.read(LogFile(path))]
     for message in messages:
         warnings.warn(message, stacklevel=2)
     return builder.frame(tuple(messages))
 
 
-class _Builder:
+class _LogBuilder:
     """Few writes differ in more than their time and their resource. So a row is a time and two numbers."""
 
     def __init__(self) -> None:
@@ -99,7 +99,7 @@ class _Builder:
             messages.append(f"{file.path}: {file.unreadable_lines:,} entries cannot be read, and are skipped.")
         return messages
 
-    def _add(self, time: int, write: Write | None) -> None:
+    def _add(self, time: int, write: WriteEvent | None) -> None:
         if write:
             user, acting_as, verb, group, plural, namespace, name, subresource, manager, agent, address, created = write
             cells = (user, acting_as, verb, manager, agent, address, subresource, plural)

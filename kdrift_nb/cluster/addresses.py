@@ -5,7 +5,7 @@ import os
 from urllib3.util import Url, parse_url
 
 from kdrift_nb.cluster.no_proxy import address_of, is_exempt
-from kdrift_nb.cluster.settings import Cluster, Context
+from kdrift_nb.cluster.settings import Context, Endpoint
 from kdrift_nb.errors import KdriftError
 
 
@@ -13,7 +13,7 @@ def server_of(context: Context) -> Url:
     return _parse(context.cluster.server, default_scheme="https", what=f"server of context {context.name!r}")
 
 
-def proxy_for(cluster: Cluster, server: Url) -> Url | None:
+def proxy_for(cluster: Endpoint, server: Url) -> Url | None:
     """As in Go, the kubeconfig's proxy-url wins over the environment."""
     proxy = cluster.proxy_url or _proxy_from_environment(server)
     if not proxy:

@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
-from kdrift_nb.cluster.settings import Cluster, Context, Extra, Impersonation, Login, Pem, User
+from kdrift_nb.cluster.settings import Context, Endpoint, Extra, Impersonation, Login, Pem, User
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import read_bytes
 
@@ -21,7 +21,7 @@ def context_of_client(client: Any) -> Context:
     configuration = client.configuration
     if configuration.host == "http://localhost":  # The library's placeholder.
         raise KdriftError("The client names no server. Load a configuration before you make it, or set its host.")
-    cluster = Cluster(
+    cluster = Endpoint(
         server=str(configuration.host),
         certificate_authority=_authority(configuration),
         tls_server_name=configuration.tls_server_name,

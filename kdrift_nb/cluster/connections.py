@@ -15,7 +15,7 @@ from urllib3.util import Url, create_urllib3_context
 
 from kdrift_nb.cluster.addresses import proxy_for, server_of
 from kdrift_nb.cluster.deadline import ResponseWithDeadline
-from kdrift_nb.cluster.settings import Cluster, Context
+from kdrift_nb.cluster.settings import Context, Endpoint
 from kdrift_nb.errors import KdriftError
 
 
@@ -81,7 +81,7 @@ def _pool_manager(proxy: Url | None, options: dict[str, Any]) -> urllib3.PoolMan
     return urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=headers, **options)
 
 
-def _tls_context(cluster: Cluster, certificate: bytes) -> ssl.SSLContext:
+def _tls_context(cluster: Endpoint, certificate: bytes) -> ssl.SSLContext:
     tls = create_urllib3_context(cert_reqs=ssl.CERT_NONE if cluster.insecure_skip_tls_verify else ssl.CERT_REQUIRED)
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' certificates have no Authority Key Identifier.
     tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As in Go, the authority may be an intermediate one.
@@ -127,7 +127,7 @@ class _OpenSockets:
                 duplicate.close()
 
 
-def _with_our_connections(pool_class: Any, sockets: _OpenSockets, cluster: Cluster) -> type:
+def _with_our_connections(pool_class: Any, sockets: _OpenSockets, cluster: Endpoint) -> type:
     """A subclass of one of urllib3's pools. The base class varies with the scheme and the kind of proxy."""
 
     class Connection(pool_class.ConnectionCls):  # type: ignore[misc]

@@ -7,7 +7,7 @@ import math
 from datetime import datetime
 
 from kdrift_nb.cluster.plugin_secrets import PluginSecrets, Prompt
-from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin, Login
+from kdrift_nb.cluster.settings import Context, Endpoint, ExecPlugin, Login
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
 from kdrift_nb.model.values import Json
@@ -37,14 +37,14 @@ def run_exec_plugin(plugin: ExecPlugin, context: Context) -> Login:
     return login
 
 
-def _exec_info(plugin: ExecPlugin, cluster: Cluster) -> Json:
+def _exec_info(plugin: ExecPlugin, cluster: Endpoint) -> Json:
     spec: Json = {"interactive": False}
     if plugin.provide_cluster_info:
         spec["cluster"] = _cluster_info(cluster)
     return {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
 
 
-def _cluster_info(cluster: Cluster) -> Json:
+def _cluster_info(cluster: Endpoint) -> Json:
     settings = {
         "server": cluster.server,
         "tls-server-name": cluster.tls_server_name,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from kdrift_nb.cluster.settings import (
     AuthProvider,
-    Cluster,
     Context,
+    Endpoint,
     ExecPlugin,
     Extra,
     Impersonation,
@@ -146,12 +146,12 @@ def _parse_pem(entry: Json, setting: str) -> Pem:
     return Pem(setting, file=_text(entry, setting), inline=entry.get(f"{setting}-data"))
 
 
-def _parse_cluster(entry: Json) -> Cluster:
+def _parse_cluster(entry: Json) -> Endpoint:
     exec_config = None
     for extension in entry.get("extensions") or ():
         if dig(extension, "name") == _EXEC_EXTENSION:
             exec_config = extension.get("extension")
-    return Cluster(
+    return Endpoint(
         server=entry["server"],
         certificate_authority=_parse_pem(entry, "certificate-authority"),
         tls_server_name=_text(entry, "tls-server-name"),
@@ -225,6 +225,6 @@ def _context_of_pod() -> Context:
         name="in-cluster",
         namespace=namespace_file.read_text(encoding="utf-8").strip() if namespace_file.exists() else "default",
         files=(),
-        cluster=Cluster(server=f"https://{host}:{port}", certificate_authority=authority),
+        cluster=Endpoint(server=f"https://{host}:{port}", certificate_authority=authority),
         user=User(token_file=str(SERVICE_ACCOUNT / "token")),
     )

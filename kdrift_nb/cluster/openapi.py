@@ -13,7 +13,7 @@ from kdrift_nb.model.vocabulary import SchemaSource
 from kdrift_nb.schema.schemas import KindSchema, Schemas, reachable
 
 
-class _Found(NamedTuple):
+class _FetchedSchema(NamedTuple):
     kind: KindSchema
     definitions: dict[str, Json]  # Of the whole document that the kind is in.
 
@@ -46,8 +46,8 @@ def _source(transport: Transport, mode: str) -> "_V3 | _Legacy":
     raise KdriftError(f'Cannot read OpenAPI v3 at /openapi/v3: {index}. schema="legacy" does without it.')
 
 
-def _no_schema(reason: str) -> _Found:
-    return _Found(KindSchema(SchemaSource.NONE, reason), {})
+def _no_schema(reason: str) -> _FetchedSchema:
+    return _FetchedSchema(KindSchema(SchemaSource.NONE, reason), {})
 
 
 def _root(definitions: dict[str, Json], gvk: Gvk) -> str | None:
@@ -73,7 +73,7 @@ class _V3:
         self.url = ""
         self.document: Json | Unreadable = {}  # Kinds come in order, so one at a time is enough.
 
-    def fetch(self, served: Served) -> _Found:
+    def fetch(self, served: Served) -> _FetchedSchema:
         url = served.gvk.url
         if url != self.url:
             self.url = url
@@ -83,7 +83,7 @@ class _V3:
         definitions = dig(self.document, "components", "schemas") or {}
         if root := _root(definitions, served.gvk):
             reason = "The server describes this kind in OpenAPI v3."
-            return _Found(KindSchema(SchemaSource.OPENAPI_V3, reason, root), definitions)
+            return _FetchedSchema(KindSchema(SchemaSource.OPENAPI_V3, reason, root), definitions)
         return _no_schema("The server's OpenAPI v3 does not describe this kind.")
 
 
@@ -97,14 +97,14 @@ class _Legacy:
         document = _document(self.transport, "/openapi/v2")
         return document if isinstance(document, Unreadable) else {"definitions": document.get("definitions")}
 
-    def fetch(self, served: Served) -> _Found:
+    def fetch(self, served: Served) -> _FetchedSchema:
         gvk, detail = served.gvk, "this kind has no CRD"
         if "." in gvk.group:  # A CRD's group has a dot.
             answer = self.transport.get(f"{CRD.url}/customresourcedefinitions/{served.plural}.{gvk.group}")
             for version in dig(answer.body, "spec", "versions") or ():
                 if version["name"] == gvk.version and (schema := dig(version, "schema", "openAPIV3Schema")):
                     root = f"crd.{gvk.group}.{gvk.version}.{gvk.kind}"
-                    return _Found(
+                    return _FetchedSchema(
                         KindSchema(SchemaSource.CRD, f"{self.why}, so the CRD is used.", root), {root: schema}
                     )
             if answer.status == 403:
@@ -115,5 +115,5 @@ class _Legacy:
             raise self.v2
         definitions = self.v2["definitions"] or {}
         if name := _root(definitions, gvk):
-            return _Found(KindSchema(SchemaSource.OPENAPI_V2, f"{self.why}, and {detail}.", name), definitions)
+            return _FetchedSchema(KindSchema(SchemaSource.OPENAPI_V2, f"{self.why}, and {detail}.", name), definitions)
         return _no_schema(f"{self.why}, {detail}, and OpenAPI v2 does not describe it.")

@@ -36,7 +36,7 @@ class Pem:
 
 
 @dataclass(frozen=True)
-class Cluster:
+class Endpoint:
     server: str = field(repr=False)
     certificate_authority: Pem = Pem("certificate-authority")
     tls_server_name: str | None = None
@@ -121,6 +121,6 @@ class Context:
     name: str
     namespace: str
     files: tuple[Path, ...]  # The kubeconfig files. A Pod that uses its service account has none, nor has a client.
-    cluster: Cluster = field(repr=False)
+    cluster: Endpoint = field(repr=False)
     user: User = field(repr=False)
     is_of_client: bool = False  # It exists only in this process, so no program can be pointed at it.

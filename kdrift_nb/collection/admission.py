@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.values import Json, dig, to_json
@@ -47,7 +47,7 @@ class Admission(NamedTuple):
     namespaces: Mapping[str, Json] = {}  # Each one's metadata.
 
     @classmethod
-    def read(cls, cluster: Cluster) -> Self:
+    def read(cls, cluster: ClusterAccess) -> Self:
         """Raises Unreadable. It returns once the policies that it has read are in force."""
         kinds = cluster.discovery.preferred_kinds(_GROUP) if _GROUP in cluster.discovery.versions else []
         if not kinds:
@@ -100,7 +100,7 @@ def _check_of(policy: Json, binding: Json, metadata_of: Callable[[Gvk], list[Jso
     return _Check(constraints.get("resourceRules") or [], selectors, None if is_opaque else version)
 
 
-def _metadata_of(cluster: Cluster, gvk: Gvk) -> list[Json]:
+def _metadata_of(cluster: ClusterAccess, gvk: Gvk) -> list[Json]:
     served = cluster.discovery.find(gvk)
     found = objects.list_all(cluster.transport, served, "", metadata_only=True) if served else []
     return [item["metadata"] for item in found]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from kdrift_nb.analysis.defaults import REPLICAS
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
@@ -29,7 +29,7 @@ def may_be_scaled(record: Record, served: Served, node: Node) -> bool:
 class Autoscalers:
     """Lists those of a namespace once, when the first of its workloads asks. One that cannot be listed is not seen."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterAccess) -> None:
         self._cluster = cluster
         self._by_workload = Once(self._list)
 

@@ -14,7 +14,7 @@ from kdrift_nb.model.values import dig
 from kdrift_nb.snapshot.contents import ClusterIdentity
 
 
-class Cluster:
+class ClusterAccess:
     def __init__(self, context: Context, transport: Transport) -> None:
         self.context = context
         self.transport = transport

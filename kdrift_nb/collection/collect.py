@@ -14,7 +14,7 @@ from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.cluster.openapi import fetch_schemas
 from kdrift_nb.cluster.settings import Context
 from kdrift_nb.cluster.transport import Transport
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.collection.listing import list_where_cheaper
 from kdrift_nb.collection.observe import Observer
 from kdrift_nb.collection.places import Places
@@ -121,7 +121,7 @@ def _collect(sources: tuple[Source, ...], chosen: Context, options: _Options, pr
     taken_at = datetime.now(UTC)
     transport = Transport(chosen, options.timeout, concurrency)
     with workers(transport, concurrency) as pool, progress_bar(options.progress) as report, garbage_collection_paused():
-        cluster = Cluster(chosen, transport)
+        cluster = ClusterAccess(chosen, transport)
         loaded = _load(sources, ClusterReader(cluster, schema, pool))
         plan, inventory = plan_targets(loaded, cluster.discovery, chosen.namespace), _joined(loaded.inventories)
         del loaded  # Each object is freed once it is observed.

@@ -9,7 +9,7 @@ from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.autoscalers import Autoscalers, may_be_scaled
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.collection.dry_run import DryRun, body_as_sent, send_dry_run
 from kdrift_nb.collection.forms import stripped
 from kdrift_nb.collection.fresh_create import confirm_defaults
@@ -45,7 +45,7 @@ class Observed(NamedTuple):
 class Observer:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterAccess,
         schemas: Schemas,
         schema_errors: dict[Gvk, str],
         listed: dict[Ref, Listed],

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.collection.targets import Target
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.kubectl import APPLY_SET_LABEL, Kubectl
@@ -37,7 +37,7 @@ class _Member(NamedTuple):
 
 
 class Pruning:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterAccess) -> None:
         self._cluster = cluster
         self._members: dict[str, _Member] = {}
         self._has_read_apply_set = Once(self._read_apply_set)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.openapi import fetch_schemas
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json
@@ -20,7 +20,7 @@ _Made = TypeVar("_Made")
 
 
 class ClusterReader:
-    def __init__(self, cluster: Cluster, schema_mode: str, pool: Executor) -> None:
+    def __init__(self, cluster: ClusterAccess, schema_mode: str, pool: Executor) -> None:
         self._pool = pool
         self._owner_kinds: dict[Gvk, Served | None] = {}
         self._schema_mode = schema_mode

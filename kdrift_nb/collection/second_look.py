@@ -11,7 +11,7 @@ import orjson
 from kdrift_nb.cluster import objects
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.collection.admission import Admission
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Record
@@ -42,13 +42,13 @@ _NEVER_REUSED = (
 )
 
 
-class Conditions(NamedTuple):
+class DryRunConditions(NamedTuple):
     """What a dry-run depends on, beside its own object. Every look notes them, since any may be the previous one."""
 
     by_kind: dict[Served, str]  # A hash, for each kind whose dry-runs can be reused.
     admission_for: Callable[[Served, str], list[Any] | None] = Admission().version_for
 
-    def with_schemas(self, schemas: Schemas) -> "Conditions":
+    def with_schemas(self, schemas: Schemas) -> "DryRunConditions":
         by_kind = {}
         for served, others in self.by_kind.items():
             if (kind := schemas.kinds.get(str(served.gvk))) and kind.root:
@@ -67,22 +67,22 @@ class Conditions(NamedTuple):
         return _hash([conditions, body, record.previous, tuple(record.deploy), record.live, metadata.uid, managers])
 
 
-def read_conditions(cluster: Cluster, kinds: Collection[Served]) -> Conditions:
+def read_conditions(cluster: ClusterAccess, kinds: Collection[Served]) -> DryRunConditions:
     if not kinds:
-        return Conditions({})
+        return DryRunConditions({})
     try:
         admission, aggregated = Admission.read(cluster), _aggregated_groups(cluster)
         if not (user := cluster.transport.user()):
             raise Unreadable("The server does not say who the user is.")
     except Unreadable as error:
         _log.debug("No dry-run can be reused: %s", error)
-        return Conditions({})
+        return DryRunConditions({})
     shared = _hash([cluster.version, [user.get(key) for key in ("username", "uid", "groups")]])
     reusable = (one for one in kinds if one.gvk.group_kind not in _NEVER_REUSED and one.gvk.group not in aggregated)
-    return Conditions(dict.fromkeys(reusable, shared), cache(admission.version_for))
+    return DryRunConditions(dict.fromkeys(reusable, shared), cache(admission.version_for))
 
 
-def _aggregated_groups(cluster: Cluster) -> set[str]:
+def _aggregated_groups(cluster: ClusterAccess) -> set[str]:
     """Another server answers for these, and its version and its admission are not known."""
     served = cluster.discovery.find(_API_SERVICE)
     found = objects.list_all(cluster.transport, served, "", labelSelector=_NOT_LOCAL) if served else []
@@ -94,7 +94,9 @@ def _hash(value: Any) -> str:
 
 
 class Reuse:
-    def __init__(self, cluster: Cluster, conditions: Conditions, earlier: Contents | None, digester: Digester) -> None:
+    def __init__(
+        self, cluster: ClusterAccess, conditions: DryRunConditions, earlier: Contents | None, digester: Digester
+    ) -> None:
         self._permissions = cluster.permissions
         self._conditions = conditions
         self._digester = digester

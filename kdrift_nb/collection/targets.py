@@ -18,7 +18,7 @@ from kdrift_nb.model.values import Json, dig, listed, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
 from kdrift_nb.redaction.finder import Finder
-from kdrift_nb.sources.base import Desired, Failure, Loaded
+from kdrift_nb.sources.base import Desired, FailedApplication, Loaded
 
 _BULKY_CHARACTERS = 2**18
 _FALLBACK = "fallback"
@@ -135,7 +135,7 @@ def _is_dropped_by_its_application(record: Record, of_release: Record) -> bool:
     return is_dropped and record.location.kind is SourceKind.APPLICATION
 
 
-def _with_failure(target: Target | None, failure: Failure) -> Target:
+def _with_failure(target: Target | None, failure: FailedApplication) -> Target:
     """An error says more than the failure does, and so does a deletion."""
     if target and (target.record.error or target.record.intent is Intent.DROPPED):
         return target

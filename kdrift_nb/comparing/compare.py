@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from kdrift_nb.audit import Audit, result_of
-from kdrift_nb.comparing.sides import Cluster, Presence
-from kdrift_nb.comparing.walk import Difference, Side, differences
+from kdrift_nb.comparing.sides import LiveSide, Presence
+from kdrift_nb.comparing.walk import Difference, LiveValue, differences
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import as_whole, differ_visibly, holds_secret
@@ -28,7 +28,7 @@ _NOT_READ = "(not read)"
 _ON_ONE_SIDE = ({Presence.READ, Presence.ABSENT}, {Presence.THERE, Presence.ABSENT}, {Presence.READ, Presence.UNNAMED})
 
 
-class Comparison(pd.DataFrame):
+class LiveDiff(pd.DataFrame):
     """A frame that displays side by side."""
 
     _metadata: ClassVar[list[str]] = ["heading"]
@@ -40,7 +40,7 @@ class Comparison(pd.DataFrame):
 
 def compare(
     left: Snapshot | Audit, right: Snapshot | Audit, *, namespaces: Mapping[str, str] | None = None
-) -> Comparison:
+) -> LiveDiff:
     """The live objects of two clusters, two namespaces or two days: a row for each field in which they differ.
 
     `namespaces` gives the right's name for some of the left's. Rows are keyed by the left's resource and path.
@@ -53,8 +53,8 @@ def compare(
     to_right = _checked(namespaces)
     to_left = {theirs: ours for ours, theirs in to_right.items()}
     # One snapshot may have both namespaces. Each then counts only on its own side.
-    ours = Cluster(_result(left), {}, left_out=set(to_left) - set(to_right))
-    theirs = Cluster(_result(right), to_left, left_out=set(to_right) - set(to_left))
+    ours = LiveSide(_result(left), {}, left_out=set(to_left) - set(to_right))
+    theirs = LiveSide(_result(right), to_left, left_out=set(to_right) - set(to_left))
     for name, side, names in (("left", ours, to_right), ("right", theirs, to_left)):
         if absent := [one for one in names if not _has_namespace(side.result, one)]:
             raise KdriftError(f"The {name} snapshot has nothing in the namespace {absent[0]!r}.")
@@ -62,7 +62,7 @@ def compare(
     if not refs:
         raise KdriftError("Neither snapshot has a resource, so there is nothing to compare.")
     rows = [(key, *row) for key in sorted(refs) for row in sorted(pair.rows(refs[key]), key=lambda row: row[0])]
-    frame = Comparison(frames.table(rows, ["resource", "path"], _COLUMNS))
+    frame = LiveDiff(frames.table(rows, ["resource", "path"], _COLUMNS))
     frame.heading = compared.Heading.of(ours.result, theirs.result, to_right, len(refs))
     return frame
 
@@ -96,7 +96,7 @@ def _is_one_text(difference: Difference) -> bool:
 
 
 class _Pair:
-    def __init__(self, left: Cluster, right: Cluster, namespaces: Mapping[str, str]) -> None:
+    def __init__(self, left: LiveSide, right: LiveSide, namespaces: Mapping[str, str]) -> None:
         self._left = left
         self._right = right
         self._namespaces = namespaces
@@ -120,8 +120,8 @@ class _Pair:
             return
         found = list(
             differences(
-                Side(left.live),
-                Side(right.live),
+                LiveValue(left.live),
+                LiveValue(right.live),
                 self._left.result.schema(left.ref.gvk),
                 self._root,
                 lambda key: self._secrets_compare or not key.is_secret,

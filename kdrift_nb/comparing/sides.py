@@ -23,7 +23,7 @@ class Presence(Enum):
     UNKNOWN = auto()
 
 
-class Cluster:
+class LiveSide:
     """One side. Its objects go by the keys that they would have on the left."""
 
     def __init__(self, result: Result, renamed: Mapping[str, str], left_out: set[str]) -> None:

@@ -10,25 +10,25 @@ from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.spelling import equal
 
 
-class Side(NamedTuple):
+class LiveValue(NamedTuple):
     value: Any  # None is absent.
     place: Path = ()  # With each list element by its position on this side.
 
-    def at(self, slot: str | int | None) -> "Side":
+    def at(self, slot: str | int | None) -> "LiveValue":
         if slot is None or self.value is None:
-            return Side(None)
+            return LiveValue(None)
         value = self.value.get(slot) if isinstance(slot, str) else self.value[slot]
-        return Side(value, (*self.place, slot))
+        return LiveValue(value, (*self.place, slot))
 
 
 class Difference(NamedTuple):
     trail: Trail
-    left: Side
-    right: Side
+    left: LiveValue
+    right: LiveValue
 
 
 def differences(
-    left: Side, right: Side, node: Node, trail: Trail, can_pair: Callable[[Element], bool]
+    left: LiveValue, right: LiveValue, node: Node, trail: Trail, can_pair: Callable[[Element], bool]
 ) -> Iterator[Difference]:
     """One for each leaf that differs. `can_pair` says whether a key means the same on both sides."""
     values = [side.value for side in (left, right) if side.value is not None]
@@ -42,7 +42,7 @@ def differences(
 
 
 def _of_lists(
-    left: Side, right: Side, node: Node, trail: Trail, can_pair: Callable[[Element], bool]
+    left: LiveValue, right: LiveValue, node: Node, trail: Trail, can_pair: Callable[[Element], bool]
 ) -> Iterator[Difference]:
     lists = [left.value or [], right.value or []]
     keyed = pair_by_key(node, lists)
@@ -62,4 +62,4 @@ def _of_lists(
             for side, (own, others) in enumerate(((left_at, right_at), (right_at, left_at)))
         )
         if first != second:
-            yield Difference(trail.child(Mark.ORDER), Side(first), Side(second))
+            yield Difference(trail.child(Mark.ORDER), LiveValue(first), LiveValue(second))

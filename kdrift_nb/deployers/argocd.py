@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer, Method
 from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
-from kdrift_nb.model.inventory import Item, Releases
+from kdrift_nb.model.inventory import InventoryItem, KnownReleases
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import DeploySettings, Record
@@ -143,6 +143,6 @@ class ArgoCd(Deployer):
         wrote = any(self.writes_as(str(entry.get("manager"))) for entry in metadata.get("managedFields") or ())
         return next((f"Application {name}" for name in names), None) if wrote else None
 
-    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+    def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
         """A tracking id names its own object, so no copy has a valid one."""
         return item.marks.get(self.tool) or super().claim_to(item, maker, releases)

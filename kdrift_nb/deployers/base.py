@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from kdrift_nb.deployers.patches.patch import Patch
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
-from kdrift_nb.model.inventory import Item, Releases, StoredRevision
+from kdrift_nb.model.inventory import InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Trail
@@ -140,7 +140,7 @@ class Deployer:
         """For an object in which it records a release."""
         return None
 
-    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+    def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
         """What of this tool has an object that no source declares, if anything does.
 
         People and controllers copy marks to other objects, so a mark counts where the tool wrote the object, or where

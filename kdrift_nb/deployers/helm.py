@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.patches.patch import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
-from kdrift_nb.model.inventory import Item, Releases, StoredRevision
+from kdrift_nb.model.inventory import InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.records import DeploySettings
@@ -111,7 +111,7 @@ class Helm(Deployer):
         is_installed = dig(metadata, "labels", "status") != "uninstalled"
         return StoredRevision(_release(ref.namespace, found[1]), int(found[2]), is_installed)
 
-    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+    def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
         """An object that a release has left behind keeps its marks. Hooks, crds/ and a namespace have none."""
         name = super().claim_to(item, maker, releases)
         if name is None or (name in releases.audited and not item.is_hook):

@@ -1,7 +1,7 @@
 """kubectl apply, on the client or on the server, and kubectl create."""
 
 from kdrift_nb.deployers.base import Deployer
-from kdrift_nb.model.inventory import Item, Releases
+from kdrift_nb.model.inventory import InventoryItem, KnownReleases
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.values import Json, go_escaped, to_json
 
@@ -18,7 +18,7 @@ class Kubectl(Deployer):
     mark_labels = (APPLY_SET_LABEL,)
     mark_annotations = (LAST_APPLIED, "kubernetes.io/change-cause")
 
-    def claim_to(self, item: Item, maker: str | None, releases: Releases) -> str | None:
+    def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
         """kubectl itself makes the Secret that is an ApplySet's parent, so no file declares that Secret."""
         return "ApplySet" if maker == _APPLY_SET_MANAGER else None
 

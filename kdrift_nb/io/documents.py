@@ -11,9 +11,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import go_yaml, limits
 from kdrift_nb.io.files import FilePath, read_bytes
 from kdrift_nb.io.scalars import as_sent
-from kdrift_nb.io.yaml_builder import TOO_DEEP, Builder, Document, Place
-
-__all__ = ["Document", "Place", "check_is_no_stand_in", "decode", "parse_documents", "parse_file", "read_documents"]
+from kdrift_nb.io.yaml_builder import TOO_DEEP, Document, OutlineEntry, ValueBuilder
 
 _HINTS = [
     (rb"\{\{", "If this is a {{ template }}, render it first"),
@@ -69,7 +67,7 @@ def _is_sops_envelope(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"data", "sops"} and isinstance(value["data"], str)
 
 
-def parse_documents(data: bytes, name: str, outline: list[Place] | None = None) -> list[Document]:
+def parse_documents(data: bytes, name: str, outline: list[OutlineEntry] | None = None) -> list[Document]:
     """The documents that are not empty. `name` is what errors call the text.
 
     With `outline`, YAML may not repeat a key, and the list gets the lines of its top-level keys and of their items.
@@ -146,9 +144,9 @@ def _as_go_reads(value: Any, depth: int) -> Any:
     return as_sent(value)
 
 
-def _parse_yaml(text: str, name: str, outline: list[Place] | None) -> list[Document]:
+def _parse_yaml(text: str, name: str, outline: list[OutlineEntry] | None) -> list[Document]:
     data = go_yaml.as_kubectl_splits(text).encode(errors="replace")
-    builder = Builder(yaml.CSafeLoader(data).get_event, outline)
+    builder = ValueBuilder(yaml.CSafeLoader(data).get_event, outline)
     try:
         try:
             return builder.documents()
@@ -157,7 +155,7 @@ def _parse_yaml(text: str, name: str, outline: list[Place] | None) -> list[Docum
                 raise
         if outline is not None:
             outline.clear()
-        builder = Builder(go_yaml.LenientParser(data).get_event, outline)
+        builder = ValueBuilder(go_yaml.LenientParser(data).get_event, outline)
         return builder.documents()
     except yaml.MarkedYAMLError as error:
         line = _line_of_error(error) or builder.line()

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from kdrift_nb.io import go_yaml
-from kdrift_nb.io.documents import Document, decode
+from kdrift_nb.io.documents import decode
+from kdrift_nb.io.yaml_builder import Document
 
 
 class LineFinder:

@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.io.yaml_builder import Document, Place
+from kdrift_nb.io.yaml_builder import Document, OutlineEntry
 
 T = TypeVar("T")
 
 
 def parse_settings(data: bytes, name: str, build: Callable[[Any], T]) -> list[T]:
     """Calls `build` with each document. An error gets the file's name and the line."""
-    outline: list[Place] = []
+    outline: list[OutlineEntry] = []
     built = []
     for document in parse_documents(data, name, outline):
         try:
@@ -22,7 +22,7 @@ def parse_settings(data: bytes, name: str, build: Callable[[Any], T]) -> list[T]
     return built
 
 
-def _line_of_error(document: Document, outline: list[Place], build: Callable[[Any], object]) -> int:
+def _line_of_error(document: Document, outline: list[OutlineEntry], build: Callable[[Any], object]) -> int:
     refused = _first_refused(document.value, build)
     for place in outline:
         if place.line >= document.line and place.value == refused:

@@ -22,7 +22,7 @@ class Document(NamedTuple):
     line: int
 
 
-class Place(NamedTuple):
+class OutlineEntry(NamedTuple):
     """A top-level key, or an item of a list under such a key, and its line."""
 
     line: int
@@ -38,10 +38,10 @@ class _Anchored:
     height: int
 
 
-class Builder:
+class ValueBuilder:
     """Raises the parser's errors, and ValueError for what kubectl or our limits refuse."""
 
-    def __init__(self, next_event: Callable[[], Any], outline: list[Place] | None) -> None:
+    def __init__(self, next_event: Callable[[], Any], outline: list[OutlineEntry] | None) -> None:
         self.outline = outline
         self.next_event = next_event
         self.event: Any = None
@@ -117,7 +117,7 @@ class Builder:
         while type(event := self.next_event()) is not yaml.SequenceEndEvent:
             items.append(self.value(event, depth))
             if self.outline is not None and depth == 2:
-                self.outline.append(Place(_line_of(event), items[-1]))
+                self.outline.append(OutlineEntry(_line_of(event), items[-1]))
         return items
 
     def mapping(self, depth: int) -> dict[str, Any]:
@@ -133,7 +133,7 @@ class Builder:
                         "this key is given twice, so one value would be lost. A - may be missing before it"
                     )
                 if depth == 1:
-                    self.outline.append(Place(_line_of(event), key))
+                    self.outline.append(OutlineEntry(_line_of(event), key))
             value = self.value(self.next_event(), depth)
             if key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
                 merged = _merged(value)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kdrift_nb.model.keys import Ref
 
 
-class Writer(NamedTuple):
+class ManagerSummary(NamedTuple):
     """An entry of managedFields that is for no subresource."""
 
     name: str
@@ -23,10 +23,10 @@ class StoredRevision(NamedTuple):
     is_installed: bool
 
 
-class Item(NamedTuple):
+class InventoryItem(NamedTuple):
     ref: Ref
     created_at: str | None = None
-    writers: tuple[Writer, ...] = ()
+    writers: tuple[ManagerSummary, ...] = ()
     owner: str | None = None  # The key of the object that an owner reference names, if its kind is served.
     marks: Mapping[str, str] = {}  # By a deployer's `tool`: the release or the like that its marks name.
     is_hook: bool = False
@@ -37,14 +37,14 @@ class Item(NamedTuple):
 
 
 class Inventory(NamedTuple):
-    items: tuple[Item, ...]  # In order of key.
+    items: tuple[InventoryItem, ...]  # In order of key.
     namespaces: tuple[str, ...]  # Those that were listed. An empty name stands for all, and for the cluster's scope.
 
     def covers(self, namespace: str) -> bool:
         return "" in self.namespaces or namespace in self.namespaces
 
 
-class Releases(NamedTuple):
+class KnownReleases(NamedTuple):
     """What an audit knows of the releases that marks can name."""
 
     audited: frozenset[str]

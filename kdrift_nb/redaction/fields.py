@@ -66,12 +66,12 @@ def _is_encrypted_list(value: Any, node: Node) -> bool:
 
 def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Field]:
     """Every leaf, but for those that name the object."""
-    walk = _Walk({(id(container), key) for container, key in marked}, [])
+    walk = _FieldWalk({(id(container), key) for container, key in marked}, [])
     walk.visit((), node, _roots(sides), is_below_marked=False, in_encrypted_list=False)
     return walk.found
 
 
-class _Walk(NamedTuple):
+class _FieldWalk(NamedTuple):
     marked_ids: set[tuple[int, Any]]
     found: list[Field]
 

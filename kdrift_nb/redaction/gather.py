@@ -63,7 +63,7 @@ def encrypted_in(field: Field) -> list[Any]:
     return values if ENCRYPTED in values or field.in_encrypted_list else []
 
 
-def recognized_in(field: Field, places: recognize.Places) -> Iterator[recognize.Found]:
+def recognized_in(field: Field, places: recognize.Places) -> Iterator[recognize.Recognized]:
     """What `places` has at this field, or below it where the sides differ in type."""
     slots = list(field.slots)
     while places and slots:

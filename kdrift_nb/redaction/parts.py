@@ -12,11 +12,11 @@ from kdrift_nb.model.paths import Element, is_list_key
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.fields import Field
 from kdrift_nb.redaction.finder import SHORT, Finder, Span, occurrences
-from kdrift_nb.redaction.recognize import MOST_PARTS, Found, joined
+from kdrift_nb.redaction.recognize import MOST_PARTS, Recognized, joined
 
 
 def partly_hidden(
-    field: Field, recognized: Sequence[Found], finders: Sequence[Finder], digester: Digester
+    field: Field, recognized: Sequence[Recognized], finders: Sequence[Finder], digester: Digester
 ) -> dict[str, str] | None:
     """What stands for each side's text. None if the field must be hidden as a whole."""
     if not _can_be_partly_hidden(field):

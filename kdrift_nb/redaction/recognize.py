@@ -36,7 +36,7 @@ _ORDINARY = re.compile(
 )
 
 
-class Found(NamedTuple):
+class Recognized(NamedTuple):
     """The secrets in one scalar."""
 
     text: str
@@ -47,7 +47,7 @@ class Found(NamedTuple):
         return [self.text[start:end] for start, end in self.spans]
 
 
-Places = dict[tuple[int, Any], Found]  # By the id of a map or a list, and the key or position in it.
+Places = dict[tuple[int, Any], Recognized]  # By the id of a map or a list, and the key or position in it.
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
@@ -88,7 +88,7 @@ def _spans_in_escaped(escaped: str, offset: int, quotings: int) -> Iterator[Span
 
 
 def secrets_in_text(text: str) -> list[str]:
-    return Found(text, spans_in(text)).parts
+    return Recognized(text, spans_in(text)).parts
 
 
 def scrub(message: str, mask: str) -> str:
@@ -153,7 +153,7 @@ class _Search(NamedTuple):
                 self.spans_by_text[text] = spans_in(text)
             spans = self.spans_by_text[text]
         if spans:
-            self.places[id(container), key] = Found(text, spans)
+            self.places[id(container), key] = Recognized(text, spans)
 
 
 @lru_cache(maxsize=16384)

@@ -68,7 +68,7 @@ class Redactor:
         return recognize.scrub(self.found.scrub(self.marked.scrub(message)), SECRET)
 
     def _is_secret_by_place(
-        self, field: Field, ref: Ref, own_texts: list[str], recognized: list[recognize.Found]
+        self, field: Field, ref: Ref, own_texts: list[str], recognized: list[recognize.Recognized]
     ) -> bool:
         """Whether the field is marked, is a Secret's value, or is an annotation that repeats a secret of its object."""
         path, values = field.path, set(scalars(field.values))

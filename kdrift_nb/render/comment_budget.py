@@ -12,7 +12,7 @@ _CUT_BYTES = 80  # Kept free for each line that says what was cut.
 
 
 @dataclass
-class Item:
+class Bullet:
     head: str
     details: Iterable[str] = ()  # List items. They are made only as far as there is room.
     total: int = 0  # Of the details.
@@ -32,14 +32,14 @@ class Item:
 
 class Section(NamedTuple):
     title: str
-    items: list[Item]
+    items: list[Bullet]
 
 
 def fitted(sections: list[Section], room: int) -> list[str]:
     """The lines of the sections, in at most `room` bytes. Where not even the heads fit, later sections lose more."""
     sections = [section for section in sections if section.items]
     room -= sum(_size(section.title) + 2 * _CUT_BYTES for section in sections)
-    kept: list[list[Item]] = []
+    kept: list[list[Bullet]] = []
     for number, section in enumerate(sections, 1):
         reserved = sum(_size(later.items[0].head) for later in sections[number:])
         kept.append([])
@@ -52,7 +52,7 @@ def fitted(sections: list[Section], room: int) -> list[str]:
     return [line for section, items in zip(sections, kept, strict=True) for line in _lines(section, items)]
 
 
-def _add_details(items: list[Item], room: int) -> None:
+def _add_details(items: list[Bullet], room: int) -> None:
     """In turns, so that one long list takes no other item's share."""
     waiting = [(item, iter(item.details)) for item in items]
     while waiting:
@@ -69,7 +69,7 @@ def _add_details(items: list[Item], room: int) -> None:
                 waiting.append((item, details))
 
 
-def _lines(section: Section, items: list[Item]) -> list[str]:
+def _lines(section: Section, items: list[Bullet]) -> list[str]:
     cuts = []
     if left_out := len(section.items) - len(items):
         cuts.append(counted(left_out, "more item"))

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Hashable
 
 from kdrift_nb.render import review
-from kdrift_nb.render.comment_budget import Item, Section, fitted
+from kdrift_nb.render.comment_budget import Bullet, Section, fitted
 from kdrift_nb.render.overview import Destruction, Overview, Row, counted
 from kdrift_nb.render.safe import cut, one_line
 from kdrift_nb.results.gate import Decision
@@ -34,7 +34,7 @@ def report(decision: Decision) -> str:
         Section("Replacements and deletions", list(map(_destruction, view.destructions()))),
         Section("Applying fails", [_with_reason(*failure) for failure in view.failures().items()]),
         Section(
-            "By application", [Item(f"{code(one.application)}: {one.words}") for one in view.applications.in_question]
+            "By application", [Bullet(f"{code(one.application)}: {one.words}") for one in view.applications.in_question]
         ),
         Section("Could not be checked", [_with_reason(*error) for error in view.errors["error"].items()]),
         *(
@@ -64,29 +64,29 @@ def _fence(text: str, shortest: int) -> str:
     return "`" * max(longest_run + 1, shortest)
 
 
-def _destruction(destruction: Destruction) -> Item:
+def _destruction(destruction: Destruction) -> Bullet:
     resource, _, impact, triggers, outcome = destruction
     details = (f"- {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in triggers)
-    return Item(f"**{impact.level}**, {code(resource)}: {outcome}. {code(impact.sentence)}", details, len(triggers))
+    return Bullet(f"**{impact.level}**, {code(resource)}: {outcome}. {code(impact.sentence)}", details, len(triggers))
 
 
-def _with_reason(resource: Hashable, reason: str) -> Item:
-    return Item(code(str(resource)), [f"- {code(reason)}"], 1, is_folded=False)
+def _with_reason(resource: Hashable, reason: str) -> Bullet:
+    return Bullet(code(str(resource)), [f"- {code(reason)}"], 1, is_folded=False)
 
 
-def _undecided(cause: str, resources: list[str]) -> Item:
+def _undecided(cause: str, resources: list[str]) -> Bullet:
     details = (f"- {code(resource)}" for resource in resources)
-    return Item(f"{code(cause)} ({counted(len(resources), 'resource')})", details, len(resources))
+    return Bullet(f"{code(cause)} ({counted(len(resources), 'resource')})", details, len(resources))
 
 
-def _drift(decision: Decision, entry: review.Entry) -> Item:
+def _drift(decision: Decision, entry: review.ResourceRows) -> Bullet:
     owner, fields = entry.owner, entry.fields
     facts = [counted(len(fields), "field") if fields else owner["status"], f"action {owner['action']}"]
     facts += sorted(set(filter(None, (review.news(decision, row) for row in entry.rows))))
     facts += filter(None, (_who(row) for row in entry.rows if row["path"] == "."))
     if failing := review.failing_conditions(decision, entry):
         facts.append(f"**fails on {', '.join(failing)}**")
-    return Item(
+    return Bullet(
         f"{code(owner['resource'])}: {', '.join(facts)}", (_field(decision, row) for row in fields), len(fields)
     )
 
@@ -112,11 +112,11 @@ def _diff_block(lines: list[str]) -> str:
     return f"{fence}diff\n{text}\n{fence}"
 
 
-def _warnings(name: str, rows: list[Row]) -> Item:
+def _warnings(name: str, rows: list[Row]) -> Bullet:
     """One line for a code. Its other messages are folded."""
     first, *others = (_like_warnings(*group) for group in review.like_warnings(rows).items())
     count = f" ({len(rows):,})" if len(rows) > 1 else ""
-    return Item(f"{name}{count}: {first}", (f"- {text}" for text in others), len(others))
+    return Bullet(f"{name}{count}: {first}", (f"- {text}" for text in others), len(others))
 
 
 def _like_warnings(message: str, rows: list[Row]) -> str:

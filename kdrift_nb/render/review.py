@@ -20,7 +20,7 @@ _UNMANAGED = "Live, and declared nowhere"
 _NEWS = {State.APPEARED: "new", State.CHANGED: "new value", State.UNKNOWN: "may be new"}
 
 
-class Entry(NamedTuple):
+class ResourceRows(NamedTuple):
     """A resource, with those of its rows of `drift` that have one origin."""
 
     owner: Row
@@ -31,20 +31,20 @@ class Entry(NamedTuple):
         return [row for row in self.rows if row["path"] != "."]
 
 
-def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[Entry]]:
+def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[ResourceRows]]:
     """Under each origin's title, what fails the gate and then the rest, each worst first. `limit` is of rows."""
-    found: dict[str, list[Entry]] = {title: [] for title in (*_TITLES.values(), _UNMANAGED)}
+    found: dict[str, list[ResourceRows]] = {title: [] for title in (*_TITLES.values(), _UNMANAGED)}
     for owner, rows in view.drift_by_resource(limit):
         for origin in {row["origin"] for row in rows} or {Origin.SOURCE}:  # With no row, a plan replaces it.
             title = _UNMANAGED if owner["status"] == Status.UNMANAGED else _TITLES[origin]
-            found[title].append(Entry(owner, [row for row in rows if row["origin"] == origin]))
+            found[title].append(ResourceRows(owner, [row for row in rows if row["origin"] == origin]))
     if not decision.is_plain:
         for entries in found.values():
             entries.sort(key=lambda entry: not failing_conditions(decision, entry))
     return {title: entries for title, entries in found.items() if entries}
 
 
-def failing_conditions(decision: Decision, entry: Entry) -> list[str]:
+def failing_conditions(decision: Decision, entry: ResourceRows) -> list[str]:
     """None where the gate is the plain one, which all drift fails."""
     resource = entry.owner["resource"]
     fails = not entry.rows or any(decision.fails_at(resource, row["path"]) for row in entry.rows)

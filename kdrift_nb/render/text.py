@@ -114,7 +114,7 @@ def _drift(view: Overview, decision: Decision, limit: int | None) -> Iterator[li
         yield lines
 
 
-def entry_lines(decision: Decision, entry: review.Entry, *, in_full: bool) -> Lines:
+def entry_lines(decision: Decision, entry: review.ResourceRows, *, in_full: bool) -> Lines:
     owner, failing = entry.owner, review.failing_conditions(decision, entry)
     whole = [row for row in entry.rows if row["path"] == "."]
     notes = [note for row in whole for note in (review.news(decision, row), _who(row, with_time=in_full))]

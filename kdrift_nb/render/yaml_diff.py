@@ -37,11 +37,11 @@ class Block(NamedTuple):
 
 
 @dataclass
-class _Node:
+class _DiffNode:
     position: int | None = None  # In its list.
     row: Row | None = None
     is_change: bool = False
-    children: dict[Step, "_Node"] = field(default_factory=dict)
+    children: dict[Step, "_DiffNode"] = field(default_factory=dict)
     signs: set[str] = field(default_factory=set)  # Of the sides that have anything here.
 
     @property
@@ -54,7 +54,7 @@ def yaml_diff(result: Result, resource: str, shown: pd.DataFrame) -> list[Block]
     start, end = result.fields.index.slice_locs((resource,), (resource,))
     trails = (result.row_paths.trails[number] for number in result.row_paths.numbers[start:end])
     shown_paths = set(shown.index.get_level_values("path"))
-    root = _Node()
+    root = _DiffNode()
     for trail, row in zip(trails, rows_as_dicts(result.fields.iloc[start:end]), strict=True):
         is_change = row["is_drift"] or row["path"] in shown_paths
         if is_change or (row["live"] is not None and row["ignored_as"] != Ignored.BOOKKEEPING):
@@ -62,18 +62,18 @@ def yaml_diff(result: Result, resource: str, shown: pd.DataFrame) -> list[Block]
     return _folded(list(_children(root, None, 0)))
 
 
-def _insert(root: _Node, trail: Trail, row: Row, *, is_change: bool) -> None:
+def _insert(root: _DiffNode, trail: Trail, row: Row, *, is_change: bool) -> None:
     signs = {"-", "+"}
     if is_change:
         signs = {sign for sign, value in (("-", wanted_value(row)), ("+", row["live"])) if value is not None}
     node = root
     for step, position in zip(trail.path, trail.positions, strict=True):
-        node = node.children.setdefault(step, _Node(step if isinstance(step, int) else position))
+        node = node.children.setdefault(step, _DiffNode(step if isinstance(step, int) else position))
         node.signs |= signs
     node.row, node.is_change = row, is_change
 
 
-def _children(node: _Node, own_step: Step | None, depth: int) -> Iterator[YamlLine]:
+def _children(node: _DiffNode, own_step: Step | None, depth: int) -> Iterator[YamlLine]:
     """Elements go by position and keys by name, but the keys that identify an element come first."""
     identifying = dict(own_step.pairs) if isinstance(own_step, Element) else {}
 
@@ -93,7 +93,7 @@ def _children(node: _Node, own_step: Step | None, depth: int) -> Iterator[YamlLi
             yield from _leaf(child, f"{_scalar(step)}: ", depth)
 
 
-def _element(node: _Node, step: Step, depth: int) -> list[YamlLine]:
+def _element(node: _DiffNode, step: Step, depth: int) -> list[YamlLine]:
     if not node.children:
         return _leaf(node, "- ", depth)
     lines = list(_children(node, step, depth + 1))
@@ -111,7 +111,7 @@ def _with_one_note(lines: list[YamlLine]) -> list[YamlLine]:
     return [line if line.row is rows[-1] else line._replace(row=None) for line in lines]
 
 
-def _leaf(node: _Node, start: str, depth: int) -> list[YamlLine]:
+def _leaf(node: _DiffNode, start: str, depth: int) -> list[YamlLine]:
     assert node.row is not None
     wanted, live = wanted_value(node.row), node.row["live"]
     if not node.is_change:

@@ -23,7 +23,7 @@ _CHANGES = {
 }
 
 
-class Side:
+class Sighting:
     """One of the results that are compared."""
 
     def __init__(self, result: Result, others: Iterable[Result] = ()) -> None:
@@ -76,7 +76,7 @@ class Side:
         return self._live_values[resource][path]
 
 
-def _state(key: Key, before: Side, after: Side, live_before: str | None, live_after: str | None) -> State:
+def _state(key: Key, before: Sighting, after: Sighting, live_before: str | None, live_after: str | None) -> State:
     resource, _ = key
     if key not in before.drift:
         is_new_resource = resource not in before.statuses
@@ -92,7 +92,7 @@ def _may_hide_a_secret(live_before: str | None, live_after: str | None) -> bool:
     return live_before is not None and live_after is not None and (SECRET in live_before or SECRET in live_after)
 
 
-def _state_of_secret(key: Key, before: Side, after: Side) -> State:
+def _state_of_secret(key: Key, before: Sighting, after: Sighting) -> State:
     old, new = before.stored_live_value(key), after.stored_live_value(key)
     if holds_secret(old) != holds_secret(new):
         return State.UNKNOWN
@@ -101,7 +101,7 @@ def _state_of_secret(key: Key, before: Side, after: Side) -> State:
     return State.PERSISTS if as_whole(old) == as_whole(new) else State.CHANGED
 
 
-def _live_cells(key: Key, before: Side, after: Side, *cells: str | None) -> tuple[str | None, ...]:
+def _live_cells(key: Key, before: Sighting, after: Sighting, *cells: str | None) -> tuple[str | None, ...]:
     """The frames' cells. Two partly hidden texts also say which of their secrets have changed."""
     if _may_hide_a_secret(*cells):
         old, new = before.stored_live_value(key), after.stored_live_value(key)
@@ -111,7 +111,7 @@ def _live_cells(key: Key, before: Side, after: Side, *cells: str | None) -> tupl
     return cells
 
 
-def changes_between(before: Side, after: Side) -> pd.DataFrame:
+def changes_between(before: Sighting, after: Sighting) -> pd.DataFrame:
     keys = sorted(before.drift | after.drift)
     live_before, live_after = before.cells("live", keys), after.cells("live", keys)
     managers_before, managers_after = before.cells("manager", keys), after.cells("manager", keys)
@@ -130,7 +130,7 @@ def changes_of(before: Result, after: Result) -> pd.DataFrame:
             f"These are snapshots of two clusters (contexts {before.context!r} and {after.context!r}), "
             "so neither is the other's past. Name an earlier snapshot of the same cluster."
         )
-    return changes_between(Side(before), Side(after, [before]))
+    return changes_between(Sighting(before), Sighting(after, [before]))
 
 
 def _are_two_clusters(one: Result, other: Result) -> bool:

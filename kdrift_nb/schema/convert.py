@@ -39,7 +39,7 @@ def convert(root: str | None, definitions: dict[str, Json], *, states_defaults: 
     if root is None or root not in definitions:
         return Node(Shape.STRUCT, "object", rest=OPAQUE, fields={"metadata": _object_meta()})
     custom = not root.startswith(_BUILT_IN)
-    node = _Converter(definitions).node({"$ref": root, "x-kubernetes-embedded-resource": custom}, custom)
+    node = _SchemaConverter(definitions).node({"$ref": root, "x-kubernetes-embedded-resource": custom}, custom)
     group_version = root.rpartition(".")[0]
     node.knows_defaults = (
         states_defaults if custom else any(name.startswith(f"{group_version}.") for name in _recorded())
@@ -60,10 +60,10 @@ def _recorded() -> dict[str, Json]:
 
 @cache
 def _object_meta() -> Node:
-    return _Converter({}).node(_OBJECT_META, custom=False)
+    return _SchemaConverter({}).node(_OBJECT_META, custom=False)
 
 
-class _Converter:
+class _SchemaConverter:
     def __init__(self, definitions: dict[str, Json]) -> None:
         self.definitions = definitions
         self.fields_of: dict[str, dict[str, Node]] = {}  # Shared between the uses of a type, which ends recursion.

@@ -2,22 +2,22 @@
 
 import orjson
 
-from kdrift_nb.model.inventory import Item, StoredRevision, Writer
+from kdrift_nb.model.inventory import InventoryItem, ManagerSummary, StoredRevision
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import of_type
 
 
-def encode(item: Item) -> bytes:
+def encode(item: InventoryItem) -> bytes:
     gvk, namespace, name = item.ref
     line = item._asdict() | {"ref": [gvk.api_version, gvk.kind, namespace, name]}
     return orjson.dumps({key: value for key, value in line.items() if value}, default=list)
 
 
-def decode(text: bytes) -> Item:
+def decode(text: bytes) -> InventoryItem:
     """Raises TypeError or ValueError unless every part has its type."""
     line = orjson.loads(text)
     api_version, kind, namespace, name = (of_type(str, part) for part in line["ref"])
-    return Item(
+    return InventoryItem(
         ref=Ref(Gvk.of(api_version, kind), namespace, name),
         created_at=of_type(str | None, line.get("created_at")),
         writers=tuple(_writer(*writer) for writer in line.get("writers", ())),
@@ -31,8 +31,8 @@ def decode(text: bytes) -> Item:
     )
 
 
-def _writer(name: str, time: str | None, weight: int, wrote_status: bool = False) -> Writer:
-    return Writer(of_type(str, name), of_type(str | None, time), of_type(int, weight), bool(wrote_status))
+def _writer(name: str, time: str | None, weight: int, wrote_status: bool = False) -> ManagerSummary:
+    return ManagerSummary(of_type(str, name), of_type(str | None, time), of_type(int, weight), bool(wrote_status))
 
 
 def _revision(release: str, number: int, is_installed: bool) -> StoredRevision:

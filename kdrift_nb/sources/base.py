@@ -52,7 +52,7 @@ class Unchecked(NamedTuple):
     unless: str | None = None  # It is no error if any source of the audit has this in `Loaded.done`.
 
 
-class Failure(NamedTuple):
+class FailedApplication(NamedTuple):
     """An application whose controller deploys nothing any more. It is drifted, whatever declares it."""
 
     ref: Ref
@@ -69,7 +69,7 @@ class Loaded(NamedTuple):
     unseen: Sequence[Ref] = ()  # Live objects that it cannot compare. Another source may declare them.
     inventories: Sequence[Inventory] = ()
     applications: Sequence[Ref] = ()  # Those of Argo CD and Flux whose objects it has loaded.
-    failures: Sequence[Failure] = ()
+    failures: Sequence[FailedApplication] = ()
     done: Sequence[str] = ()  # What it has seen to, so that no other source has to. See `Unchecked.unless`.
 
     @classmethod

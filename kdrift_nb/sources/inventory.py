@@ -8,7 +8,7 @@ import orjson
 
 from kdrift_nb.deployers.registry import DEPLOYERS, HOOK_ANNOTATIONS
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.model.inventory import Inventory, Item, Writer
+from kdrift_nb.model.inventory import Inventory, InventoryItem, ManagerSummary
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.managed_fields import UNRECORDED, Manager, status_writers
@@ -74,10 +74,10 @@ def _of_kind(reader: Reader, namespace: str, gvk: Gvk) -> Loaded:
     return Loaded(inventories=[Inventory(tuple(_item(reader, gvk, one["metadata"]) for one in found), ())])
 
 
-def _item(reader: Reader, gvk: Gvk, metadata: Json) -> Item:
+def _item(reader: Reader, gvk: Gvk, metadata: Json) -> InventoryItem:
     ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    return Item(
+    return InventoryItem(
         ref=ref,
         created_at=metadata.get("creationTimestamp"),
         writers=tuple(_writers(metadata)),
@@ -91,7 +91,7 @@ def _item(reader: Reader, gvk: Gvk, metadata: Json) -> Item:
     )
 
 
-def _writers(metadata: Json) -> Iterator[Writer]:
+def _writers(metadata: Json) -> Iterator[ManagerSummary]:
     """An entry from before Kubernetes 1.22 names no subresource, and then has only the status."""
     managers = list(map(Manager.of, metadata.get("managedFields") or ()))
     of_status = status_writers(managers)
@@ -101,7 +101,7 @@ def _writers(metadata: Json) -> Iterator[Writer]:
             continue
         weight = sum(len(orjson.dumps(tree)) for key, tree in fields.items() if key != "f:metadata")
         weight += _TYPE_WEIGHT if "f:type" in fields else 0
-        yield Writer(manager.name, manager.time, weight, manager.name in of_status)
+        yield ManagerSummary(manager.name, manager.time, weight, manager.name in of_status)
 
 
 def _owner(reader: Reader, ref: Ref, references: list[Json]) -> str | None:

@@ -30,7 +30,7 @@ def check_chart(folder: Path) -> None:
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a long URL)
         return
     try:
-        links = [link.as_posix() for link in _Chart(folder).links_leading_outside()]
+        links = [link.as_posix() for link in _ChartFolder(folder).links_leading_outside()]
     except OSError as error:
         raise KdriftError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
     if links:
@@ -41,7 +41,7 @@ def check_chart(folder: Path) -> None:
         )
 
 
-class _Chart:
+class _ChartFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._inside = [real_path(folder)]

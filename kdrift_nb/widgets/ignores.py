@@ -9,7 +9,7 @@ from kdrift_nb.rules.ruleset import Rules, entries_of
 
 
 @dataclass(eq=False)
-class Ignore:
+class AddedRule:
     """One use of the Ignore button."""
 
     rules: Rules
@@ -18,14 +18,14 @@ class Ignore:
 
 
 # Those of every explorer in this kernel, by rules file and context. Running a cell again must not lose them.
-_in_kernel: dict[tuple[Path, str], list[Ignore]] = defaultdict(list)
+_in_kernel: dict[tuple[Path, str], list[AddedRule]] = defaultdict(list)
 
 
 class Ignores:
     def __init__(self, base: Rules, project_file: Path | None, context: str) -> None:
         self.file = project_file or Path("rules.yaml").absolute()
         self.is_projects_file = project_file is not None
-        self.own: list[Ignore] = []
+        self.own: list[AddedRule] = []
         self._base = base
         self._shared = _in_kernel[self.file, context]
 
@@ -34,16 +34,16 @@ class Ignores:
         return sum((ignore.rules for ignore in self.own), self._base)
 
     @property
-    def unsaved(self) -> list[Ignore]:
+    def unsaved(self) -> list[AddedRule]:
         return [ignore for ignore in self.own if not ignore.is_saved]
 
     @property
-    def earlier(self) -> list[Ignore]:
+    def earlier(self) -> list[AddedRule]:
         """Those of other explorers that this one's audit lacks."""
         present = set(entries_of(self.rules))
         return [ignore for ignore in self._shared if not present.issuperset(entries_of(ignore.rules))]
 
-    def add(self, ignore: Ignore) -> None:
+    def add(self, ignore: AddedRule) -> None:
         self.own.append(ignore)
         self._shared.append(ignore)
 
@@ -68,5 +68,5 @@ class Ignores:
     def discard(self) -> None:
         self._forget(self.earlier)
 
-    def _forget(self, ignores: list[Ignore]) -> None:
+    def _forget(self, ignores: list[AddedRule]) -> None:
         self._shared[:] = [ignore for ignore in self._shared if ignore not in ignores]

@@ -7,7 +7,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import counted
 from kdrift_nb.rules.rules_file import as_yaml
-from kdrift_nb.widgets.ignores import Ignore, Ignores
+from kdrift_nb.widgets.ignores import AddedRule, Ignores
 from kdrift_nb.widgets.parts import Panel
 
 
@@ -37,7 +37,7 @@ class RulesBox:
             paths = proposal.accepted
             what = paths[0] if len(paths) == 1 else counted(len(paths), "field")
             rules = proposal.with_decision(reason, answer.get("expires"), any_value="any_value" in answer)
-            self._ignores.add(Ignore(rules, f"{what} in {proposal.resource}"))
+            self._ignores.add(AddedRule(rules, f"{what} in {proposal.resource}"))
             self._on_change()
             self.draw_bar()
         self._on_close()

@@ -11,10 +11,10 @@ import pytest
 from kdrift_nb import KdriftError
 from kdrift_nb.cluster.exec_plugin import run_exec_plugin
 from kdrift_nb.cluster.plugin_secrets import PluginSecrets, Prompt
-from kdrift_nb.cluster.settings import Cluster, Context, ExecPlugin, User, Variable
+from kdrift_nb.cluster.settings import Context, Endpoint, ExecPlugin, User, Variable
 from kdrift_nb.io import programs
 
-CONTEXT = Context("dev", "default", (), Cluster("https://127.0.0.1"), User())
+CONTEXT = Context("dev", "default", (), Endpoint("https://127.0.0.1"), User())
 ANSWER = """echo '{"status": {"token": "printed-token"}}'"""
 WAIT = "for _ in $(seq 200); do [ -e go ] && break; sleep 0.05; done"
 

@@ -4,7 +4,7 @@ import pytest
 from urllib3.util import parse_url
 
 from kdrift_nb.cluster.addresses import proxy_for
-from kdrift_nb.cluster.settings import Cluster
+from kdrift_nb.cluster.settings import Endpoint
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +16,7 @@ def environment(monkeypatch):
 
 
 def proxy_of(server, proxy_url=None):
-    proxy = proxy_for(Cluster(server, proxy_url=proxy_url), parse_url(server))
+    proxy = proxy_for(Endpoint(server, proxy_url=proxy_url), parse_url(server))
     return proxy and proxy.host
 
 

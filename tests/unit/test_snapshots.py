@@ -11,7 +11,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.io import limits
-from kdrift_nb.model.inventory import Inventory, Item, StoredRevision, Writer
+from kdrift_nb.model.inventory import Inventory, InventoryItem, ManagerSummary, StoredRevision
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.records import LiveMetadata, Owner
@@ -97,10 +97,10 @@ def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
         metadata=LiveMetadata(uid="1-2", owners=(Owner("apps/v1", "Deployment", "web", "3-4"),)),
     )
     cluster = ClusterIdentity("5-6", "ab")
-    item = Item(
+    item = InventoryItem(
         record.ref,
         "2026-01-01T00:00:00Z",
-        (Writer("a", None, 2),),
+        (ManagerSummary("a", None, 2),),
         "b",
         {"helm": "c"},
         True,

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kdrift_nb import KdriftError
-from kdrift_nb.cluster.settings import Cluster, Context, User
+from kdrift_nb.cluster.settings import Context, Endpoint, User
 from kdrift_nb.cluster.transport import Transport
 
 
@@ -37,9 +37,9 @@ def test_closing_wakes_a_thread_that_waits(waits_for, monkeypatch):
     with ThreadPoolExecutor(1) as threads, socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         cluster = {
-            "reply": Cluster(f"http://{address}"),
-            "handshake": Cluster(f"https://{address}"),
-            "tunnel": Cluster(f"https://{address}", proxy_url=f"http://{address}"),
+            "reply": Endpoint(f"http://{address}"),
+            "handshake": Endpoint(f"https://{address}"),
+            "tunnel": Endpoint(f"https://{address}", proxy_url=f"http://{address}"),
         }[waits_for]
         transport = Transport(Context("silent", "default", (), cluster, User()), timeout=600, concurrency=1)
         waiting = threads.submit(transport.version)
@@ -75,7 +75,7 @@ def test_a_reply_that_trickles_times_out(start, monkeypatch):
     monkeypatch.setattr("kdrift_nb.cluster.transport.TRIES", 1)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
-        cluster = Cluster(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        cluster = Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}")
         transport = Transport(Context("slow", "default", (), cluster, User()), timeout=0.2, concurrency=1)
         with pytest.raises(KdriftError, match=r"no complete answer in 0\.2 s"):
             transport.version()

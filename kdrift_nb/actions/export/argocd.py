@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
-from kdrift_nb.actions.export.syntax import Item, is_positional, json_pointer, yaml_list
+from kdrift_nb.actions.export.syntax import ExportedItem, is_positional, json_pointer, yaml_list
 from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
@@ -28,7 +28,7 @@ def write(result: Result) -> str:
         targets = _targets(exporter, entry)
         if ignored:
             for target in targets:
-                items.append(Item(target | ignored, entry.reason))
+                items.append(ExportedItem(target | ignored, entry.reason))
     exporter.note(_WHERE)
     return exporter.with_notes(yaml_list("ignoreDifferences", items))
 

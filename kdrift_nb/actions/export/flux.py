@@ -3,7 +3,7 @@
 import re
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, GroupKind, names_of
-from kdrift_nb.actions.export.syntax import Item, is_positional, json_pointer, yaml_list
+from kdrift_nb.actions.export.syntax import ExportedItem, is_positional, json_pointer, yaml_list
 from kdrift_nb.model.paths import Path
 from kdrift_nb.model.values import Json
 from kdrift_nb.results.result import Result
@@ -20,12 +20,12 @@ def write(result: Result) -> str:
         if positional:
             names = {key: _glob_as_regex(name) for key, name in names_of(entry).items()}
             for kind in exporter.kinds(entry):
-                items.append(Item(_rule(positional, kind, names), reason))
+                items.append(ExportedItem(_rule(positional, kind, names), reason))
         # A keyed element has its own position in each object, so each object gets its own rule.
         keyed = [path for path in paths if not is_positional(path)]
         for ref, placed in exporter.by_position(entry, keyed).by_object.items():
             names = {"namespace": _escape(ref.namespace), "name": _escape(ref.name)}
-            items.append(Item(_rule(placed, GroupKind(ref.gvk.group, ref.gvk.kind), names), reason))
+            items.append(ExportedItem(_rule(placed, GroupKind(ref.gvk.group, ref.gvk.kind), names), reason))
     exporter.note("Goes under a HelmRelease's spec, where driftDetection.mode is warn or enabled.")
     return exporter.with_notes("driftDetection:\n" + yaml_list("ignore", items, indent="  "))
 

@@ -11,7 +11,7 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.render.safe import comment
 
 
-class Item(NamedTuple):
+class ExportedItem(NamedTuple):
     """An element of the exported YAML list. The user's reason becomes a comment above it."""
 
     body: Json
@@ -27,7 +27,7 @@ def json_pointer(path: Path) -> str:
     return "".join(joined("", str(step)) for step in path)
 
 
-def yaml_list(key: str, items: list[Item], indent: str = "") -> str:
+def yaml_list(key: str, items: list[ExportedItem], indent: str = "") -> str:
     lines = [f"{key}:" if items else f"{key}: []"]
     for item in items:
         if item.reason:

@@ -7,7 +7,7 @@ from kdrift_nb.analysis.impact import CLAIM
 from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.replacements import triggers
 from kdrift_nb.cluster import objects
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.deployers.base import Method
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.impact import ImpactFacts
@@ -19,7 +19,7 @@ from kdrift_nb.schema.model import Node
 _VOLUME = Gvk("", "v1", "PersistentVolume")
 
 
-def impact_facts(cluster: Cluster, record: Record, node: Node, live: Json) -> ImpactFacts:
+def impact_facts(cluster: ClusterAccess, record: Record, node: Node, live: Json) -> ImpactFacts:
     """A fact that cannot be read is left out, and the impact then says so."""
     look_up = _LOOKUPS.get(record.ref.gvk.group_kind)
     if look_up and _may_be_deleted(record, node):
@@ -36,7 +36,7 @@ def _may_be_deleted(record: Record, node: Node) -> bool:
     return record.dry_run is None and bool(triggers(preview_apply(record, node)))
 
 
-def _of_namespace(cluster: Cluster, live: Json) -> ImpactFacts:
+def _of_namespace(cluster: ClusterAccess, live: Json) -> ImpactFacts:
     counts, unlisted = {}, []
     for group in cluster.discovery.versions:
         try:
@@ -55,7 +55,7 @@ def _of_namespace(cluster: Cluster, live: Json) -> ImpactFacts:
     return ImpactFacts(contents=contents if counts else None, unlisted=tuple(sorted(unlisted)))
 
 
-def _of_claim(cluster: Cluster, live: Json) -> ImpactFacts:
+def _of_claim(cluster: ClusterAccess, live: Json) -> ImpactFacts:
     spec = live["spec"]
     served = cluster.discovery.find(_VOLUME)
     if not served or not spec.get("volumeName"):
@@ -64,7 +64,7 @@ def _of_claim(cluster: Cluster, live: Json) -> ImpactFacts:
     return ImpactFacts(reclaim_policy=dig(volume, "spec", "persistentVolumeReclaimPolicy"))
 
 
-def _of_definition(cluster: Cluster, live: Json) -> ImpactFacts:
+def _of_definition(cluster: ClusterAccess, live: Json) -> ImpactFacts:
     spec = live["spec"]
     served = cluster.discovery.find_in_any_version(Gvk(spec["group"], "", spec["names"]["kind"]))
     if not served:

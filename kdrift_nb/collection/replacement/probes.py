@@ -8,7 +8,7 @@ from kdrift_nb.analysis.edits import Edit, edits_for
 from kdrift_nb.analysis.json_patch import joined, json_patch
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Answer
-from kdrift_nb.collection.cluster import Cluster
+from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.collection.dry_run import DryRun
 from kdrift_nb.collection.replacement import create_conflicts
 from kdrift_nb.collection.replacement.bisection import refused_paths
@@ -21,7 +21,7 @@ from kdrift_nb.schema.model import Node
 _LEFT_BEHIND = "(The apply keeps an old field that is in the way. An update that removes it passes.)"
 
 
-def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) -> Refusal:
+def explain_refusal(cluster: ClusterAccess, served: Served, node: Node, sent: DryRun) -> Refusal:
     """The steps are those of docs/replacements.md."""
     probes, refused = _Probes(cluster, served, node, sent.record, sent.body), sent.answer
     rejected = Refusal(Outcome.REJECTED, refused.message)
@@ -46,7 +46,9 @@ def explain_refusal(cluster: Cluster, served: Served, node: Node, sent: DryRun) 
     return Refusal(Outcome.REPLACE, refused.message, tuple(sorted(refused_paths(edits, causes, probes.edit).items())))
 
 
-def refusal_of_replace(cluster: Cluster, served: Served, node: Node, record: Record, body: Json) -> Refusal | None:
+def refusal_of_replace(
+    cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json
+) -> Refusal | None:
     """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
     answer = _Probes(cluster, served, node, record._replace(dry_run=None), body).overwrite()
     if answer.status != 422:
@@ -55,7 +57,7 @@ def refusal_of_replace(cluster: Cluster, served: Served, node: Node, record: Rec
 
 
 class _Probes:
-    def __init__(self, cluster: Cluster, served: Served, node: Node, record: Record, body: Json) -> None:
+    def __init__(self, cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json) -> None:
         """`body` is the object as its deployer sends it."""
         self.cluster = cluster
         self.served = served

@@ -13,12 +13,12 @@ from kdrift_nb.model.records import Intent
 from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.sources.argocd.render import instance_name, render
-from kdrift_nb.sources.argocd.settings import Settings
+from kdrift_nb.sources.argocd.settings import Installation
 from kdrift_nb.sources.argocd.sync import Checkout, last_compared, last_synced, previewed
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.gitops import listed
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, as_deployed, reason_of
-from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, as_deployed, reason_of
+from kdrift_nb.sources.gitops.ignores import IgnoredFields, with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
 from kdrift_nb.sources.last_applied import parse_last_applied
@@ -28,7 +28,7 @@ _ARGO = ArgoCd()
 
 
 class ApplicationLoader:
-    def __init__(self, application: Application, settings: Settings, workspace: Workspace) -> None:
+    def __init__(self, application: Application, settings: Installation, workspace: Workspace) -> None:
         self._application = application
         self._location = application.location
         self._settings = settings
@@ -44,12 +44,12 @@ class ApplicationLoader:
             row.get("requiresPruning") for row in self._rows.values()
         )
 
-    def load(self) -> Outcome:
+    def load(self) -> LoadedApplication:
         preview = previewed(self._application, self._workspace.repositories)
         if preview and not self._lends_only_unchanged_values(preview):
             return self._as_previewed(preview)
         loaded = Loaded.joined([self._managed_namespace(), self._as_synced()])
-        return Outcome(self._application, loaded, is_unchanged=bool(preview))
+        return LoadedApplication(self._application, loaded, is_unchanged=bool(preview))
 
     def _as_synced(self) -> Loaded:
         try:
@@ -65,14 +65,14 @@ class ApplicationLoader:
     def _render(self, checkouts: list[Checkout]) -> Rendered:
         return render(self._application, checkouts, self._settings, self._workspace)
 
-    def _as_previewed(self, checkouts: list[Checkout]) -> Outcome:
+    def _as_previewed(self, checkouts: list[Checkout]) -> LoadedApplication:
         dry_path = dig(self._application.spec, "sourceHydrator", "drySource", "path")
         if dry_path and dry_path != checkouts[0].source.get("path"):
             raise KdriftError("Its source hydrator renders another path than it syncs, which cannot be previewed.")
         rendered = self._render(checkouts)
         deployed, problem = as_deployed(lambda: self._render(self._synced))
         parts = [self._managed_namespace(), self._of_render(rendered, deployed, is_preview=True), problem]
-        return Outcome(self._application, Loaded.joined(parts), rendered, deployed)
+        return LoadedApplication(self._application, Loaded.joined(parts), rendered, deployed)
 
     def _lends_only_unchanged_values(self, checkouts: list[Checkout]) -> bool:
         """A chart from a registry cannot be rendered, and need not be if the commit leaves its value files alone."""
@@ -181,7 +181,7 @@ class ApplicationLoader:
             return body
         return body | {"metadata": body["metadata"] | {"labels": labels | {label: self._name[:63].rstrip("-._")}}}
 
-    def _ignores(self, ref: Ref) -> Iterator[Ignore]:
+    def _ignores(self, ref: Ref) -> Iterator[IgnoredFields]:
         for entry in (*self._settings.ignore_differences, *(self._application.spec.get("ignoreDifferences") or ())):
             is_of_kind = fnmatchcase(ref.gvk.group, entry.get("group") or "") and fnmatchcase(
                 ref.gvk.kind, entry.get("kind") or ""
@@ -192,7 +192,7 @@ class ApplicationLoader:
                 and entry.get("namespace") in (None, "", ref.namespace)
             ):
                 selections = [*(entry.get("jsonPointers") or ()), *(entry.get("jqPathExpressions") or ())]
-                yield Ignore(selections, entry.get("managedFieldsManagers") or ())
+                yield IgnoredFields(selections, entry.get("managedFieldsManagers") or ())
 
     def _of_row(self, ref: Ref, row: Json, why_no_values: str) -> Loaded:
         """An object of `status.resources` that no render has."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.values import Json, yaml_safe_json
 from kdrift_nb.sources.argocd.job import Job
-from kdrift_nb.sources.gitops.charts import Capabilities, Release, render_chart
+from kdrift_nb.sources.gitops.charts import Capabilities, TemplateRequest, render_chart
 from kdrift_nb.sources.gitops.rendered import Rendered
 
 _REF = re.compile(r"\$([\w-]+)/(.*)")
@@ -20,7 +20,7 @@ def render_helm(job: Job) -> Rendered:
     if not settings.get("skipCrds"):
         flags.append("--include-crds")
     inline = settings.get("valuesObject")  # It replaces `values`: the two do not merge.
-    release = Release(
+    release = TemplateRequest(
         name=settings.get("releaseName") or job.name,
         namespace=settings.get("namespace") or job.namespace or "default",
         capabilities=Capabilities(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kdrift_nb.model.values import Json
-from kdrift_nb.sources.argocd.settings import Settings
+from kdrift_nb.sources.argocd.settings import Installation
 from kdrift_nb.sources.gitops.charts import Capabilities
 from kdrift_nb.sources.gitops.export import Export
 
@@ -20,7 +20,7 @@ class Job(NamedTuple):
     name: str  # The Application's.
     namespace: str  # Its destination's.
     variables: dict[str, str]  # Argo CD's build environment.
-    settings: Settings
+    settings: Installation
     capabilities: Callable[[], Capabilities]
     export_of_ref: Callable[[str], Export]  # Of the source that has this `ref`.
 

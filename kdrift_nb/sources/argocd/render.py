@@ -11,7 +11,7 @@ from kdrift_nb.sources.argocd.directory import render_directory
 from kdrift_nb.sources.argocd.helm import render_helm
 from kdrift_nb.sources.argocd.job import Job
 from kdrift_nb.sources.argocd.kustomize import render_kustomize
-from kdrift_nb.sources.argocd.settings import Settings
+from kdrift_nb.sources.argocd.settings import Installation
 from kdrift_nb.sources.argocd.sync import Checkout
 from kdrift_nb.sources.gitops.application import Application, Workspace
 from kdrift_nb.sources.gitops.export import Export
@@ -29,7 +29,9 @@ def instance_name(application: Application) -> str:
     return name if application.status.get("controllerNamespace") in (None, "", namespace) else f"{namespace}_{name}"
 
 
-def render(application: Application, checkouts: list[Checkout], settings: Settings, workspace: Workspace) -> Rendered:
+def render(
+    application: Application, checkouts: list[Checkout], settings: Installation, workspace: Workspace
+) -> Rendered:
     status = application.status
     if "Plugin" in (status.get("sourceType"), *(status.get("sourceTypes") or ())):
         raise NotRenderable(_PLUGIN)

@@ -31,7 +31,7 @@ def alters_output(key: str) -> bool:
     return _ALTERS_OUTPUT.fullmatch(key) is not None
 
 
-class Settings(NamedTuple):
+class Installation(NamedTuple):
     exclusions: tuple[Json, ...] = ()
     inclusions: tuple[Json, ...] = ()
     ignore_differences: tuple[Json, ...] = ()  # In the form that an Application has them.

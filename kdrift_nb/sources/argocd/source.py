@@ -44,11 +44,11 @@ def argocd(
     >>> import kdrift_nb as kd
     >>> source = kd.argocd("shop", repo="~/deploy", revision="HEAD")  # Nothing is read until kd.collect(source).
     """
-    return _ArgoCd.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
+    return _ArgoCdSource.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)
-class _ArgoCd(GitOpsSource):
+class _ArgoCdSource(GitOpsSource):
     kinds = (APPLICATION,)
     title = "Argo CD Applications"
 

@@ -12,9 +12,9 @@ from kdrift_nb.io.once import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.sources.argocd.application import ApplicationLoader, ref_of_row
-from kdrift_nb.sources.argocd.settings import IN_CLUSTER, Settings, alters_output, settings_ref
+from kdrift_nb.sources.argocd.settings import IN_CLUSTER, Installation, alters_output, settings_ref
 from kdrift_nb.sources.argocd.sync import as_set_today, last_compared
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
 from kdrift_nb.sources.gitops.git import is_commit_id
 from kdrift_nb.sources.gitops.repositories import repository_name
 from kdrift_nb.sources.gitops.tool import Followed, Input, Tool, data_keys, owners_of, settings_but
@@ -44,10 +44,10 @@ class ArgoCdTool(Tool):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.settings = Once(lambda namespace: Settings.read(workspace.reader, namespace))
+        self.settings = Once(lambda namespace: Installation.read(workspace.reader, namespace))
         self.controller_namespaces: list[str] = []  # Those of the audited Applications.
 
-    def load(self, application: Application) -> Outcome:
+    def load(self, application: Application) -> LoadedApplication:
         if not is_for_this_cluster(application):
             raise KdriftError("It deploys to another cluster, which this audit does not read.")
         return ApplicationLoader(application, self.settings(controller_namespace(application)), self.workspace).load()
@@ -75,7 +75,7 @@ class ArgoCdTool(Tool):
         known = self.controller_namespaces or [ref.namespace if is_argos else "argocd"]
         return [Ref(APPLICATION, namespace, name) for namespace in known]
 
-    def inputs(self, outcome: Outcome) -> list[Input]:
+    def inputs(self, outcome: LoadedApplication) -> list[Input]:
         application = outcome.application
         if _is_set(application):
             names = (dig(one, "configMapRef", "name") for one in _generators(application.spec, "plugin"))

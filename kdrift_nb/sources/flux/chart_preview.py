@@ -10,8 +10,8 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.flux.artifact import GitRepository
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, reason_of
-from kdrift_nb.sources.gitops.charts import Release, chart_folders, chart_metadata, render_chart
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, reason_of
+from kdrift_nb.sources.gitops.charts import TemplateRequest, chart_folders, chart_metadata, render_chart
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.tool import paths_below
 from kdrift_nb.sources.helm.revisions import Revision
@@ -21,9 +21,9 @@ from kdrift_nb.sources.objects import ref_of
 
 def previewed(
     release: Application, revision: Revision, deployed: Loaded, secrets: list[str], workspace: Workspace
-) -> Outcome:
+) -> LoadedApplication:
     """It has `deployed` itself, unless a revision was asked for the chart's repository, and Flux would upgrade."""
-    unchanged = Outcome(release, deployed)
+    unchanged = LoadedApplication(release, deployed)
     chart = dig(release.spec, "chart", "spec") or {}
     if not workspace.repositories.has_revisions or dig(chart, "sourceRef", "kind") != "GitRepository":
         return unchanged
@@ -48,10 +48,12 @@ def previewed(
                     "is compared as deployed: Flux upgrades it only for a new chart version, "
                     f"and {ref} has {version} too."
                 )
-                return Outcome(release, Loaded.joined([deployed, release.warning(Code.NOT_COMPARED, message)]))
+                return LoadedApplication(
+                    release, Loaded.joined([deployed, release.warning(Code.NOT_COMPARED, message)])
+                )
         if release.spec.get("postRenderers") or chart.get("valuesFiles"):
             raise KdriftError("A chart with postRenderers or valuesFiles cannot be previewed.")
-        settings = Release(
+        settings = TemplateRequest(
             name=record["name"],
             namespace=record["namespace"],
             capabilities=workspace.capabilities(),
@@ -62,7 +64,7 @@ def previewed(
         return _upgraded(release, record, deployed, render_chart(export, folder, settings))
     except (KdriftError, OSError) as error:
         failed = release.error(f"{reason_of(error)} Its objects are compared as deployed.")
-        return Outcome(release, Loaded.joined([deployed, failed]))
+        return LoadedApplication(release, Loaded.joined([deployed, failed]))
 
 
 def changed_chart_paths(chart: Json, url: str, fetched: str, workspace: Workspace) -> list[str]:
@@ -82,7 +84,7 @@ def _is_untouched(chart: Json, repository: GitRepository, workspace: Workspace) 
         return False
 
 
-def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Rendered) -> Outcome:
+def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Rendered) -> LoadedApplication:
     before = {str(one.ref): one for one in deployed.objects if one.intent is Intent.DECLARED}
     objects = [one for one in deployed.objects if one.intent is not Intent.DECLARED]
     as_deployed = Rendered([one.body for one in before.values() if one.body])
@@ -95,7 +97,7 @@ def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Re
         )
     objects += [one._replace(intent=Intent.DROPPED) for one in before.values()]
     loaded = Loaded.joined([deployed._replace(objects=objects), rendered.warnings(release.location)])
-    return Outcome(release, loaded, rendered, as_deployed)
+    return LoadedApplication(release, loaded, rendered, as_deployed)
 
 
 def _post_rendered(body: Json, release: Application) -> Json:

@@ -11,15 +11,15 @@ from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.flux.chart_preview import previewed
 from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.flux.variables import data_of, telling
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
-from kdrift_nb.sources.gitops.ignores import Ignore, with_ignores
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
+from kdrift_nb.sources.gitops.ignores import IgnoredFields, with_ignores
 from kdrift_nb.sources.helm.release import load_release
 from kdrift_nb.sources.helm.revisions import History, find_releases
 
 _DRIFT_DETECTION = "helm.toolkit.fluxcd.io/driftDetection"
 
 
-def load_helm_release(release: Application, workspace: Workspace) -> Outcome:
+def load_helm_release(release: Application, workspace: Workspace) -> LoadedApplication:
     secrets = telling(list(secret_values(release, workspace)))
     history = _history(release, workspace)
     loaded = load_release(workspace.reader, history, sensitive=()).loaded
@@ -71,8 +71,8 @@ def secret_values(release: Application, workspace: Workspace) -> Iterator[Any]:
                 yield from scalars([value for value, _ in parse_documents(text.encode(), reference["name"])])
 
 
-def _ignores(release: Application, desired: Desired) -> Iterator[Ignore]:
+def _ignores(release: Application, desired: Desired) -> Iterator[IgnoredFields]:
     body = desired.body or {}
     if "disabled" in (dig(body, "metadata", section, _DRIFT_DETECTION) for section in ("labels", "annotations")):
-        yield Ignore([""])  # The pointer to the whole object.
+        yield IgnoredFields([""])  # The pointer to the whole object.
     yield from ignores_for(dig(release.spec, "driftDetection", "ignore"), desired.ref, body)

@@ -16,7 +16,7 @@ from kdrift_nb.sources.flux.build import build
 from kdrift_nb.sources.flux.targets import ignores_for
 from kdrift_nb.sources.flux.variables import Variables, telling
 from kdrift_nb.sources.gitops import listed
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, as_deployed, reason_of
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, as_deployed, reason_of
 from kdrift_nb.sources.gitops.ignores import with_ignores
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone
@@ -47,15 +47,15 @@ class KustomizationLoader:
         self._left_behind = {str(ref): ref for ref in labelled if str(ref) not in self._inventory}
         self._revision: str | None = None
 
-    def load(self) -> Outcome:
+    def load(self) -> LoadedApplication:
         try:
             return self._from_clone()
         except (KdriftError, OSError) as error:
             if self._revision:
                 raise
-            return Outcome(self._kustomization, self._from_inventory(error))
+            return LoadedApplication(self._kustomization, self._from_inventory(error))
 
-    def _from_clone(self) -> Outcome:
+    def _from_clone(self) -> LoadedApplication:
         kustomization, repositories = self._kustomization, self._workspace.repositories
         source_ref = kustomization.spec.get("sourceRef") or {}
         if not repositories.has_clones and source_ref.get("kind") == "GitRepository":
@@ -74,7 +74,7 @@ class KustomizationLoader:
             )
         hidden = Loaded(secrets=telling(variables.secrets), unaudited=deployed.objects)
         loaded = Loaded.joined([*self._of_build(rendered, deployed), hidden, problem])
-        return Outcome(kustomization, loaded, rendered if self._revision else None, deployed)
+        return LoadedApplication(kustomization, loaded, rendered if self._revision else None, deployed)
 
     def _of_build(self, rendered: Rendered, deployed: Rendered) -> Iterator[Loaded]:
         before = {str(self._live.placed(ref_of(body))): body for body in deployed.objects}

@@ -40,11 +40,11 @@ def flux(
     >>> import kdrift_nb as kd
     >>> source = kd.flux("apps", "flux-system", repo="~/fleet")  # Nothing is read until kd.collect(source).
     """
-    return _Flux.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
+    return _FluxSource.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)
-class _Flux(GitOpsSource):
+class _FluxSource(GitOpsSource):
     kinds = (KUSTOMIZATION, HELM_RELEASE)
     title = "Flux Kustomizations or HelmReleases"
 

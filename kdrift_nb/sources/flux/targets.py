@@ -6,20 +6,20 @@ from typing import Any
 
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.gitops.ignores import Ignore
+from kdrift_nb.sources.gitops.ignores import IgnoredFields
 
 _COMMA = re.compile(r",(?![^(]*\))")  # Not one inside a set.
 _REQUIREMENT = re.compile(r"(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\((.*)\))?")
 
 
-def ignores_for(entries: list[Json] | None, ref: Ref, body: Json) -> Iterator[Ignore]:
+def ignores_for(entries: list[Json] | None, ref: Ref, body: Json) -> Iterator[IgnoredFields]:
     for entry in entries or ():
         target = entry.get("target") or {}
         try:
             if _selects(target, ref, body):
-                yield Ignore(entry.get("paths") or ())
+                yield IgnoredFields(entry.get("paths") or ())
         except (re.error, ValueError):
-            yield Ignore(untranslated=[{"target": target}])
+            yield IgnoredFields(untranslated=[{"target": target}])
 
 
 def _selects(target: Json, ref: Ref, body: Json) -> bool:

@@ -13,7 +13,7 @@ from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY, GitRepository, commi
 from kdrift_nb.sources.flux.chart_preview import changed_chart_paths
 from kdrift_nb.sources.flux.helm_release import load_helm_release
 from kdrift_nb.sources.flux.kustomization import KustomizationLoader, inventory_of
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
 from kdrift_nb.sources.gitops.tool import Compare, Followed, Input, Tool, data_keys, owners_of, settings_but
 
 KUSTOMIZATION = Gvk("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
@@ -48,7 +48,7 @@ class FluxTool(Tool):
         super().__init__(workspace)
         self.labelled: dict[str, list[Ref]] = {}  # By the Kustomization that their labels name.
 
-    def load(self, application: Application) -> Outcome:
+    def load(self, application: Application) -> LoadedApplication:
         if application.spec.get("kubeConfig"):
             raise KdriftError("It deploys to another cluster, which this audit does not read.")
         if _is_release(application):
@@ -70,7 +70,7 @@ class FluxTool(Tool):
         named = (Ref(gvk, *(dig(metadata, "labels", label) for label in labels)) for gvk, labels in _MARKS.items())
         return [parent for parent in named if parent.namespace and parent.name]
 
-    def inputs(self, outcome: Outcome) -> list[Input]:
+    def inputs(self, outcome: LoadedApplication) -> list[Input]:
         application = outcome.application
         found = [Input(application.ref, _of_a_release if _is_release(application) else _OF_A_KUSTOMIZATION)]
         found += (Input(ref, _OF_A_SOURCE) for ref in self._sources(source_of(application)))
@@ -174,7 +174,7 @@ def _of_a_release(before: Json, after: Json) -> list[str]:
     return _OF_A_RELEASE(before, after) + (["spec.suspend"] if is_resumed else [])
 
 
-def _value_holders(outcome: Outcome) -> Iterator[tuple[Ref, Compare]]:
+def _value_holders(outcome: LoadedApplication) -> Iterator[tuple[Ref, Compare]]:
     """The ConfigMaps and Secrets of `valuesFrom` and `substituteFrom`, each with the keys that are used."""
     spec, namespace = outcome.application.spec, outcome.application.ref.namespace
     for reference in spec.get("valuesFrom") or ():

@@ -9,7 +9,7 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Desired, Failure, Loaded, Reader
+from kdrift_nb.sources.base import Desired, FailedApplication, Loaded, Reader
 from kdrift_nb.sources.gitops.charts import Capabilities
 from kdrift_nb.sources.gitops.live import LiveObjects
 from kdrift_nb.sources.gitops.rendered import Rendered
@@ -49,10 +49,10 @@ class Application(NamedTuple):
     def failure(self, why: str, rest_of_sentence: str) -> Loaded:
         """Drift at its own key, and a warning that tells more."""
         warning = self.warning(Code.RELEASE_STATE, rest_of_sentence)
-        return warning._replace(failures=[Failure(self.ref, self.location, why)])
+        return warning._replace(failures=[FailedApplication(self.ref, self.location, why)])
 
 
-class Outcome(NamedTuple):
+class LoadedApplication(NamedTuple):
     """What loading one application gave."""
 
     application: Application
@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
     is_unchanged: bool = False  # The commit leaves it alone, which was found without a render.
 
     @classmethod
-    def of(cls, load: Callable[[Application], "Outcome"], application: Application) -> "Outcome":
+    def of(cls, load: Callable[[Application], "LoadedApplication"], application: Application) -> "LoadedApplication":
         """One application that fails stops no other."""
         try:
             return load(application)

@@ -32,7 +32,7 @@ class Capabilities(NamedTuple):
     api_versions: Sequence[str]
 
 
-class Release(NamedTuple):
+class TemplateRequest(NamedTuple):
     name: str
     namespace: str
     capabilities: Capabilities
@@ -41,7 +41,7 @@ class Release(NamedTuple):
     scrub: Callable[[str], str] = str  # Takes the values' secrets out of helm's messages.
 
 
-def render_chart(export: Export, chart: Path, release: Release) -> Rendered:
+def render_chart(export: Export, chart: Path, release: TemplateRequest) -> Rendered:
     """A chart that may draw values anew is rendered twice, to find them."""
     with _with_dependencies(export, chart) as (copy, folder):
         objects = _template(copy, folder, release)
@@ -54,7 +54,7 @@ def render_chart(export: Export, chart: Path, release: Release) -> Rendered:
         return Rendered(objects, differences(objects, _template(copy, folder, release), ""))
 
 
-def _template(export: Export, chart: Path, release: Release) -> list[Json]:
+def _template(export: Export, chart: Path, release: TemplateRequest) -> list[Json]:
     name, (kube_version, api_versions) = export.name_of(chart), release.capabilities
     command = [any_program(), "template", f"--namespace={release.namespace}", f"--kube-version={kube_version}"]
     command += [*(f"--api-versions={one}" for one in api_versions), *release.flags]

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
 from kdrift_nb.redaction.messages import scrub_quoted
-from kdrift_nb.sources.gitops.git import Clone, Entry
+from kdrift_nb.sources.gitops.git import Clone, TreeEntry
 
 SUBMODULE = "a submodule"
 _LEADS_OUTSIDE = "a link that leads out of the repository"
@@ -41,7 +41,7 @@ class Export(NamedTuple):
         export._add_links(targets)
         return export
 
-    def _takes(self, entry: Entry) -> bool:
+    def _takes(self, entry: TreeEntry) -> bool:
         path = self.root / entry.path
         if PurePosixPath(entry.path).is_absolute() or ".." in path.parts or not path.is_relative_to(self.root):
             raise KdriftError(f"The commit has the path {entry.path!r}, which leads out of the repository.")

@@ -15,7 +15,7 @@ _BATCH_BYTES = 32 * 2**20
 _LINK, _SUBMODULE = "120000", "160000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file of a commit."""
 
     path: str
@@ -57,17 +57,17 @@ class Clone(NamedTuple):
         asked = "".join(f"{commit}\n" for commit in commits).encode()
         return self._git("rev-list", "--date-order", "--max-count=1", "--stdin", stdin=asked).decode().strip()
 
-    def entries(self, commit: str) -> list[Entry]:
+    def entries(self, commit: str) -> list[TreeEntry]:
         found = []
         for line in self._git("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split(b"\0")[:-1]:
             details, _, path = os.fsdecode(line).partition("\t")
             mode, _, object_id, size = details.split()
             if not size.isdigit() and mode != _SUBMODULE:
                 raise self._incomplete(commit)
-            found.append(Entry(path, mode, object_id, int(size) if size.isdigit() else 0))
+            found.append(TreeEntry(path, mode, object_id, int(size) if size.isdigit() else 0))
         return found
 
-    def contents(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes]]:
+    def contents(self, entries: Sequence[TreeEntry]) -> Iterator[tuple[TreeEntry, bytes]]:
         """As they are stored. `git archive` would leave files out, and run filters, as .gitattributes says."""
         for batch in _batches(entries):
             asked = "".join(f"{entry.object_id}\n" for entry in batch)
@@ -92,8 +92,8 @@ class Clone(NamedTuple):
         )
 
 
-def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
+def _batches(entries: Sequence[TreeEntry]) -> Iterator[list[TreeEntry]]:
+    batch: list[TreeEntry] = []
     size = 0
     for entry in entries:
         batch.append(entry)

@@ -10,7 +10,7 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Desired, Loaded
 
 
-class Ignore(NamedTuple):
+class IgnoredFields(NamedTuple):
     """What one setting ignores in one object."""
 
     selections: Sequence[Any] = ()  # JSON pointers and jq paths.
@@ -18,7 +18,7 @@ class Ignore(NamedTuple):
     untranslated: Sequence[Any] = ()
 
 
-def with_ignores(desired: Desired, ignores: Iterable[Ignore]) -> Loaded:
+def with_ignores(desired: Desired, ignores: Iterable[IgnoredFields]) -> Loaded:
     if desired.intent is not Intent.DECLARED:
         return Loaded([desired])
     selections: list[str] = []

@@ -23,29 +23,29 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.argocd.tool import ArgoCdTool
 from kdrift_nb.sources.base import Desired, Loaded, Unchecked
 from kdrift_nb.sources.flux.tool import FluxTool
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace, reason_of, title_of
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, reason_of, title_of
 from kdrift_nb.sources.gitops.tool import Input, Tool, owners_of
 
 _BY_HAND = "Render it with the commit's settings and review the result by hand before you merge."
 _NAME_IT = "Audit it too, by its name or with all applications."
 
 
-class _Place(Enum):
+class _Position(Enum):
     AUDITED = auto()
     BELOW = auto()
     ABOVE = auto()
     ASIDE = auto()  # It only reads an object that an audited application declares.
 
 
-class _Node(NamedTuple):
-    outcome: Outcome
-    place: _Place
+class _Application(NamedTuple):
+    outcome: LoadedApplication
+    place: _Position
     inputs: list[Input]
     paths: list[str]  # Those that the commit changes, and that no render has followed.
     problem: str | None  # Why it is not known whether the commit changes it.
 
 
-class _Change(NamedTuple):
+class _ObjectChange(NamedTuple):
     """What a commit does to one object."""
 
     ref: Ref
@@ -54,10 +54,10 @@ class _Change(NamedTuple):
     is_encrypted_anew: bool = False
 
 
-def unrendered_changes(audited: list[Outcome], tool: Tool, namespace: str, *, is_named: bool) -> Loaded:
+def unrendered_changes(audited: list[LoadedApplication], tool: Tool, namespace: str, *, is_named: bool) -> Loaded:
     """`namespace` is the source's, and is empty for all."""
     net = _Net(tool)
-    net.add(audited, _Place.AUDITED)
+    net.add(audited, _Position.AUDITED)
     if not is_named:
         net.add_makers(tool.makers, namespace)
     net.add_those_below()
@@ -71,40 +71,40 @@ class _Net:
         self._workspace: Workspace = own.workspace
         self._tools = [own, *(kind(own.workspace) for kind in (ArgoCdTool, FluxTool) if not isinstance(own, kind))]
         self._tool_of = {gvk.group_kind: tool for tool in self._tools for gvk in tool.kinds}
-        self._nodes: dict[str, _Node] = {}
-        self._changes: dict[str, list[_Change]] = defaultdict(list)
+        self._nodes: dict[str, _Application] = {}
+        self._changes: dict[str, list[_ObjectChange]] = defaultdict(list)
         self._reached: set[str] = set()  # The changed objects that are declared at or below an audited application.
         self._unreadable: dict[str, Loaded] = {}
         self._unknown: set[str] = set()
 
-    def add(self, outcomes: list[Outcome], place: _Place) -> list[_Node]:
+    def add(self, outcomes: list[LoadedApplication], place: _Position) -> list[_Application]:
         nodes = self._workspace.reader.in_parallel(lambda outcome: self._node(outcome, place), outcomes)
         for node in nodes:
             self._nodes[str(node.outcome.application.ref)] = node
             for change in filter(None, map(self._changer(node.outcome), node.outcome.previewed_objects)):
                 self._changes[str(change.ref)].append(change)
-                if place is not _Place.ABOVE:
+                if place is not _Position.ABOVE:
                     self._reached.add(str(change.ref))
         return nodes
 
     def add_makers(self, kinds: Iterable[Gvk], namespace: str) -> None:
         for gvk in kinds:
             try:
-                self.add(list(map(Outcome, self._workspace.applications(gvk, namespace))), _Place.BELOW)
+                self.add(list(map(LoadedApplication, self._workspace.applications(gvk, namespace))), _Position.BELOW)
             except Unreadable:
                 self._unknown.add(gvk.group_kind)
 
     def add_those_below(self) -> None:
-        self._spread(self._children, _Place.BELOW)
+        self._spread(self._children, _Position.BELOW)
 
     def add_those_above(self) -> None:
-        self._spread(self._parents, _Place.ABOVE)
+        self._spread(self._parents, _Position.ABOVE)
 
     def add_those_aside(self) -> None:
         namespaces = sorted({self._changes[key][0].ref.namespace for key in self._reached} - {""})
         kinds = [gvk for tool in self._tools for gvk in tool.kinds] if namespaces else []
         others = [one for gvk in kinds for one in self._all_of(gvk, namespaces) if str(one.ref) not in self._nodes]
-        self.add([Outcome(application) for application in others], _Place.ASIDE)
+        self.add([LoadedApplication(application) for application in others], _Position.ASIDE)
 
     def errors(self) -> Loaded:
         parts = [*self._unreadable.values(), *map(self._error_of, self._nodes.values())]
@@ -119,7 +119,7 @@ class _Net:
             )
             parts.append(Loaded.warning(Code.NOT_COMPARED, message))
         for node in self._nodes.values():
-            if node.place is not _Place.AUDITED:  # A message may quote what was rendered for it.
+            if node.place is not _Position.AUDITED:  # A message may quote what was rendered for it.
                 parts.append(Loaded(secrets=node.outcome.loaded.secrets))
             elif node.outcome.after is not None:
                 parts.append(Loaded(done=[_previewed(node.outcome.application.ref)]))
@@ -127,14 +127,14 @@ class _Net:
 
     # Finding the applications.
 
-    def _spread(self, neighbours: Callable[[_Node], Iterable[Ref]], place: _Place) -> None:
+    def _spread(self, neighbours: Callable[[_Application], Iterable[Ref]], place: _Position) -> None:
         in_parallel, nodes = self._workspace.reader.in_parallel, list(self._nodes.values())
         while nodes:
             found = {str(ref): ref for refs in in_parallel(lambda node: list(neighbours(node)), nodes) for ref in refs}
             new = [ref for key, ref in found.items() if ref.gvk.group_kind in self._tool_of and key not in self._nodes]
             nodes = self.add(list(filter(None, in_parallel(self._outcome_of, new))), place)
 
-    def _children(self, node: _Node) -> list[Ref]:
+    def _children(self, node: _Application) -> list[Ref]:
         application = node.outcome.application
         declared = [desired.ref for desired in node.outcome.loaded.objects]
         try:
@@ -143,7 +143,7 @@ class _Net:
             self._cannot_read(application.ref, error)
             return declared
 
-    def _parents(self, node: _Node) -> Iterator[Ref]:
+    def _parents(self, node: _Application) -> Iterator[Ref]:
         application = node.outcome.application
         for ref, _ in node.inputs:
             try:
@@ -168,7 +168,7 @@ class _Net:
                 self._unknown.add(gvk.group_kind)
         return found
 
-    def _outcome_of(self, ref: Ref) -> Outcome | None:
+    def _outcome_of(self, ref: Ref) -> LoadedApplication | None:
         """Of an application that is not audited. It is rendered only if a merge can move one of its repositories."""
         try:
             body = self._workspace.get(ref)
@@ -180,11 +180,11 @@ class _Net:
         application, repositories = Application(ref, body), self._workspace.repositories
         tool = self._tool(application)
 
-        def load(application: Application) -> Outcome:
+        def load(application: Application) -> LoadedApplication:
             moves = any(repositories.moves_with_the_merge(*one) for one in tool.followed(application))
-            return tool.load(application) if moves else Outcome(application)
+            return tool.load(application) if moves else LoadedApplication(application)
 
-        return Outcome.of(load, application)
+        return LoadedApplication.of(load, application)
 
     def _cannot_read(self, ref: Ref, error: Unreadable) -> None:
         self._unreadable[str(ref)] = _error(ref, _not_known(ref, str(error)))
@@ -192,34 +192,34 @@ class _Net:
     def _tool(self, application: Application) -> Tool:
         return self._tool_of[application.ref.gvk.group_kind]
 
-    def _node(self, outcome: Outcome, place: _Place) -> _Node:
+    def _node(self, outcome: LoadedApplication, place: _Position) -> _Application:
         tool, paths = self._tool(outcome.application), []
         errors = [one.error for one in outcome.loaded.unchecked if not one.is_fallback]
-        is_settled = outcome.is_unchanged or place is _Place.AUDITED  # An audited one has its own error rows.
+        is_settled = outcome.is_unchanged or place is _Position.AUDITED  # An audited one has its own error rows.
         problem = errors[0] if errors and not is_settled else None
         try:
-            if place is not _Place.ASIDE:
+            if place is not _Position.ASIDE:
                 paths = tool.unrendered_paths(outcome.application)
         except (KdriftError, OSError) as error:
             problem = reason_of(error)
-        return _Node(outcome, place, tool.inputs(outcome), paths, problem)
+        return _Application(outcome, place, tool.inputs(outcome), paths, problem)
 
     # Finding what the commit changes.
 
-    def _changer(self, outcome: Outcome) -> Callable[[Desired], _Change | None]:
+    def _changer(self, outcome: LoadedApplication) -> Callable[[Desired], _ObjectChange | None]:
         encrypted_anew = outcome.encrypted_anew
 
-        def change_of(desired: Desired) -> _Change | None:
+        def change_of(desired: Desired) -> _ObjectChange | None:
             ref, is_encrypted_anew = desired.ref, str(desired.ref) in encrypted_anew
             if desired.intent is Intent.DROPPED:
                 live = None if desired.deploy.planned is Planned.ABANDON else self._live(ref)
                 is_kept = live is None or deployer_named(desired.deploy.tool).keeps_when_dropped(live)
-                return None if is_kept else _Change(ref, live, None)
+                return None if is_kept else _ObjectChange(ref, live, None)
             if desired.intent is Intent.EXISTS:  # It is only ever created.
-                return None if self._live(ref) else _Change(ref, None, desired.body)
+                return None if self._live(ref) else _ObjectChange(ref, None, desired.body)
             if desired.intent is not Intent.DECLARED or (desired.body == desired.previous and not is_encrypted_anew):
                 return None
-            return _Change(ref, desired.previous or self._live(ref) or None, desired.body, is_encrypted_anew)
+            return _ObjectChange(ref, desired.previous or self._live(ref) or None, desired.body, is_encrypted_anew)
 
         return change_of
 
@@ -230,12 +230,12 @@ class _Net:
         except Unreadable:
             return {}
 
-    def _reasons(self, node: _Node) -> Iterator[str]:
+    def _reasons(self, node: _Application) -> Iterator[str]:
         """Each follows "the commit"."""
         application = node.outcome.application
         for ref, compare in node.inputs:
             is_own = ref == application.ref
-            if node.place is _Place.ASIDE and str(ref) not in self._reached:
+            if node.place is _Position.ASIDE and str(ref) not in self._reached:
                 continue
             name = "it" if is_own else f"{title_of(ref)}, which it reads"
             for _, before, after, is_encrypted_anew in self._changes.get(str(ref), ()):
@@ -259,13 +259,13 @@ class _Net:
         live = self._live(ref)
         return bool(live and not compare(live, after))
 
-    def _error_of(self, node: _Node) -> Loaded:
+    def _error_of(self, node: _Application) -> Loaded:
         ref = node.outcome.application.ref
         if reasons := list(dict.fromkeys(self._reasons(node))):
             return _error(ref, _not_rendered(ref, reasons))
         if node.problem:
             return _error(ref, _not_known(ref, node.problem))
-        if node.place is _Place.BELOW and (keys := node.outcome.changed_keys):
+        if node.place is _Position.BELOW and (keys := node.outcome.changed_keys):
             message = f"The commit changes {listed(keys, 3)} of {title_of(ref)}, which is not audited. {_NAME_IT}"
             return _error(ref, message, unless=_previewed(ref))
         return Loaded()

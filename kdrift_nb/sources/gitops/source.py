@@ -11,7 +11,7 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
 from kdrift_nb.sources.gitops.export import temporary_folder
 from kdrift_nb.sources.gitops.repositories import Repositories, Revision, Wanted
 from kdrift_nb.sources.gitops.safety_net import unrendered_changes
@@ -88,9 +88,9 @@ class GitOpsSource(Source):
         return [body for body in reader.objects(gvk, self.namespace) if self.name in (None, body["metadata"]["name"])]
 
 
-def _load_one(tool: Tool, application: Application) -> Outcome:
+def _load_one(tool: Tool, application: Application) -> LoadedApplication:
     if (repositories := tool.workspace.repositories).has_clones:
         with contextlib.suppress(KdriftError):  # If the application needs its source, loading it says so.
             for followed in tool.followed(application):
                 repositories.note(followed.url, followed.synced)
-    return Outcome.of(tool.load, application)
+    return LoadedApplication.of(tool.load, application)

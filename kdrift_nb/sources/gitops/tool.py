@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, is_same
-from kdrift_nb.sources.gitops.application import Application, Outcome, Workspace
+from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
 
 Compare = Callable[[Json, Json], list[str]]  # From an object before and after, the paths that differ and matter.
 _DEEPEST_PATH = 4
@@ -39,7 +39,7 @@ class Tool(ABC):
         self.workspace = workspace
 
     @abstractmethod
-    def load(self, application: Application) -> Outcome: ...
+    def load(self, application: Application) -> LoadedApplication: ...
 
     @abstractmethod
     def followed(self, application: Application) -> list[Followed]: ...
@@ -53,7 +53,7 @@ class Tool(ABC):
         """The applications that may have deployed an object, by its marks. They need not exist."""
 
     @abstractmethod
-    def inputs(self, outcome: Outcome) -> list[Input]:
+    def inputs(self, outcome: LoadedApplication) -> list[Input]:
         """The first is the application itself."""
 
     @abstractmethod

@@ -31,7 +31,7 @@ class Chart(NamedTuple):
         return [f"--{name}={value}" for name, value in (("version", self.version), ("repo", self.repo)) if value]
 
 
-class Reuse(Enum):
+class KeptValues(Enum):
     """What an upgrade keeps of the deployed release's values."""
 
     NOTHING = auto()  # --reset-values
@@ -45,14 +45,14 @@ class Preview:
 
     chart: Chart | None  # None is the one in the deployed release's record.
     values: Json
-    reuse: Reuse = Reuse.NOTHING
+    reuse: KeptValues = KeptValues.NOTHING
     program: str | None = None
     major_version: int | None = None  # Of the program to look for. By default it is the release's.
     flags: Sequence[str] = ()
     secrets: Sequence[Any] = ()  # Marked values, to keep out of helm's messages.
 
 
-class Rendered(NamedTuple):
+class RenderedRelease(NamedTuple):
     release: Json
     location: Location
     objects: list[Json]
@@ -62,7 +62,7 @@ class Rendered(NamedTuple):
 
 def render_install(
     reader: Reader, namespace: str, name: str, preview: Preview, scrub: Callable[[str], str]
-) -> Rendered:
+) -> RenderedRelease:
     assert preview.chart is not None
     location = Location(SourceKind.INSTALL, f"{namespace}/{name}")
     program, notices = _program(preview, preview.major_version, location)
@@ -78,7 +78,7 @@ def render_install(
 
 def render_upgrade(
     reader: Reader, revision: Revision, deployed: Json, preview: Preview, scrub: Callable[[str], str]
-) -> Rendered:
+) -> RenderedRelease:
     if deployed["namespace"] not in ("", revision.namespace):
         raise KdriftError(
             f"The {revision} is stored in another namespace than {deployed['namespace']!r}, where it is installed. "
@@ -87,10 +87,10 @@ def render_upgrade(
     location = revision.location._replace(kind=SourceKind.UPGRADE)
     program, notices = _program(preview, preview.major_version or Helm.major_version_of(deployed), location)
     helm = HelmProgram(program, reader, revision.namespace, revision.name, revision.driver, scrub)
-    values = merged(deployed["config"], preview.values) if preview.reuse is Reuse.GIVEN else preview.values
-    flags = ["--reuse-values" if preview.reuse is Reuse.ALL else "--reset-values", *preview.flags]
+    values = merged(deployed["config"], preview.values) if preview.reuse is KeptValues.GIVEN else preview.values
+    flags = ["--reuse-values" if preview.reuse is KeptValues.ALL else "--reset-values", *preview.flags]
 
-    def upgrade(chart: Chart) -> Rendered:
+    def upgrade(chart: Chart) -> RenderedRelease:
         return _rendered(
             lambda: helm.dry_run("upgrade", chart.reference, values, [*flags, *chart.flags], chart.folder),
             location,
@@ -123,14 +123,14 @@ def _rendered(
     namespace: str,
     notices: list[Notice],
     deployed_manifest: str | None = None,
-) -> Rendered:
+) -> RenderedRelease:
     release = render()
     objects = objects_of(release, location)
     if release["manifest"] == deployed_manifest:  # The deployment was a second render.
-        return Rendered(release, location, objects, {}, notices)
+        return RenderedRelease(release, location, objects, {}, notices)
     again = objects_of(unstable.rendered_again(render, release), location)
     drawn = unstable.differences(objects, again, namespace)
-    return Rendered(release, location, objects, drawn, [*notices, *_unstable_notices(drawn, location)])
+    return RenderedRelease(release, location, objects, drawn, [*notices, *_unstable_notices(drawn, location)])
 
 
 def _unstable_notices(drawn: unstable.Differences, location: Location) -> list[Notice]:

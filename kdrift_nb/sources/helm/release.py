@@ -16,7 +16,7 @@ from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm.hooks import hooks_and_crds
-from kdrift_nb.sources.helm.preview import Preview, Rendered, render_install, render_upgrade
+from kdrift_nb.sources.helm.preview import Preview, RenderedRelease, render_install, render_upgrade
 from kdrift_nb.sources.helm.revisions import History, objects_of, release_key
 from kdrift_nb.sources.helm.values import values_at
 from kdrift_nb.sources.objects import ref_of
@@ -35,7 +35,7 @@ def load_release(
     deployed = revision.open()
     before = objects_of(deployed, revision.location)
     releases = [deployed, *_other_releases(history)] if sensitive else [deployed]
-    audited = Rendered(deployed, revision.location, before, {}, [])
+    audited = RenderedRelease(deployed, revision.location, before, {}, [])
     if preview:
         audited = render_upgrade(reader, revision, deployed, preview, _scrubber(preview, releases, sensitive, before))
     # Flux may store a release in another namespace than the one that it is installed in.
@@ -70,7 +70,7 @@ def pending_error(history: History) -> Loaded:
 
 
 def _loaded(
-    audited: Rendered, found: list[Desired], releases: list[Json], sensitive: Sequence[str], *more: Loaded
+    audited: RenderedRelease, found: list[Desired], releases: list[Json], sensitive: Sequence[str], *more: Loaded
 ) -> LoadedRelease:
     hidden = _sensitive_values([*releases, audited.release], sensitive)
     own = Loaded(found, notices=audited.notices, secrets=list(hidden.values()))
@@ -105,7 +105,7 @@ def _by_key(bodies: list[Json], namespace: str) -> dict[str, Json]:
     return {str(ref_of(body, namespace)): body for body in bodies}
 
 
-def _desired(audited: Rendered, before: list[Json], namespace: str, deploy: DeploySettings) -> list[Desired]:
+def _desired(audited: RenderedRelease, before: list[Json], namespace: str, deploy: DeploySettings) -> list[Desired]:
     deployed, found = _by_key(before, namespace), []
     for body in audited.objects:
         key = str(ref_of(body, namespace))
@@ -117,7 +117,7 @@ def _desired(audited: Rendered, before: list[Json], namespace: str, deploy: Depl
 
 
 def _dropped(
-    audited: Rendered, before: list[Json], namespace: str, deploy: DeploySettings, deployed_at: Location
+    audited: RenderedRelease, before: list[Json], namespace: str, deploy: DeploySettings, deployed_at: Location
 ) -> list[Desired]:
     kept = _by_key(audited.objects, namespace)
     dropped = (body for key, body in _by_key(before, namespace).items() if key not in kept)

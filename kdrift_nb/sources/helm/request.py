@@ -10,20 +10,25 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
 from kdrift_nb.sources.base import optional_text
-from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
+from kdrift_nb.sources.helm.preview import Chart, KeptValues, Preview
 from kdrift_nb.sources.helm.set_flag import with_set
 from kdrift_nb.sources.helm.values import Values, gathered
 from kdrift_nb.sources.links import check_chart
 
-_REUSE: dict[bool | str, Reuse | None] = {True: Reuse.GIVEN, False: Reuse.NOTHING, "all": Reuse.ALL, "auto": None}
+_REUSE: dict[bool | str, KeptValues | None] = {
+    True: KeptValues.GIVEN,
+    False: KeptValues.NOTHING,
+    "all": KeptValues.ALL,
+    "auto": None,
+}
 
 
 @dataclass(frozen=True, repr=False)  # Its values may be secret.
-class Request:
+class PreviewRequest:
     chart: Chart | None
     layers: tuple[Values, ...]
     set_flags: tuple[str, ...]
-    reuse: Reuse | None  # None is as helm with no flag: it keeps the deployed values only if it is given none.
+    reuse: KeptValues | None  # None is as helm with no flag: it keeps the deployed values only if it is given none.
     program: str | None
 
     @classmethod
@@ -64,7 +69,7 @@ class Request:
         values = gathered(self.layers)
         for number, text in enumerate(self.set_flags, 1):
             values = with_set(values, text, f"Entry {number} of set")
-        reuse = self.reuse or (Reuse.NOTHING if values else Reuse.GIVEN)
+        reuse = self.reuse or (KeptValues.NOTHING if values else KeptValues.GIVEN)
         return Preview(self.chart, values, reuse, self.program)
 
 

@@ -14,7 +14,7 @@ from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source, no_object_in, nothing_found, optional_text
 from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
-from kdrift_nb.sources.helm.request import Request
+from kdrift_nb.sources.helm.request import PreviewRequest
 from kdrift_nb.sources.helm.revisions import History, Releases, find_releases, release_key
 from kdrift_nb.sources.helm.values import Values
 
@@ -53,10 +53,10 @@ def helm(
         raise KdriftError(f"{name!r} is not a release name, which has lower-case letters, digits, - and . only.")
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")
-    request = Request.of(chart, version, repo, values, set, reuse_values, program)
+    request = PreviewRequest.of(chart, version, repo, values, set, reuse_values, program)
     if request and (not name or all_namespaces):
         raise KdriftError("chart, values, set and reuse_values preview the upgrade of one release. Give its name.")
-    return _Helm(
+    return _HelmSource(
         name or None,
         optional_text(namespace, "namespace"),
         all_namespaces,
@@ -67,12 +67,12 @@ def helm(
 
 
 @dataclass(frozen=True)
-class _Helm(Source):
+class _HelmSource(Source):
     name: str | None
     namespace: str | None
     all_namespaces: bool
     sensitive: tuple[str, ...]
-    request: Request | None
+    request: PreviewRequest | None
 
     @property
     def label(self) -> str:

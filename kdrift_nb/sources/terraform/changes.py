@@ -13,7 +13,7 @@ from kdrift_nb.sources.objects import header_problem
 from kdrift_nb.sources.terraform.files import Instance
 
 
-class Change(NamedTuple):
+class PlannedChange(NamedTuple):
     instance: Instance
     before: Json | None  # The manifest in `instance.earlier`.
     after: Json | str | None  # It may be UNKNOWN.

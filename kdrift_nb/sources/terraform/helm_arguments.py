@@ -11,7 +11,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.values import Json, dig, members, of_type, scalars
-from kdrift_nb.sources.helm.preview import Chart, Reuse
+from kdrift_nb.sources.helm.preview import Chart, KeptValues
 from kdrift_nb.sources.helm.set_flag import with_set
 from kdrift_nb.sources.helm.values import from_documents, merged
 from kdrift_nb.sources.terraform.files import Instance
@@ -98,12 +98,12 @@ class Arguments:
             found = entry.laid_on(found, self.address)
         return found
 
-    def reuse(self) -> Reuse:
+    def reuse(self) -> KeptValues:
         if self.says("reset_values"):
-            return Reuse.NOTHING
+            return KeptValues.NOTHING
         if self.says("reuse_values"):
-            return Reuse.ALL
-        return Reuse.NOTHING if self.values() else Reuse.GIVEN  # As for a helm upgrade with no values at all.
+            return KeptValues.ALL
+        return KeptValues.NOTHING if self.values() else KeptValues.GIVEN  # As for a helm upgrade with no values at all.
 
     def chart(self, root: Path) -> Chart:
         name, repository, version = (self._text(key) for key in ("chart", "repository", "version"))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.values import Json, listed, members, text_of
-from kdrift_nb.sources.helm.preview import Reuse
+from kdrift_nb.sources.helm.preview import KeptValues
 from kdrift_nb.sources.helm.revisions import Revision
 from kdrift_nb.sources.helm.values import by_dotted_path, left_out, merged
 from kdrift_nb.sources.terraform.helm_arguments import Arguments
@@ -37,7 +37,9 @@ def _difference(arguments: Arguments, revision: Revision, config: Json, write_on
         return f"the state has revision {arguments.revision}, and revision {revision.number} is deployed"
     expected, found = _leaves(merged(arguments.values(), write_only)), _leaves(config)
     # With no values at all, Terraform's own upgrade keeps the earlier ones too.
-    keeps_values = arguments.says("reuse_values") or (arguments.reuse() is Reuse.GIVEN and not _is_by_hand(revision))
+    keeps_values = arguments.says("reuse_values") or (
+        arguments.reuse() is KeptValues.GIVEN and not _is_by_hand(revision)
+    )
     paths = expected.keys() if keeps_values else expected.keys() | found.keys()
     differing = sorted(print_path(path) for path in paths if expected.get(path) != found.get(path))
     return f"the deployed values differ from the state's at {listed(differing)}" if differing else None

@@ -14,7 +14,7 @@ from kdrift_nb.model.records import DeploySettings, Intent, Planned
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.sources.base import Desired, Loaded, Reader
-from kdrift_nb.sources.helm.preview import Chart, Preview, Reuse
+from kdrift_nb.sources.helm.preview import Chart, KeptValues, Preview
 from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
 from kdrift_nb.sources.helm.revisions import History, find_releases, release_key
 from kdrift_nb.sources.helm.values import merged
@@ -37,17 +37,17 @@ def load_helm_releases(instances: list[Instance], reader: Reader, root: Path) ->
     objects: list[Desired] = []
     for instance, before, _ in sides:
         if before and instance.is_deleted:
-            release = _Release(instance, before, reader, root)
+            release = _ManagedRelease(instance, before, reader, root)
             parts.append(release.uninstall())
             if instance.is_deleted_first:
                 names.add(release.key)
                 objects += parts[-1].objects
     for instance, before, after in sides:
         if after and instance.is_created:
-            release = _Release(instance, after, reader, root)
+            release = _ManagedRelease(instance, after, reader, root)
             parts.append(release.install(_Uninstalled(release.key in names, objects)))
         elif before and after:
-            parts.append(_Release(instance, after, reader, root).as_planned(before))
+            parts.append(_ManagedRelease(instance, after, reader, root).as_planned(before))
     return Loaded.joined(parts)
 
 
@@ -58,7 +58,7 @@ class _Uninstalled(NamedTuple):
     objects: list[Desired]
 
 
-class _Release:
+class _ManagedRelease:
     def __init__(self, instance: Instance, arguments: Arguments, reader: Reader, root: Path) -> None:
         self.instance = instance
         self.arguments = arguments
@@ -139,8 +139,8 @@ class _Release:
         """Somebody else deployed the release, so its own manifest is not what Terraform asks for."""
         try:
             preview = self._preview(deployed.write_only)
-            if preview.reuse is Reuse.GIVEN:  # That would keep the very values that were set by hand.
-                preview = replace(preview, reuse=Reuse.NOTHING)
+            if preview.reuse is KeptValues.GIVEN:  # That would keep the very values that were set by hand.
+                preview = replace(preview, reuse=KeptValues.NOTHING)
             loaded = self._load(history, deployed, preview)
         except KdriftError as error:
             if not deployed.difference:

@@ -6,7 +6,7 @@ from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.values import dig, of_type
 from kdrift_nb.sources.base import Loaded
-from kdrift_nb.sources.terraform.changes import Change
+from kdrift_nb.sources.terraform.changes import PlannedChange
 from kdrift_nb.sources.terraform.files import Instance, decoding
 
 
@@ -15,7 +15,7 @@ def load_manifest(instance: Instance) -> Loaded:
         deploy = _settings(instance)
     sensitive = tuple(path[1:] for path in instance.sensitive if path[:1] == ("manifest",))
     before, after = dig(instance.earlier, "manifest"), dig(instance.after, "manifest")
-    return Change(instance, before, after, deploy, sensitive).loaded()
+    return PlannedChange(instance, before, after, deploy, sensitive).loaded()
 
 
 def _settings(instance: Instance) -> DeploySettings:

@@ -10,7 +10,7 @@ from kdrift_nb.model.paths import Path, print_path
 from kdrift_nb.model.records import DeploySettings, Planned
 from kdrift_nb.model.values import Json, dig, members, of_type
 from kdrift_nb.sources.base import Loaded
-from kdrift_nb.sources.terraform.changes import Change
+from kdrift_nb.sources.terraform.changes import PlannedChange
 from kdrift_nb.sources.terraform.files import Instance, decoding
 
 
@@ -27,13 +27,15 @@ def load_kubectl_manifest(instance: Instance) -> Loaded:
             manager = of_type(str, attributes.get("field_manager") or "kubectl")
             deploy = deploy._replace(manager=manager, server_side=True, forces=bool(attributes.get("force_conflicts")))
     deletion = Planned.ABANDON if attributes.get("apply_only") else Planned.DELETE
-    return Change(instance, before, after, deploy, tuple(sensitive), Planned.ADOPT, deletion).loaded()
+    return PlannedChange(instance, before, after, deploy, tuple(sensitive), Planned.ADOPT, deletion).loaded()
 
 
 def load_kustomization_resource(instance: Instance) -> Loaded:
     with decoding(instance.file):
         before, after = (_parsed(instance, dig(side, "manifest")) for side in (instance.earlier, instance.after))
-    return Change(instance, before, after, DeploySettings(KustomizationProvider.tool, server_side=False)).loaded()
+    return PlannedChange(
+        instance, before, after, DeploySettings(KustomizationProvider.tool, server_side=False)
+    ).loaded()
 
 
 def _parsed(instance: Instance, text: str | None) -> Any:

@@ -27,11 +27,11 @@ def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath |
     >>> import kdrift_nb as kd
     >>> source = kd.terraform("plan.json")  # Nothing is read until kd.collect(source).
     """
-    return _Terraform(as_path(path), None if root is None else as_path(root), enable_resources=enable_resources)
+    return _TerraformSource(as_path(path), None if root is None else as_path(root), enable_resources=enable_resources)
 
 
 @dataclass(frozen=True)
-class _Terraform(Source):
+class _TerraformSource(Source):
     path: Path
     root: Path | None
 

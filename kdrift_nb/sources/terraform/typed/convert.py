@@ -16,7 +16,7 @@ _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _ZERO_OF_TYPE = {"boolean": False, "string": ""}
 
 
-class _Place(NamedTuple):
+class _AttributeAt(NamedTuple):
     attribute: Path = ()
     field: Path = ()
 
@@ -25,11 +25,11 @@ class _Place(NamedTuple):
         """Of the attribute or block. A resource's top level has none."""
         return next((step for step in reversed(self.attribute) if isinstance(step, str)), "")
 
-    def below(self, attribute: Step, *field: Step) -> "_Place":
-        return _Place((*self.attribute, attribute), (*self.field, *field))
+    def below(self, attribute: Step, *field: Step) -> "_AttributeAt":
+        return _AttributeAt((*self.attribute, attribute), (*self.field, *field))
 
 
-class Converter:
+class AttributeConverter:
     """For one resource. Attributes of the wrong shape raise what a decoder raises."""
 
     def __init__(self, kind: str, marked: Collection[Path]) -> None:
@@ -39,9 +39,9 @@ class Converter:
         self.unmapped: set[Path] = set()  # The attributes that have a value and no field, each below its parent field.
 
     def outline(self, attributes: Json, node: Node) -> Json:
-        return self._block(attributes, node, _Place())
+        return self._block(attributes, node, _AttributeAt())
 
-    def _block(self, attributes: Json | None, node: Node, place: _Place) -> Json:
+    def _block(self, attributes: Json | None, node: Node, place: _AttributeAt) -> Json:
         found: Json = {}
         for name, value in irregular.as_sent(attributes or {}).items():
             if irregular.is_never_sent(name, place.name):
@@ -55,7 +55,7 @@ class Converter:
                 self.unmapped.add((*place.field, name))
         return found
 
-    def _attribute(self, value: Any, node: Node, place: _Place, block: str) -> Any:
+    def _attribute(self, value: Any, node: Node, place: _AttributeAt, block: str) -> Any:
         converted = self._value(value, node, place)
         if isinstance(converted, list) and irregular.is_set(place.name, block, self._kind):
             return Unordered(converted)
@@ -67,7 +67,7 @@ class Converter:
             return Unset(_zero(value, node), place.name in irregular.KEEP_LIVE_VALUE)
         return converted
 
-    def _value(self, value: Any, node: Node, place: _Place) -> Any:
+    def _value(self, value: Any, node: Node, place: _AttributeAt) -> Any:
         if place.attribute in self._marked:
             self.sensitive.add(place.field)
         if value is None or value == UNKNOWN:
@@ -81,7 +81,7 @@ class Converter:
                 return self._map(of_type(dict, value or {}), node, place)
         return _scalar(value, node, place.name)
 
-    def _struct(self, value: Any, node: Node, place: _Place) -> Any:
+    def _struct(self, value: Any, node: Node, place: _AttributeAt) -> Any:
         """A block is a list. Where it repeats and the field is no list, the provider sends the first."""
         if not isinstance(value, list):
             return self._block(of_type(dict, value), node, place)
@@ -89,7 +89,7 @@ class Converter:
             self.unmapped.add((*place.field, 1))
         return self._value(value[0] or {}, node, place.below(0))
 
-    def _list(self, items: list[Any], node: Node, place: _Place) -> list[Any]:
+    def _list(self, items: list[Any], node: Node, place: _AttributeAt) -> list[Any]:
         found, item_node = [], node.item()
         for position, item in enumerate(items):
             name = dig(item, "name")
@@ -101,7 +101,7 @@ class Converter:
                 found.append(self._value(one, item_node, place.below(position, step)))
         return found
 
-    def _map(self, items: Json, node: Node, place: _Place) -> Json:
+    def _map(self, items: Json, node: Node, place: _AttributeAt) -> Json:
         found = {}
         for key, item in items.items():
             if (*place.attribute, key) in self._marked:

@@ -10,7 +10,7 @@ from kdrift_nb.model.values import Json, dig, of_type
 from kdrift_nb.schema.model import Node
 from kdrift_nb.sources.base import Desired, Loaded
 from kdrift_nb.sources.terraform.files import Instance, decoding
-from kdrift_nb.sources.terraform.typed.convert import Converter
+from kdrift_nb.sources.terraform.typed.convert import AttributeConverter
 from kdrift_nb.sources.terraform.typed.outline import fitted
 
 # For each type, the kind whose schema describes its attributes. A resource may name another kind to write to.
@@ -92,7 +92,7 @@ class _Part:
         return value or {}
 
     def _converted(self, attributes: Json, node: Node) -> Json:
-        return dict(fitted(Converter(self._gvk.kind, ()).outline(attributes, node), None, node))
+        return dict(fitted(AttributeConverter(self._gvk.kind, ()).outline(attributes, node), None, node))
 
 
 def _with_value(variable: Any) -> Any:

@@ -13,9 +13,9 @@ from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.schema.model import Node
 from kdrift_nb.sources.base import Desired, Loaded
-from kdrift_nb.sources.terraform.changes import Change
+from kdrift_nb.sources.terraform.changes import PlannedChange
 from kdrift_nb.sources.terraform.files import Instance, decoding
-from kdrift_nb.sources.terraform.typed.convert import Converter
+from kdrift_nb.sources.terraform.typed.convert import AttributeConverter
 from kdrift_nb.sources.terraform.typed.outline import fitted
 from kdrift_nb.sources.terraform.typed.update import as_next_refreshed, with_overwritten_parts
 
@@ -26,7 +26,7 @@ class _Outlines(NamedTuple):
 
 
 def load_whole(instance: Instance, gvk: Gvk, node: Node) -> Loaded:
-    converter = Converter(gvk.kind, instance.sensitive)
+    converter = AttributeConverter(gvk.kind, instance.sensitive)
     header = {"apiVersion": gvk.api_version, "kind": gvk.kind}
     with decoding(instance.file):
         sides = (instance.earlier, instance.after)
@@ -35,7 +35,7 @@ def load_whole(instance: Instance, gvk: Gvk, node: Node) -> Loaded:
     deploy, sensitive = Terraform.typed_settings(instance.refreshed), tuple(converter.sensitive)
     # The provider waits for a namespace's default account, and patches it.
     creation = Planned.ADOPT if "_default_" in instance.type else Planned.CREATE
-    loaded = Change(instance, before, after, deploy, sensitive, creation).loaded()
+    loaded = PlannedChange(instance, before, after, deploy, sensitive, creation).loaded()
 
     objects, notices = [], []
     for desired in loaded.objects:
