@@ -11,7 +11,7 @@ from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import CHANGED_SECRET, SECRET, is_digest, shown, with_changes_noted
-from kdrift_nb.model.paths import Mark, Path, is_list_key
+from kdrift_nb.model.paths import FieldPath, Mark, is_list_key
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import Json, scalars, to_json
 from kdrift_nb.model.vocabulary import Action, Ignored
@@ -60,7 +60,7 @@ def _is_left_out(finding: Finding) -> bool:
     return is_mark_in_effect(finding.leaf, manager)
 
 
-def _removal(path: Path) -> Edit:
+def _removal(path: FieldPath) -> Edit:
     """A list element cannot be without its key, so removing the key removes the element."""
     if is_list_key(path):
         return Edit(path[:-1], None)
@@ -93,7 +93,7 @@ def _with_removals(comparison: FieldFindings, body: Json, removals: list[Edit]) 
     return _without_emptied_maps(patched(comparison.subject, body, removals), (), parents)
 
 
-def _without_emptied_maps(value: Any, path: Path, parents: set[Path]) -> Any:
+def _without_emptied_maps(value: Any, path: FieldPath, parents: set[FieldPath]) -> Any:
     """Drops each map that held only removed fields. `parents` has every path above a removed field."""
     if not isinstance(value, dict) or path not in parents:
         return value

@@ -12,7 +12,7 @@ from kdrift_nb.analysis.json_patch import json_patch
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.model.markers import UNKNOWN, holds_secret
-from kdrift_nb.model.paths import Element, Path
+from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Action, Ignored, Origin, Status
@@ -127,13 +127,13 @@ def _whole_resource_advice(record: Record, verdict: Verdict) -> str | None:
     return None
 
 
-def _paths_to_accepted_values(findings: Iterable[Finding]) -> set[Path]:
+def _paths_to_accepted_values(findings: Iterable[Finding]) -> set[FieldPath]:
     """The paths at and above each difference that the user's rules accept."""
     paths = (finding.leaf.trail.path for finding in findings if finding.ignored in (Ignored.RULE, Ignored.COMPUTED))
     return {path[:length] for path in paths for length in range(1, len(path) + 1)}
 
 
-def _reason_to_skip(edit: Edit, accepted: set[Path]) -> str | None:
+def _reason_to_skip(edit: Edit, accepted: set[FieldPath]) -> str | None:
     if edit.path in accepted:
         return _ACCEPTED
     if holds_secret(edit.value) or any(_is_secret(finding) for finding in edit.findings):

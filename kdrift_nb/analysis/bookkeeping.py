@@ -9,7 +9,7 @@ from kdrift_nb.deployers.kubectl import RESTARTED_AT
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.paths import Element, Path, Step
+from kdrift_nb.model.paths import Element, FieldPath, Step
 from kdrift_nb.model.values import Json, dig, to_json
 
 _SERVER_ANNOTATIONS = (
@@ -27,7 +27,7 @@ _IN_SELECTORS = {key for deployer in DEPLOYERS if deployer.marks_selectors for k
 _RECOMMENDED_LABELS = "app.kubernetes.io/"  # People declare these for themselves too.
 
 
-def is_mark(path: Path) -> bool:
+def is_mark(path: FieldPath) -> bool:
     if path[-2:] == ("annotations", RESTARTED_AT) or (path and path[-1] in _IN_SELECTORS):
         return True
     return len(path) == 3 and path[0] == "metadata" and path[2] in _MARKS.get(str(path[1]), ())

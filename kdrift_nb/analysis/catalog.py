@@ -7,7 +7,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.model.paths import Path, Trail, parse_path, print_path
+from kdrift_nb.model.paths import FieldPath, Trail, parse_path, print_path
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.spelling import canonical
 
@@ -85,9 +85,9 @@ _CONDITIONS = {  # By the name that `when` has in catalog.json.
 
 class CatalogEntry(NamedTuple):
     kind: str
-    path: Path
+    path: FieldPath
     when: str
-    exceptions: tuple[Path, ...]
+    exceptions: tuple[FieldPath, ...]
 
     def covers(self, trail: Trail) -> bool:
         return trail.under(self.path) and not any(map(trail.under, self.exceptions))

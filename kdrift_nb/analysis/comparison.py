@@ -8,7 +8,7 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.analysis.walk import leaves
-from kdrift_nb.model.paths import Path, Trail
+from kdrift_nb.model.paths import FieldPath, Trail
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.rules.ruleset import Rules
@@ -63,7 +63,7 @@ def _without_bystanders(subject: Subject, findings: list[Finding]) -> list[Findi
     ]
 
 
-def _whole_above(subject: Subject, path: Path) -> Path:
+def _whole_above(subject: Subject, path: FieldPath) -> FieldPath:
     depths = (depth for depth, node in enumerate(nodes_along(subject.node, path), 1) if node.atomic)
     return path[: next(depths, len(path))]
 

@@ -7,7 +7,7 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side
 from kdrift_nb.analysis.origin import is_changed_in_source, origin_of_a_change
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.paths import Path, Patterns
+from kdrift_nb.model.paths import FieldPath, Patterns
 from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.selections import Each, Selection, Where, parse_selections
 from kdrift_nb.model.vocabulary import Change, Ignored
@@ -67,7 +67,7 @@ def _is_selected(subject: Subject, leaf: Leaf, selections: list[Selection]) -> b
     return False
 
 
-def _covers(selection: Selection, path: Path, values: list[Any]) -> bool:
+def _covers(selection: Selection, path: FieldPath, values: list[Any]) -> bool:
     """`values` has the object, and then what each step of the path leads to."""
     depth = 0
     for wanted in selection:

@@ -9,7 +9,7 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Side
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.paths import Path, is_list_key
+from kdrift_nb.model.paths import FieldPath, is_list_key
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.schema.model import Node, Shape
 
@@ -17,7 +17,7 @@ from kdrift_nb.schema.model import Node, Shape
 class Edit(NamedTuple):
     """Makes the value at `path` the declared one, or takes it away where none is declared."""
 
-    path: Path
+    path: FieldPath
     value: Any
     findings: Sequence[Finding] = ()
 
@@ -26,8 +26,8 @@ def edits_for(comparison: FieldFindings, chosen: Iterable[Finding]) -> list[Edit
     """Each edit is the least that can stand alone: a whole missing element, but one key of a missing map."""
     chosen = list(chosen)
     occupied = _parents_of_other_differences(comparison, chosen)
-    values: dict[Path, Any] = {}
-    findings: dict[Path, list[Finding]] = defaultdict(list)
+    values: dict[FieldPath, Any] = {}
+    findings: dict[FieldPath, list[Finding]] = defaultdict(list)
     for finding in chosen:
         path, value = _extent(comparison.subject, finding.leaf, occupied)
         values.setdefault(path, value)
@@ -36,10 +36,10 @@ def edits_for(comparison: FieldFindings, chosen: Iterable[Finding]) -> list[Edit
     return [Edit(path, values[path], findings[path]) for path in outermost]
 
 
-def _parents_of_other_differences(comparison: FieldFindings, chosen: list[Finding]) -> set[Path]:
+def _parents_of_other_differences(comparison: FieldFindings, chosen: list[Finding]) -> set[FieldPath]:
     """An undeclared subtree is removed whole, unless a live difference that was not chosen is in it."""
     chosen_ids = set(map(id, chosen))
-    parents: set[Path] = set()
+    parents: set[FieldPath] = set()
     for finding in comparison.findings:
         if finding.change is not Change.SAME and finding.leaf.live is not None and id(finding) not in chosen_ids:
             path = finding.leaf.trail.path
@@ -47,7 +47,7 @@ def _parents_of_other_differences(comparison: FieldFindings, chosen: list[Findin
     return parents
 
 
-def _extent(subject: Subject, leaf: Leaf, occupied: set[Path]) -> tuple[Path, Any]:
+def _extent(subject: Subject, leaf: Leaf, occupied: set[FieldPath]) -> tuple[FieldPath, Any]:
     """The path and the value of the edit that undoes a leaf's difference."""
     path = leaf.trail.path
     declared = subject.lookup.along(subject.declared, subject.node, path[:-1], Side.DECLARED)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.paths import Path, Patterns
+from kdrift_nb.model.paths import FieldPath, Patterns
 from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.schema.model import OPAQUE, Node
 
@@ -157,7 +157,7 @@ def is_default_toleration(gvk: Gvk, live: Json | None, leaf: Leaf, lookup: Looku
     return dig(toleration, "key") in _NODE_FAILURES and dig(toleration, "tolerationSeconds") == _TOLERATED_SECONDS
 
 
-def is_ruled_out(declared: Json, node: Node, path: Path, lookup: Lookup) -> bool:
+def is_ruled_out(declared: Json, node: Node, path: FieldPath, lookup: Lookup) -> bool:
     """Whether a recorded default is one member of a union, and the source chose another."""
     if path[-1] == "emptyDir":
         volume = lookup.value_at(declared, node, path[:-1], Side.DECLARED)
@@ -167,7 +167,7 @@ def is_ruled_out(declared: Json, node: Node, path: Path, lookup: Lookup) -> bool
     return False
 
 
-def implied_default(declared: Json, node: Node, path: Path, lookup: Lookup) -> Any:
+def implied_default(declared: Json, node: Node, path: FieldPath, lookup: Lookup) -> Any:
     """What the server would put at a path of a new object. None if nothing, or nothing that this file knows of."""
     if node.custom:
         return None

@@ -7,7 +7,7 @@ from kdrift_nb.analysis.edits import Edit
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.markers import holds_secret
-from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Step
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, Step
 from kdrift_nb.model.values import Json, clone, members
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
@@ -203,7 +203,7 @@ class _Patcher:
         return is_first
 
 
-def _wrapped(path: Path, value: Any) -> Any:
+def _wrapped(path: FieldPath, value: Any) -> Any:
     for step in reversed(path):
         value = {step: value} if isinstance(step, str) else [value]
     return value

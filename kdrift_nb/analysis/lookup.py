@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
 
-from kdrift_nb.model.paths import Element, Path, Shifted, Step
+from kdrift_nb.model.paths import Element, FieldPath, Shifted, Step
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node
 
@@ -48,13 +48,13 @@ class Lookup:
         slot = self.slot(container, step, node, side)
         return None if slot is None else container[slot]
 
-    def along(self, value: Any, node: Node, path: Path, side: Side) -> Iterator[tuple[Any, Node]]:
+    def along(self, value: Any, node: Node, path: FieldPath, side: Side) -> Iterator[tuple[Any, Node]]:
         """The value (or None) and the schema after each step."""
         for step in path:
             value, node = self.child(value, step, node, side), node.at(step)
             yield value, node
 
-    def slots(self, value: Any, node: Node, path: Path, side: Side) -> Path:
+    def slots(self, value: Any, node: Node, path: FieldPath, side: Side) -> FieldPath:
         """The path as keys and positions, as far as the value has it."""
         found = []
         for step in path:
@@ -64,13 +64,13 @@ class Lookup:
             value, node = value[slot], node.at(step)
         return tuple(found)
 
-    def value_at(self, value: Any, node: Node, path: Path, side: Side) -> Any:
+    def value_at(self, value: Any, node: Node, path: FieldPath, side: Side) -> Any:
         for step in path:
             value, node = self.child(value, step, node, side), node.at(step)
         return value
 
 
-def nodes_along(node: Node, path: Path) -> Iterator[Node]:
+def nodes_along(node: Node, path: FieldPath) -> Iterator[Node]:
     """The schema after each step."""
     for step in path:
         node = node.at(step)

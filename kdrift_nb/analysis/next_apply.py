@@ -8,7 +8,7 @@ from kdrift_nb.deployers.base import Method
 from kdrift_nb.deployers.patches.patch import PatchType
 from kdrift_nb.deployers.people import writes_back_at_once
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.records import Planned
 from kdrift_nb.schema.model import Zero
@@ -116,7 +116,7 @@ def reason_to_skip(subject: Subject, leaf: Leaf) -> str | None:
     return deployer.reason_to_skip(subject.record, leaf.trail)
 
 
-def _declared_part(subject: Subject, path: Path) -> Path:
+def _declared_part(subject: Subject, path: FieldPath) -> FieldPath:
     values = (value for value, _ in subject.lookup.along(subject.declared, subject.node, path, Side.DECLARED))
     return path[: sum(value is not None for value in values)]
 

@@ -8,7 +8,7 @@ from kdrift_nb.analysis.leaf import Leaf
 from kdrift_nb.analysis.next_apply import applies_without_force, conflicting_managers, is_sent_differently
 from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.paths import Path, print_path, sort_key
+from kdrift_nb.model.paths import FieldPath, print_path, sort_key
 from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.records import Intent, Notice, Outcome, Planned, Record
 from kdrift_nb.model.values import json_type, listed
@@ -34,7 +34,7 @@ def of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]:
         yield Notice(key, None, Code.APPLY_CONFLICT, message)
 
 
-def of_unknown_fields(record: Record, paths: list[Path]) -> Iterator[Notice]:
+def of_unknown_fields(record: Record, paths: list[FieldPath]) -> Iterator[Notice]:
     for path in paths:
         message = (
             f"{record.ref.gvk} has no such field. A strict apply fails, and any other drops it. Check the spelling."

@@ -6,7 +6,7 @@ from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.analysis.managers import Management
 from kdrift_nb.analysis.next_request import body_to_send, patches_for
 from kdrift_nb.deployers.patches.patch import Patch, PatchType
-from kdrift_nb.model.paths import Element, Mark, Path
+from kdrift_nb.model.paths import Element, FieldPath, Mark
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, is_same
 from kdrift_nb.redaction.secret_objects import as_stored, unfolded
@@ -31,15 +31,15 @@ class PatchModel:
         merged = patch.applied_to(self._live, self._node)
         return as_stored(merged) if self._is_secret else merged
 
-    def writes(self, path: Path) -> bool:
+    def writes(self, path: FieldPath) -> bool:
         """Whether the deployer's patch changes the value at a path, or the unkeyed list that it is in."""
         return self._differs(self._after_sent, path)
 
-    def should_write(self, path: Path) -> bool:
+    def should_write(self, path: FieldPath) -> bool:
         """The same, for the complete three-way patch."""
         return self._differs(self._after_complete, path)
 
-    def _differs(self, after: Any, path: Path) -> bool:
+    def _differs(self, after: Any, path: FieldPath) -> bool:
         before: Any = self._live
         node = self._node
         for step in path:

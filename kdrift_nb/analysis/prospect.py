@@ -9,7 +9,7 @@ from kdrift_nb.analysis.managers import Management
 from kdrift_nb.analysis.replacements import Trigger
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
 from kdrift_nb.model.location import SourceKind
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import Intent, Notice, Outcome, Record
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import Action, Code, Evidence
@@ -41,7 +41,7 @@ class Foreseen(NamedTuple):
     management: Management
     triggers: Sequence[Trigger]
     notices: Sequence[Notice]
-    unknown_fields: Sequence[Path]
+    unknown_fields: Sequence[FieldPath]
 
 
 def prospect_of(record: Record, node: Node, foreseen: Foreseen) -> Prospect:

@@ -10,17 +10,17 @@ from typing import Any
 
 from kdrift_nb.analysis.comparison import preview_apply
 from kdrift_nb.analysis.lookup import Lookup, Side
-from kdrift_nb.model.paths import Path, Trail, print_path
+from kdrift_nb.model.paths import FieldPath, Trail, print_path
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Change, Ignored
 from kdrift_nb.schema.model import Node, Zero
 from kdrift_nb.schema.spelling import equal
 
 
-def with_field_lines(record: Record, node: Node, find_line: Callable[[Path], int | None]) -> Record:
+def with_field_lines(record: Record, node: Node, find_line: Callable[[FieldPath], int | None]) -> Record:
     if record.error or record.declared is None or not _may_differ(record, node):
         return record
-    paths: set[Path] = {()}
+    paths: set[FieldPath] = {()}
     if record.live is not None:
         findings = preview_apply(record, node).findings
         differing = (

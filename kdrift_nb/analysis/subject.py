@@ -11,7 +11,7 @@ from kdrift_nb.analysis.patch_model import PatchModel
 from kdrift_nb.analysis.roles import Role, role_of
 from kdrift_nb.analysis.walk import leaves
 from kdrift_nb.model.managed_fields import Manager, status_writers
-from kdrift_nb.model.paths import Path, Trail
+from kdrift_nb.model.paths import FieldPath, Trail
 from kdrift_nb.model.records import Record, Refreshed
 from kdrift_nb.model.values import dig
 from kdrift_nb.rules.ruleset import Rules
@@ -63,7 +63,7 @@ class Subject:
             for own in self.management.managers
         )
 
-    def is_secret_data(self, path: Path) -> bool:
+    def is_secret_data(self, path: FieldPath) -> bool:
         return self.record.ref.gvk.is_secret and path[:1] == ("data",)
 
     @cached_property
@@ -93,6 +93,6 @@ class Subject:
         return {path for path, _ in self.record.refusal.triggers} if self.record.refusal else set()
 
     @cached_property
-    def last_applied_paths(self) -> set[Path]:
+    def last_applied_paths(self) -> set[FieldPath]:
         sides = (self.record.metadata.last_applied, None, None, None)
         return {leaf.trail.path for leaf in leaves(sides, self.node, [], self.root)}

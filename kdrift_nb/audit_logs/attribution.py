@@ -11,7 +11,7 @@ from kdrift_nb.audit_logs.writes import LoggedWrite, Writes
 from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import Intent, Notice, Record
 from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Change, Code, Origin
@@ -21,7 +21,7 @@ _SECOND = 1_000_000
 _LONGEST_REQUEST = 35 * _SECOND  # The server gives up on a write after 34 s.
 _NAMESPACE = Gvk("", "v1", "Namespace")
 # All that the writes of these managers and subresources can change.
-_REACH: dict[str | None, Path] = {
+_REACH: dict[str | None, FieldPath] = {
     "kubectl-label": ("metadata", "labels"),
     "kubectl-annotate": ("metadata", "annotations"),
     "scale": ("spec", "replicas"),
@@ -70,7 +70,7 @@ class Attribution:
         return [write for write in own if write.time <= last[-1].time] if last else []
 
     def _of_removal(
-        self, record: Record, deployer: str | None, path: Path, writes: list[LoggedWrite]
+        self, record: Record, deployer: str | None, path: FieldPath, writes: list[LoggedWrite]
     ) -> list[LoggedWrite]:
         """Nobody owns a field that was removed, so any write since the last deployment may have done it."""
         managers = record.metadata.managers
@@ -142,7 +142,7 @@ def _may_be_of(write: LoggedWrite, manager: Manager) -> bool:
     return program.startswith("kubectl") or manager.name.startswith(program)  # kubectl can write under any name.
 
 
-def _may_remove(write: LoggedWrite, path: Path) -> bool:
+def _may_remove(write: LoggedWrite, path: FieldPath) -> bool:
     if write.verb not in ("patch", "update") or write.has_created or is_control_plane(write.manager or ""):
         return False
     if write.subresource and write.subresource not in _REACH:

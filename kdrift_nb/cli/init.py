@@ -18,7 +18,7 @@ from kdrift_nb.rules.rules_file import as_yaml
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no source, the project takes a first look at what kubectl, Helm, Argo CD and Flux deployed."
-    source_flags.add_flags(parser)
+    source_flags.add_source_flags(parser)
     parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to audit")
 
 

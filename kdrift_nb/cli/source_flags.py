@@ -11,7 +11,7 @@ from kdrift_nb.model.values import Json, scalars
 _WITH_URL = re.compile(r"((?:[a-z+]+://|[\w.-]+@|[\w-]+\.[\w.-]+[:/])[^=]*)=(.*)")
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_source_flags(parser: argparse.ArgumentParser) -> None:
     many: Json = {"action": "append", "default": []}
     what = parser.add_argument_group("sources (repeat and mix them)")
     what.add_argument("-f", "--filename", **many, type=_input, metavar="PATH", help="a file, folder or glob, or -")

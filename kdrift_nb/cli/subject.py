@@ -19,7 +19,7 @@ _COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "se
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    source_flags.add_flags(parser)
+    source_flags.add_source_flags(parser)
     saved = parser.add_argument_group("or, with no cluster").add_mutually_exclusive_group()
     saved.add_argument("--snapshot", metavar="FILE", help="a saved snapshot")
     saved.add_argument("--demo", action="store_true", help="the snapshot that comes with kdrift-nb")

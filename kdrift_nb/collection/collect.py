@@ -29,7 +29,7 @@ from kdrift_nb.io.files import FilePath
 from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
 from kdrift_nb.model.inventory import Inventory
-from kdrift_nb.model.paths import Path, parse_path
+from kdrift_nb.model.paths import FieldPath, parse_path
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.snapshot.archive import load
 from kdrift_nb.snapshot.provenance import Provenance, remember
@@ -96,7 +96,7 @@ class _Options:
     compare: str
     timeout: float
     concurrency: int
-    patterns: tuple[Path, ...]
+    patterns: tuple[FieldPath, ...]
     digest_key: str | bytes | None
     progress: bool
 

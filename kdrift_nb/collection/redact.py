@@ -10,7 +10,7 @@ from kdrift_nb.analysis.source_lines import with_field_lines
 from kdrift_nb.collection.observe import TOO_DEEP, Observed
 from kdrift_nb.collection.targets import Plan, Target
 from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.vocabulary import Change, Code
 from kdrift_nb.redaction import gather, secret_objects
@@ -28,8 +28,8 @@ class Unredacted(NamedTuple):
 
     gvk: Gvk
     line: bytes
-    patterns: tuple[Path, ...]
-    matched: set[Path]  # The patterns that named a field.
+    patterns: tuple[FieldPath, ...]
+    matched: set[FieldPath]  # The patterns that named a field.
     marked: list[Any]  # The values that the user marked, to look for in every record.
     as_written: list[Any]  # To take out of this record's messages.
     needs_redaction: bool  # Whether or not a secret of another record is in it.
@@ -41,7 +41,7 @@ class Unredacted(NamedTuple):
         observed: Observed,
         target: Target,
         schemas: Schemas,
-        sensitive_fields: tuple[Path, ...],
+        sensitive_fields: tuple[FieldPath, ...],
         found_secrets: Finder,
     ) -> Self:
         """The record's secrets that nobody marked go into `found_secrets` at once, where they take less memory."""
@@ -74,7 +74,7 @@ def redacted_contents(
     observed: list[Unredacted],
     plan: Plan,
     schemas: Schemas,
-    sensitive_fields: tuple[Path, ...],
+    sensitive_fields: tuple[FieldPath, ...],
     digester: Digester,
     credentials: Iterable[str | bytes | None] = (),
 ) -> Contents:

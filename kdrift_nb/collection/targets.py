@@ -12,7 +12,7 @@ from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
 from kdrift_nb.model.location import SourceKind
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import Intent, Notice, Planned, Record
 from kdrift_nb.model.values import Json, dig, listed, members
 from kdrift_nb.model.vocabulary import Code
@@ -39,10 +39,10 @@ class Target(NamedTuple):
     record: Record  # With the source's side filled in.
     served: Served | None = None  # None where there is nothing to read.
     body: Json = {}  # noqa: RUF012 (never changed). As written, which a Secret's `record.declared` is not.
-    sensitive: tuple[Path, ...] = ()
+    sensitive: tuple[FieldPath, ...] = ()
     is_fallback: bool = False
     fit: Callable[[Json], Desired] | None = None
-    find_line: Callable[[Path], int | None] | None = None
+    find_line: Callable[[FieldPath], int | None] | None = None
 
     @property
     def is_bulky(self) -> bool:

@@ -7,7 +7,7 @@ from kdrift_nb.analysis.bookkeeping import is_mark_in_effect
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import SOURCE, Ref
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.vocabulary import Change, Claim, Ignored
 from kdrift_nb.results.result import Result
@@ -56,7 +56,7 @@ class LiveSide:
             return Presence.ABSENT
         return Presence.UNKNOWN if self._has_failed_source or result.could_not_list(own) else Presence.UNNAMED
 
-    def incidental_places(self, record: Record) -> set[Path]:
+    def incidental_places(self, record: Record) -> set[FieldPath]:
         """Where the live object has what nobody asked for: defaults, allocated values, marks and controllers' work."""
         node, lookup, found = self.result.schema(record.ref.gvk), Lookup(), set()
         for finding in self.result.verdict_without_rules(record).findings:

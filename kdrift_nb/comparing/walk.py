@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.walk import ORDERED_LISTS
-from kdrift_nb.model.paths import Element, Mark, Path, Trail
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Trail
 from kdrift_nb.schema.elements import pair_by_key
 from kdrift_nb.schema.model import Node
 from kdrift_nb.schema.spelling import equal
@@ -12,7 +12,7 @@ from kdrift_nb.schema.spelling import equal
 
 class LiveValue(NamedTuple):
     value: Any  # None is absent.
-    place: Path = ()  # With each list element by its position on this side.
+    place: FieldPath = ()  # With each list element by its position on this side.
 
     def at(self, slot: str | int | None) -> "LiveValue":
         if slot is None or self.value is None:

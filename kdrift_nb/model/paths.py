@@ -36,7 +36,7 @@ class Mark(Enum):
 
 
 Step = str | int | Element | Shifted | Mark
-Path = tuple[Step, ...]
+FieldPath = tuple[Step, ...]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _TYPED_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
@@ -72,12 +72,12 @@ def sort_key(printed: str) -> list[str | int]:
     return [int(part) if number % 2 else part for number, part in enumerate(parts)]
 
 
-def is_list_key(path: Path) -> bool:
+def is_list_key(path: FieldPath) -> bool:
     """Whether the path ends at a field that tells its list element from the others."""
     return len(path) > 1 and isinstance(path[-2], Element) and path[-1] in dict(path[-2].pairs)
 
 
-def parse_path(text: str) -> Path:
+def parse_path(text: str) -> FieldPath:
     if not isinstance(text, str):
         raise KdriftError(f"A path is text, such as 'spec.replicas', but this is of type {type(text).__name__}.")
     return () if text.strip() == "." else _Parser(text.strip()).path()
@@ -88,7 +88,7 @@ class _Parser:
         self.text = text
         self.at = 0
 
-    def path(self) -> Path:
+    def path(self) -> FieldPath:
         steps: list[Step] = []
         while not steps or self.at < len(self.text):
             if self.take("["):
@@ -174,7 +174,7 @@ class Trail:
 
     __slots__ = ("children", "path", "positions", "text")
 
-    def __init__(self, path: Path = (), positions: tuple[int | None, ...] = ()) -> None:
+    def __init__(self, path: FieldPath = (), positions: tuple[int | None, ...] = ()) -> None:
         self.path = path
         self.positions = positions
         self.text = print_path(_visible_steps(path, positions))
@@ -187,12 +187,12 @@ class Trail:
             found = self.children[key] = Trail((*self.path, step), (*self.positions, position))
         return found
 
-    def under(self, pattern: Path) -> bool:
+    def under(self, pattern: FieldPath) -> bool:
         """Whether the pattern covers this path: it matches whole steps, and all below them."""
         return len(pattern) <= len(self.path) and all(map(step_matches, pattern, self.path, self.positions))
 
 
-def _visible_steps(path: Path, positions: tuple[int | None, ...]) -> Iterator[Step]:
+def _visible_steps(path: FieldPath, positions: tuple[int | None, ...]) -> Iterator[Step]:
     """An element whose key is secret goes by its position, and a list's order is shown at the list."""
     for step, position in zip(path, positions, strict=True):
         if isinstance(step, Element) and step.is_secret:

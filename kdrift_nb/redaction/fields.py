@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from kdrift_nb.model.paths import Element, Mark, Path, Shifted, Step, is_list_key
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, Step, is_list_key
 from kdrift_nb.model.placeholders import ENCRYPTED
 from kdrift_nb.model.values import Json, members, scalars, to_json
 from kdrift_nb.schema.alignment import counterparts
@@ -15,7 +15,7 @@ _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "nam
 
 
 class Field(NamedTuple):
-    path: Path
+    path: FieldPath
     node: Node
     slots: list[Slot]
     is_marked: bool  # A sensitive path covers it on some side.
@@ -41,7 +41,7 @@ def _roots(sides: list[Json]) -> list[Slot]:
     return [(sides, position) for position in range(len(sides))]
 
 
-def slots_named_by(patterns: Iterable[Path], sides: list[Json]) -> list[Slot]:
+def slots_named_by(patterns: Iterable[FieldPath], sides: list[Json]) -> list[Slot]:
     """Elements match by their content, so that a list with a repeated key, or with no keys, hides no less."""
     named = []
     for pattern in patterns:
@@ -75,7 +75,9 @@ class _FieldWalk(NamedTuple):
     marked_ids: set[tuple[int, Any]]
     found: list[Field]
 
-    def visit(self, path: Path, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool) -> None:
+    def visit(
+        self, path: FieldPath, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool
+    ) -> None:
         values = [container[key] for container, key in slots]
         is_marked = bool(self.marked_ids) and any((id(container), key) in self.marked_ids for container, key in slots)
         kinds = set(map(type, values))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, dig, members, scalars, text_of
@@ -100,7 +100,7 @@ def of_credentials(credentials: Iterable[str | bytes | None]) -> set[str]:
     return {text for text in texts if len(text) >= _SHORTEST_CREDENTIAL}
 
 
-def marked_values(record: Record, node: Node, patterns: Sequence[Path]) -> list[Any]:
+def marked_values(record: Record, node: Node, patterns: Sequence[FieldPath]) -> list[Any]:
     """The values that sensitive paths cover."""
     sides = sides_of(record)
     marked = slots_named_by(patterns, sides)
@@ -109,5 +109,5 @@ def marked_values(record: Record, node: Node, patterns: Sequence[Path]) -> list[
     return [value for found in fields_of(sides, node, marked) if found.is_marked for value in found.values]
 
 
-def matching_patterns(record: Record, patterns: Sequence[Path]) -> set[Path]:
+def matching_patterns(record: Record, patterns: Sequence[FieldPath]) -> set[FieldPath]:
     return {pattern for pattern in patterns if slots_named_by([pattern], sides_of(record))}

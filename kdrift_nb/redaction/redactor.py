@@ -8,7 +8,7 @@ import orjson
 from kdrift_nb.deployers.registry import COPY_ANNOTATIONS
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import SECRET
-from kdrift_nb.model.paths import Element, Path, is_list_key, parse_path, print_path
+from kdrift_nb.model.paths import Element, FieldPath, is_list_key, parse_path, print_path
 from kdrift_nb.model.records import Record, Refusal
 from kdrift_nb.model.values import Json, clone, dig, members, scalars, text_of, to_json
 from kdrift_nb.redaction import recognize, secret_objects
@@ -33,7 +33,9 @@ class Redactor:
         self.marked = marked
         self.found = found
 
-    def redact(self, record: Record, node: Node, patterns: Sequence[Path], as_written: Iterable[Any] = ()) -> Record:
+    def redact(
+        self, record: Record, node: Node, patterns: Sequence[FieldPath], as_written: Iterable[Any] = ()
+    ) -> Record:
         """`as_written` are secrets of this object as its source spells them, which a message may repeat."""
         record = _with_copied_objects(record)
         sides = sides_of(record)

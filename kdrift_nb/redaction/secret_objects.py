@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.values import Json, scalars, text_of
 
@@ -16,7 +16,7 @@ _COPY = re.compile(r'H4sI|UEsDB|\s*\{.*"(data|stringData)"', re.DOTALL)
 _EMPTY_DATA: Json = {"data: null": None, "data: {}": {}}
 
 
-def is_value(path: Path, value: Any) -> bool:
+def is_value(path: FieldPath, value: Any) -> bool:
     """Anything outside the known public fields counts, so that a misspelled `stringdata` is hidden too."""
     if path[0] not in _PUBLIC or (path[0] == "metadata" and path[1:2] in (("data",), ("stringData",))):
         return True

@@ -29,7 +29,7 @@ MARKS = {
     "untracked": "?",
     "in-sync": "\u2713",
 }
-CLUSTER_WIDE = coverage.CLUSTER_WIDE
+
 NO_MANAGER = "(no manager)"
 _IMPACT_RANKS = {level: rank for rank, level in enumerate(ImpactLevel)}
 _MOST_MANAGERS = 20

@@ -17,7 +17,7 @@ from pandas.api.types import union_categoricals
 
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.model.markers import SECRET, can_be_shown, holds_secret, with_changes_noted
-from kdrift_nb.model.paths import Path, Trail
+from kdrift_nb.model.paths import FieldPath, Trail
 from kdrift_nb.model.values import cell
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results import frames
@@ -32,7 +32,7 @@ class RowPaths(NamedTuple):
     trails: list[Trail]
     numbers: "np.ndarray"  # For each row, its position in `trails`.
 
-    def under(self, patterns: Sequence[Path]) -> Any:
+    def under(self, patterns: Sequence[FieldPath]) -> Any:
         """For each row, whether any of the patterns covers its path."""
         is_covered = np.array([any(map(trail.under, patterns)) for trail in self.trails], dtype=bool)
         return is_covered[self.numbers]

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from kdrift_nb.model.paths import Element, Path
+from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.schema.elements import element_of
 from kdrift_nb.schema.model import Node, Shape
 
 
-def without_unknown(value: Any, live: Any, node: Node) -> tuple[Any, list[Path]]:
+def without_unknown(value: Any, live: Any, node: Node) -> tuple[Any, list[FieldPath]]:
     """The value less its unknown fields, and their paths.
 
     A field that is live is known, whatever the schema says: OpenAPI lags behind a CRD that was just changed.
     """
     if not _has_unknown(value, node):
         return value, []
-    found: list[Path] = []
+    found: list[FieldPath] = []
     return _pruned(value, live, node, (), found), found
 
 
@@ -30,7 +30,7 @@ def _has_unknown(value: Any, node: Node) -> bool:
     return False
 
 
-def _pruned(value: Any, live: Any, node: Node, path: Path, found: list[Path]) -> Any:
+def _pruned(value: Any, live: Any, node: Node, path: FieldPath, found: list[FieldPath]) -> Any:
     if isinstance(value, list):
         others = {_step(item, n, node): item for n, item in enumerate(live if isinstance(live, list) else ())}
         steps = [_step(item, n, node) for n, item in enumerate(value)]

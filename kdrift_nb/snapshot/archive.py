@@ -85,7 +85,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         _write_lines(archive, _RECORDS, lines)
         archive.writestr(_RECEIPTS, orjson.dumps([[position, *one] for position, one in contents.receipts.items()]))
         if contents.inventory is not None:
-            _write_lines(archive, _INVENTORY, map(inventory_codec.encode, contents.inventory.items))
+            _write_lines(archive, _INVENTORY, map(inventory_codec.encode_item, contents.inventory.items))
 
 
 def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) -> None:
@@ -152,7 +152,7 @@ def _receipt(fingerprint: Any, *flags: Any) -> Receipt:
 def _read_inventory(archive: zipfile.ZipFile, header: Json) -> Inventory | None:
     if header["inventory"] is None:
         return None
-    items = tuple(map(inventory_codec.decode, _read_lines(archive, _INVENTORY, header["inventory"])))
+    items = tuple(map(inventory_codec.decode_item, _read_lines(archive, _INVENTORY, header["inventory"])))
     if any(str(one.ref) >= str(other.ref) for one, other in pairwise(items)):
         raise ValueError("the inventory is not in order of key")
     return Inventory(items, tuple(of_type(str, namespace) for namespace in header["inventory_namespaces"]))

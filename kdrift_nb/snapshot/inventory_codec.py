@@ -7,13 +7,13 @@ from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import of_type
 
 
-def encode(item: InventoryItem) -> bytes:
+def encode_item(item: InventoryItem) -> bytes:
     gvk, namespace, name = item.ref
     line = item._asdict() | {"ref": [gvk.api_version, gvk.kind, namespace, name]}
     return orjson.dumps({key: value for key, value in line.items() if value}, default=list)
 
 
-def decode(text: bytes) -> InventoryItem:
+def decode_item(text: bytes) -> InventoryItem:
     """Raises TypeError or ValueError unless every part has its type."""
     line = orjson.loads(text)
     api_version, kind, namespace, name = (of_type(str, part) for part in line["ref"])

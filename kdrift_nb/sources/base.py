@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path as File
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.inventory import Inventory
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
 from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import DeploySettings, Intent, Notice
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Code
@@ -30,11 +30,11 @@ class Desired(NamedTuple):
     intent: Intent = Intent.DECLARED
     deploy: DeploySettings = DeploySettings()
     previous: Json | None = None
-    sensitive: tuple[Path, ...] = ()
+    sensitive: tuple[FieldPath, ...] = ()
     is_fallback: bool = False  # What any other source says of the object counts for more.
     # For a source that can say exactly what it declares only beside the live object: gives this again, made exact.
     fit: "Callable[[Json], Desired] | None" = None
-    find_line: Callable[[Path], int | None] | None = None  # In its file, by a path of keys and positions.
+    find_line: Callable[[FieldPath], int | None] | None = None  # In its file, by a path of keys and positions.
 
     @classmethod
     def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:
@@ -122,7 +122,7 @@ class Reader(Protocol):
     def context(self) -> str: ...
 
     @property
-    def kubeconfig_files(self) -> Sequence[File]:
+    def kubeconfig_files(self) -> Sequence[Path]:
         """There are none in a Pod that uses its service account. It raises if a program cannot reach the cluster."""
 
     def lacks_namespace(self, name: str) -> bool:

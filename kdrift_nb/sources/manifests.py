@@ -13,7 +13,7 @@ from kdrift_nb.io.files import FilePath, as_path, read_bytes, real_path
 from kdrift_nb.io.line_finder import LineFinder
 from kdrift_nb.io.yaml_builder import Document
 from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.paths import Path as FieldPath
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import DeploySettings
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code

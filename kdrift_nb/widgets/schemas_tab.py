@@ -5,7 +5,7 @@ import re
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.model.paths import Mark, Path, parse_path
+from kdrift_nb.model.paths import FieldPath, Mark, parse_path
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Row, rows_as_dicts
 from kdrift_nb.results.frames import rows_of
@@ -37,23 +37,23 @@ def _marks(row: Row) -> str:
     return ", ".join(marks)
 
 
-def _tree_path(text: str) -> Path:
+def _tree_path(text: str) -> FieldPath:
     """The tree has no level for a list's elements: their fields are children of the list."""
     return tuple(step for step in parse_path(text) if step is not Mark.ANY)
 
 
-def _ancestors(path: Path) -> set[Path]:
+def _ancestors(path: FieldPath) -> set[FieldPath]:
     return {path[:length] for length in range(1, len(path))}
 
 
 class SchemasTab:
     def __init__(self, result: Result) -> None:
         self.selection = pd.DataFrame()
-        self._rows: dict[Path, Row] = {}  # Every field of the chosen kind.
-        self._found: list[Path] = []  # The fields that match the filters, and their ancestors.
-        self._parents: set[Path] = set()  # Those of them that have children to show.
-        self._open: set[Path] = set()
-        self._shown: list[Path] = []  # The found fields whose ancestors are all open.
+        self._rows: dict[FieldPath, Row] = {}  # Every field of the chosen kind.
+        self._found: list[FieldPath] = []  # The fields that match the filters, and their ancestors.
+        self._parents: set[FieldPath] = set()  # Those of them that have children to show.
+        self._open: set[FieldPath] = set()
+        self._shown: list[FieldPath] = []  # The found fields whose ancestors are all open.
         self.search = ipywidgets.Text(placeholder="Search fields", layout={"flex": "1 1 200px"})
         self.immutable = ipywidgets.Checkbox(description="Immutable only", indent=False, layout={"width": "auto"})
         self.detail = Panel()
@@ -114,7 +114,7 @@ class SchemasTab:
             found.append([name, cell(_type(row), "kd-faint"), cell(row["default"], "kd-code kd-labelled"), marks])
         return found
 
-    def _arrow(self, path: Path) -> str:
+    def _arrow(self, path: FieldPath) -> str:
         if path not in self._parents:
             return " "
         return "\u25be" if path in self._open else "\u25b8"

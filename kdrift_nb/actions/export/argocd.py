@@ -8,7 +8,7 @@ from kdrift_nb.actions.export.exporter import ANY, Exporter, names_of
 from kdrift_nb.actions.export.syntax import ExportedItem, is_positional, json_pointer, yaml_list
 from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.paths import Element, Mark, Path, is_list_key, print_path
+from kdrift_nb.model.paths import Element, FieldPath, Mark, is_list_key, print_path
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entry import IgnoreEntry
@@ -33,7 +33,7 @@ def write(result: Result) -> str:
     return exporter.with_notes(yaml_list("ignoreDifferences", items))
 
 
-def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], emptied: list[Path]) -> Json:
+def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[FieldPath], emptied: list[FieldPath]) -> Json:
     ignored = {
         "jsonPointers": [json_pointer(path) for path in paths if path and is_positional(path)],
         "jqPathExpressions": [
@@ -48,7 +48,7 @@ def _what_to_ignore(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], e
     return {key: values for key, values in ignored.items() if values}
 
 
-def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: _Remaining) -> list[Path]:
+def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[FieldPath], so_far: _Remaining) -> list[FieldPath]:
     """The maps and lists in which a manifest has nothing but what this entry and earlier ones ignore, innermost first.
 
     Argo CD removes the ignored fields from both sides, in order, and then compares. A map that is left empty in the
@@ -72,7 +72,7 @@ def _emptied(exporter: Exporter, entry: IgnoreEntry, paths: list[Path], so_far: 
     return sorted(found, key=lambda path: (-len(path), print_path(path)))
 
 
-def _without_list_key(exporter: Exporter, path: Path) -> Path:
+def _without_list_key(exporter: Exporter, path: FieldPath) -> FieldPath:
     if not is_list_key(path):
         return path
     exporter.note(f"Wider than {print_path(path)}: Argo CD cannot ignore an element's key without the element.")
@@ -108,7 +108,7 @@ def _target(group: str, kind: str, names: dict[str, str]) -> Json:
     return {"group": group, "kind": kind} | {key: name for key, name in names.items() if name}
 
 
-def _jq_path(path: Path) -> str:
+def _jq_path(path: FieldPath) -> str:
     text = ""
     for step in path:
         if isinstance(step, Element):

@@ -9,7 +9,7 @@ from kdrift_nb.actions.export.syntax import is_positional
 from kdrift_nb.actions.export.trail_tree import Branch
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.paths import Element, Mark, Path, Shifted, parse_path, print_path
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, parse_path, print_path
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
@@ -31,8 +31,8 @@ class GroupKind(NamedTuple):
 class Placement(NamedTuple):
     """Paths that give list elements by position."""
 
-    by_object: dict[Ref, list[Path]]
-    unplaced: list[Path]  # No audited manifest has these.
+    by_object: dict[Ref, list[FieldPath]]
+    unplaced: list[FieldPath]  # No audited manifest has these.
 
 
 class Exporter:
@@ -58,7 +58,7 @@ class Exporter:
         """The finished export: each distinct note as a comment, and then the body."""
         return "".join(f"{comment(note)}\n" for note in dict.fromkeys(self._notes)) + body
 
-    def entries(self, *, can_ignore_managers: bool = False) -> Iterator[tuple[IgnoreEntry, list[Path]]]:
+    def entries(self, *, can_ignore_managers: bool = False) -> Iterator[tuple[IgnoreEntry, list[FieldPath]]]:
         """The ignore entries that the tool can take, each with its paths. `computed_fields` counts as one entry."""
         rules = self.result.rules
         if rules.people:
@@ -108,7 +108,7 @@ class Exporter:
                 f"Remove it there after {entry.expires}."
             )
 
-    def _paths(self, entry: IgnoreEntry) -> list[Path]:
+    def _paths(self, entry: IgnoreEntry) -> list[FieldPath]:
         paths = []
         for path in map(parse_path, entry.paths or ["."]):
             if Mark.ORDER in path:
@@ -143,14 +143,14 @@ class Exporter:
         name, dot, group = kind.partition(".")
         return [GroupKind(group if dot else ANY, name)]
 
-    def by_position(self, entry: IgnoreEntry, paths: list[Path], *, keep_unplaced: bool = False) -> Placement:
+    def by_position(self, entry: IgnoreEntry, paths: list[FieldPath], *, keep_unplaced: bool = False) -> Placement:
         """Each path as it lies in the manifest of each object that the entry selects.
 
         A path that no manifest has is left out with a note, unless `keep_unplaced` is set and it needs no lookup.
         """
         if not paths:
             return Placement({}, [])
-        by_object: dict[Ref, list[Path]] = defaultdict(list)
+        by_object: dict[Ref, list[FieldPath]] = defaultdict(list)
         placed = set()
         for ref in self.matching(entry):
             for path in paths:
@@ -170,7 +170,7 @@ class Exporter:
             self.note(f"{self._tool} addresses list elements by position. Check these again when a list changes.")
         return Placement({ref: list(dict.fromkeys(found)) for ref, found in by_object.items()}, unplaced)
 
-    def _positions_in_manifest(self, ref: Ref, pattern: Path) -> Iterator[Path]:
+    def _positions_in_manifest(self, ref: Ref, pattern: FieldPath) -> Iterator[FieldPath]:
         """Each path that the pattern matches, with a position in place of each list element's key.
 
         There is none for a path through an element that the manifest does not declare.
@@ -202,5 +202,5 @@ def names_of(entry: IgnoreEntry) -> dict[str, str]:
     return {key: name for key, name in names.items() if name is not None}
 
 
-def _has_list_position(paths: list[Path]) -> bool:
+def _has_list_position(paths: list[FieldPath]) -> bool:
     return any(isinstance(step, int) for path in paths for step in path)

@@ -4,7 +4,7 @@ import re
 
 from kdrift_nb.actions.export.exporter import ANY, Exporter, GroupKind, names_of
 from kdrift_nb.actions.export.syntax import ExportedItem, is_positional, json_pointer, yaml_list
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.values import Json
 from kdrift_nb.results.result import Result
 
@@ -30,7 +30,7 @@ def write(result: Result) -> str:
     return exporter.with_notes("driftDetection:\n" + yaml_list("ignore", items, indent="  "))
 
 
-def _rule(paths: list[Path], kind: GroupKind, names: dict[str, str]) -> Json:
+def _rule(paths: list[FieldPath], kind: GroupKind, names: dict[str, str]) -> Json:
     """The values of a target are regular expressions, which Flux anchors at both ends."""
     target = {}
     if kind.group != ANY:

@@ -6,7 +6,7 @@ import yaml
 
 from kdrift_nb.analysis.json_patch import joined
 from kdrift_nb.io.yaml_writer import QuotingDumper
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.values import Json
 from kdrift_nb.render.safe import comment
 
@@ -18,12 +18,12 @@ class ExportedItem(NamedTuple):
     reason: str | None
 
 
-def is_positional(path: Path) -> bool:
+def is_positional(path: FieldPath) -> bool:
     """Whether the path has only field names and list positions, as a JSON pointer does."""
     return all(isinstance(step, str | int) for step in path)
 
 
-def json_pointer(path: Path) -> str:
+def json_pointer(path: FieldPath) -> str:
     return "".join(joined("", str(step)) for step in path)
 
 

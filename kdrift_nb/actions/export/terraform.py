@@ -5,7 +5,7 @@ from collections import defaultdict
 from kdrift_nb.actions.export.exporter import Exporter, names_of
 from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.values import to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
@@ -50,7 +50,7 @@ def _fields_by_heading(exporter: Exporter) -> dict[str, list[str]]:
     return fields
 
 
-def _field(path: Path, schema: Node) -> str:
+def _field(path: FieldPath, schema: Node) -> str:
     """A path in the provider's syntax, which writes a map's key in brackets even where it is a plain word."""
     parent_path, last = path[:-1], path[-1]
     if parent_path and isinstance(last, str):

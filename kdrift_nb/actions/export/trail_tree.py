@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from kdrift_nb.model.paths import Element, Mark, Path, Step, Trail, step_matches
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Step, Trail, step_matches
 
 
 class Branch:
     """The leaves at and below one path."""
 
     def __init__(
-        self, steps: Path = (), positions: tuple[int | None, ...] = (), parent: "Branch | None" = None
+        self, steps: FieldPath = (), positions: tuple[int | None, ...] = (), parent: "Branch | None" = None
     ) -> None:
         self.steps = steps
         self.positions = positions
@@ -37,7 +37,7 @@ class Branch:
                 self._by_hint[hint].append(child)
         return self._children[step, position]
 
-    def at(self, pattern: Path) -> Iterator["Branch"]:
+    def at(self, pattern: FieldPath) -> Iterator["Branch"]:
         """The branches whose path the pattern matches."""
         if not pattern:
             yield self

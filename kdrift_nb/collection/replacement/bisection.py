@@ -7,7 +7,7 @@ from itertools import chain, groupby, takewhile
 from kdrift_nb.analysis.edits import Edit
 from kdrift_nb.cluster.transport import Answer
 from kdrift_nb.collection.replacement.causes import Causes, causes_of
-from kdrift_nb.model.paths import Mark, Path, print_path
+from kdrift_nb.model.paths import FieldPath, Mark, print_path
 
 SEARCH_PROBES = 48  # For one object.
 
@@ -38,7 +38,7 @@ def _paths(edit: Edit) -> list[str]:
     return [finding.leaf.trail.text for finding in declared or edit.findings]
 
 
-def _common_parent(edits: list[Edit]) -> Path:
+def _common_parent(edits: list[Edit]) -> FieldPath:
     columns = takewhile(lambda steps: len(set(steps)) == 1, zip(*(edit.path for edit in edits), strict=False))
     return tuple(steps[0] for steps in columns if steps[0] is not Mark.ORDER)
 

@@ -3,24 +3,24 @@
 from kdrift_nb.model.values import Json, is_same
 
 
-def two_way(original: Json, modified: Json) -> Json:
+def json_two_way(original: Json, modified: Json) -> Json:
     patch: Json = dict.fromkeys(key for key in original if key not in modified)
     for key, value in modified.items():
         old = original.get(key)
         if isinstance(value, dict) and isinstance(old, dict):
-            if below := two_way(old, value):
+            if below := json_two_way(old, value):
                 patch[key] = below
         elif key not in original or not is_same(old, value):
             patch[key] = value
     return patch
 
 
-def three_way(original: Json, modified: Json, live: Json) -> Json:
+def json_three_way(original: Json, modified: Json, live: Json) -> Json:
     """A null in `modified` deletes only the first time: not once `original` has it too.
 
     https://github.com/kubernetes/apimachinery/blob/master/pkg/util/jsonmergepatch/patch.go
     """
-    return _joined(_only_nulls(two_way(original, modified)), _without_nulls(two_way(live, modified)))
+    return _joined(_only_nulls(json_two_way(original, modified)), _without_nulls(json_two_way(live, modified)))
 
 
 def _only_nulls(patch: Json) -> Json:
@@ -53,13 +53,13 @@ def _joined(first: Json, second: Json) -> Json:
     return found
 
 
-def apply(live: Json, patch: Json) -> Json:
+def apply_json_merge(live: Json, patch: Json) -> Json:
     merged = dict(live)
     for key, value in patch.items():
         if value is None:
             merged.pop(key, None)
         elif isinstance(value, dict):
-            merged[key] = apply(live[key] if isinstance(live.get(key), dict) else {}, value)
+            merged[key] = apply_json_merge(live[key] if isinstance(live.get(key), dict) else {}, value)
         else:
             merged[key] = value
     return merged

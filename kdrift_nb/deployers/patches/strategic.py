@@ -15,14 +15,16 @@ _ORDER = "$setElementOrder/"
 _DELETE_VALUES = "$deleteFromPrimitiveList/"
 
 
-def three_way(original: Json, modified: Json, live: Json, node: Node, *, retains_keys: bool = False) -> Json:
+def strategic_three_way(original: Json, modified: Json, live: Json, node: Node, *, retains_keys: bool = False) -> Json:
     """With `retains_keys`, the struct is a union, and the patch clears the live fields that `modified` lacks."""
     patch: Json = dict.fromkeys(key for key in original if key not in modified)
     for key, value in modified.items():
         child, old, found = node.at(key), original.get(key), live.get(key)
         if isinstance(value, dict) and isinstance(found, dict) and "replace" not in child.patch_strategy:
             is_union = "retainKeys" in child.patch_strategy
-            if below := three_way(old if isinstance(old, dict) else {}, value, found, child, retains_keys=is_union):
+            if below := strategic_three_way(
+                old if isinstance(old, dict) else {}, value, found, child, retains_keys=is_union
+            ):
                 patch[key] = below
         elif isinstance(value, list) and isinstance(found, list) and _merges(child, value, found):
             patch |= _list_patch(key, old if isinstance(old, list) else [], value, found, child)
@@ -75,7 +77,7 @@ def _element_patches(original: list[Any], modified: list[Any], live: list[Any], 
             before = old[text].pop() if old.get(text) else {}
             if not found.get(text):
                 patches.append(item)
-            elif below := three_way(before, item, found[text].pop(), node.item(), retains_keys=is_union):
+            elif below := strategic_three_way(before, item, found[text].pop(), node.item(), retains_keys=is_union):
                 patches.append(below | {key: item[key]})
     return patches + [{key: item[key], _DIRECTIVE: "delete"} for items in old.values() for item in items]
 
@@ -88,7 +90,7 @@ def _by_key(items: list[Any], key: str) -> dict[str, list[Json]]:
     return found
 
 
-def apply(live: Json, patch: Json, node: Node) -> Json:
+def apply_strategic_patch(live: Json, patch: Json, node: Node) -> Json:
     """The order of a list's elements is not modelled."""
     retained = patch.get(_RETAIN_KEYS)
     merged = {key: value for key, value in live.items() if retained is None or key in retained}
@@ -103,7 +105,7 @@ def apply(live: Json, patch: Json, node: Node) -> Json:
         if value is None:
             merged.pop(key, None)
         elif isinstance(value, dict) and isinstance(found, dict) and "replace" not in child.patch_strategy:
-            merged[key] = apply(found, value, child)
+            merged[key] = apply_strategic_patch(found, value, child)
         elif isinstance(value, list) and isinstance(found, list) and _merges(child, value, found):
             merged[key] = _merged_list(found, value, child)
         else:
@@ -125,5 +127,5 @@ def _merged_list(live: list[Any], patches: list[Any], node: Node) -> list[Any]:
         if position == len(merged):
             merged.append(patch)
         else:
-            merged[position] = apply(merged[position], patch, node.item())
+            merged[position] = apply_strategic_patch(merged[position], patch, node.item())
     return merged

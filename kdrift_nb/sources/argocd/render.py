@@ -81,7 +81,7 @@ def _with_overrides(source: Json, export: Export, folder: Path, name: str) -> Js
         for patch, _ in parse_documents(file.read_bytes(), export.name_of(file)) if file.is_file() else ():
             if not isinstance(patch, dict):
                 raise KdriftError(f"{export.name_of(file)} is not a map of settings.")
-            source = json_merge.apply(source, patch)
+            source = json_merge.apply_json_merge(source, patch)
     return source
 
 

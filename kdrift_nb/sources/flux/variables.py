@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.paths import Element, Path
+from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.values import Json, dig, members, scalars, to_json
 from kdrift_nb.redaction.finder import SHORT
 from kdrift_nb.sources.gitops.application import Application, Workspace
@@ -68,14 +68,14 @@ class Variables(NamedTuple):
         else:
             self.secret_names.difference_update(values)
 
-    def secret_paths(self, unsubstituted: Json) -> tuple[Path, ...]:
+    def secret_paths(self, unsubstituted: Json) -> tuple[FieldPath, ...]:
         """Where a Secret's variable is used. That hides what `${NAME^^}` makes of it, and the value that is live."""
         found = self._uses(unsubstituted, (), ())
         return tuple(
             dict.fromkeys(path for path in found if path not in (("metadata", "name"), ("metadata", "namespace")))
         )
 
-    def _uses(self, value: Any, by_position: Path, by_name: Path) -> Iterator[Path]:
+    def _uses(self, value: Any, by_position: FieldPath, by_name: FieldPath) -> Iterator[FieldPath]:
         """Each place twice, since an element may have another position in the live list."""
         if isinstance(value, str) and self.secret_names.intersection(_USE.findall(value)):
             yield from (by_position, by_name)

@@ -14,7 +14,7 @@ from kdrift_nb.sources.gitops.charts import Capabilities
 from kdrift_nb.sources.gitops.live import LiveObjects
 from kdrift_nb.sources.gitops.rendered import Rendered
 from kdrift_nb.sources.gitops.repositories import LacksCommit, Repositories
-from kdrift_nb.sources.helm.unstable import differences
+from kdrift_nb.sources.helm.unstable import differences_of_renders
 
 
 class Application(NamedTuple):
@@ -84,7 +84,7 @@ class LoadedApplication(NamedTuple):
         """The objects that the commit adds, changes or drops. A value that each render draws anew is no change."""
         if self.after is None:
             return []
-        found = differences(list(self.before.objects), list(self.after.objects), "")
+        found = differences_of_renders(list(self.before.objects), list(self.after.objects), "")
         keys = {key for key, paths in found.items() if paths - self.after.unstable.get(key, set())}
         return sorted(keys | self.encrypted_anew)
 

@@ -18,7 +18,7 @@ from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.sources.gitops.export import Export, files_below
 from kdrift_nb.sources.gitops.rendered import Rendered, objects_of
 from kdrift_nb.sources.helm.program import any_program
-from kdrift_nb.sources.helm.unstable import differences
+from kdrift_nb.sources.helm.unstable import differences_of_renders
 
 _DRAWS = re.compile(rb"\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES)\b")
 _READS_CLOCK = re.compile(rb"\{\{[^}]*\bnow\b")
@@ -51,7 +51,7 @@ def render_chart(export: Export, chart: Path, release: TemplateRequest) -> Rende
             return Rendered(objects)
         if reads_clock:
             time.sleep(1 - time.time() % 1)
-        return Rendered(objects, differences(objects, _template(copy, folder, release), ""))
+        return Rendered(objects, differences_of_renders(objects, _template(copy, folder, release), ""))
 
 
 def _template(export: Export, chart: Path, release: TemplateRequest) -> list[Json]:

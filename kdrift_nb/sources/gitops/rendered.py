@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.location import Location
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded
@@ -16,8 +16,8 @@ class Rendered(NamedTuple):
     """Its maps go by resource key, with the namespace that the object itself names."""
 
     objects: Sequence[Json]
-    unstable: Mapping[str, set[Path]] = {}
-    sensitive: Mapping[str, tuple[Path, ...]] = {}
+    unstable: Mapping[str, set[FieldPath]] = {}
+    sensitive: Mapping[str, tuple[FieldPath, ...]] = {}
     ciphers: Mapping[str, str] = {}  # For an encrypted Secret: a digest of the files that may hold its cipher text.
     variables: frozenset[str] | None = None  # The names that its files use. None where that is not known.
 
@@ -34,7 +34,7 @@ class Rendered(NamedTuple):
         """An object whose name is drawn anew is a new object, which is no matter of its values."""
         return tuple(sorted(print_path(path) for path in self.unstable.get(str(ref_of(body)), ()) if path)) or None
 
-    def sensitive_fields(self, body: Json) -> tuple[Path, ...]:
+    def sensitive_fields(self, body: Json) -> tuple[FieldPath, ...]:
         return self.sensitive.get(str(ref_of(body)), ())
 
     def warnings(self, location: Location) -> Loaded:

@@ -129,7 +129,7 @@ def _rendered(
     if release["manifest"] == deployed_manifest:  # The deployment was a second render.
         return RenderedRelease(release, location, objects, {}, notices)
     again = objects_of(unstable.rendered_again(render, release), location)
-    drawn = unstable.differences(objects, again, namespace)
+    drawn = unstable.differences_of_renders(objects, again, namespace)
     return RenderedRelease(release, location, objects, drawn, [*notices, *_unstable_notices(drawn, location)])
 
 

@@ -37,7 +37,7 @@ def _gives_deployed_objects(helm: HelmProgram, folder: str, revision: Revision, 
 
     def differences(one: Json, other: Json) -> unstable.Differences:
         left, right = (objects_of(side, revision.location) for side in (one, other))
-        return unstable.differences(left, right, revision.namespace)
+        return unstable.differences_of_renders(left, right, revision.namespace)
 
     first = render()
     if not (differing := differences(first, deployed)):

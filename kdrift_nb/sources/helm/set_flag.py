@@ -12,7 +12,7 @@ from kdrift_nb.model.values import Json, members
 
 _NAME = r"(?:\\.|[^\\=\[,.])+"
 _KEY = re.compile(rf"({_NAME}(?:\[[0-9]+\]|\.{_NAME})*)=", re.DOTALL)
-_STEP = re.compile(rf"\[([0-9]+)\]|({_NAME})", re.DOTALL)
+_SET_STEP = re.compile(rf"\[([0-9]+)\]|({_NAME})", re.DOTALL)
 _LIST = re.compile(r"\{((?:\\.|[^\\}])*)\},?", re.DOTALL)
 _ITEM = re.compile(r"((?:\\.|[^\\,])*)\\?,?", re.DOTALL)
 _INTEGER = re.compile(r"0|(?:[-+][0-9]|[1-9])[0-9]{0,30}")
@@ -31,7 +31,7 @@ def with_set(values: Json, text: str, what: str, *, as_string: bool = False) -> 
         if not (key := _KEY.match(text, at)):
             raise KdriftError(f"{what} is not NAME=VALUE. A comma starts the next pair: write \\, for one in a value.")
         value, at = _value(text, key.end(), what, as_string)
-        steps = [int(index) if index else _unescaped(name) for index, name in _STEP.findall(key[1])]
+        steps = [int(index) if index else _unescaped(name) for index, name in _SET_STEP.findall(key[1])]
         values = _with_value(values, steps, value, what)
     return values
 

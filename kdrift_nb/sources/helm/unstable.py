@@ -6,21 +6,21 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.values import Json, dig, is_same, members
 from kdrift_nb.sources.objects import ref_of
 
-Differences = dict[str, set[Path]]  # By resource key. An object that only one side has differs at the empty path.
+Differences = dict[str, set[FieldPath]]  # By resource key. An object that only one side has differs at the empty path.
 
 
-def differences(one: list[Json], other: list[Json], namespace: str) -> Differences:
+def differences_of_renders(one: list[Json], other: list[Json], namespace: str) -> Differences:
     """Lists go by position, so that no path holds a value."""
     left, right = ({str(ref_of(body, namespace)): body for body in side} for side in (one, other))
     found = {key: set(_differing(left.get(key), right.get(key), ())) for key in left | right}
     return {key: set(map(_as_stored, paths)) for key, paths in found.items() if paths}
 
 
-def _differing(one: Any, other: Any, path: Path) -> Iterator[Path]:
+def _differing(one: Any, other: Any, path: FieldPath) -> Iterator[FieldPath]:
     if isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             yield from _differing(one.get(key), other.get(key), (*path, key))
@@ -31,7 +31,7 @@ def _differing(one: Any, other: Any, path: Path) -> Iterator[Path]:
         yield path
 
 
-def _as_stored(path: Path) -> Path:
+def _as_stored(path: FieldPath) -> FieldPath:
     return ("data", *path[1:]) if path[:1] == ("stringData",) else path
 
 

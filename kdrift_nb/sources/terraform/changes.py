@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Path
+from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import DeploySettings, Intent, Planned
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.base import Desired, Loaded
@@ -18,7 +18,7 @@ class PlannedChange(NamedTuple):
     before: Json | None  # The manifest in `instance.earlier`.
     after: Json | str | None  # It may be UNKNOWN.
     deploy: DeploySettings
-    sensitive: tuple[Path, ...] = ()
+    sensitive: tuple[FieldPath, ...] = ()
     creation: Planned = Planned.CREATE
     deletion: Planned = Planned.DELETE
 

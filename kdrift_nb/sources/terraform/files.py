@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from pathlib import Path as File
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from kdrift_nb.errors import KdriftError
@@ -13,7 +13,7 @@ from kdrift_nb.io.documents import parse_file
 from kdrift_nb.io.files import read_bytes
 from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import Refreshed
 from kdrift_nb.model.values import Json, dig, members, of_type, to_json
 
@@ -37,13 +37,13 @@ _DOCUMENT_AS_KEY = re.compile(r'\["(?=(?:[^"\\]|\\.)*?(?:\\n|\{))(?:[^"\\]|\\.)*
 
 @dataclass(frozen=True, repr=False)
 class Instance:
-    file: File
+    file: Path
     address: str
     type: str
     before: Json | None  # Its attributes as last applied. None where a plan creates it.
     after: Json | None  # None where a plan destroys it.
     identity: Json | None
-    sensitive: list[Path]  # Paths in the attributes.
+    sensitive: list[FieldPath]  # Paths in the attributes.
     is_audited: bool  # A data source, a deposed object and one that a plan forgets are not.
     actions: tuple[str, ...] | None = None  # A plan's, such as ("delete", "create"). None in a state.
     replaced_because: str | None = None
@@ -100,7 +100,7 @@ class Instance:
         """What `secrets` leaves out, for a resource that cannot be read as an object."""
         return self._values_at([(name,) for name in _ALWAYS_MARKED.get(self.type, ())])
 
-    def _values_at(self, paths: list[Path]) -> list[Any]:
+    def _values_at(self, paths: list[FieldPath]) -> list[Any]:
         return [_value_at(side, path) for path in paths for side in (self.before, self.after, self.last_saved)]
 
 
@@ -112,7 +112,7 @@ class Content(NamedTuple):
 
 
 @contextlib.contextmanager
-def decoding(file: File) -> Iterator[None]:
+def decoding(file: Path) -> Iterator[None]:
     """Only for code that takes values out of the file, so that a bug elsewhere is not blamed on it."""
     try:
         yield
@@ -120,7 +120,7 @@ def decoding(file: File) -> Iterator[None]:
         raise KdriftError(f"{file} is damaged: a resource in it is not as Terraform writes them.") from None
 
 
-def read(file: File) -> Content:
+def read(file: Path) -> Content:
     top = _top_level(file)
     with decoding(file):
         is_incomplete = _is_plan(top) and _is_incomplete(top)
@@ -134,7 +134,7 @@ def read(file: File) -> Content:
     return Content(named, secrets, is_errored=bool(top.get("errored")), is_incomplete=is_incomplete)
 
 
-def _top_level(file: File) -> Json:
+def _top_level(file: Path) -> Json:
     """Raises for any file but a state of version 4, or the output of `show -json`."""
     data = read_bytes(file)
     if data.startswith(b"PK"):
@@ -159,13 +159,13 @@ def _top_level(file: File) -> Json:
     return top
 
 
-def _value_at(value: Any, path: Path) -> Any:
+def _value_at(value: Any, path: FieldPath) -> Any:
     for step in path:
         value = dict(members(value)).get(step)
     return value
 
 
-def _marked(tree: Any, path: Path = ()) -> Iterator[Path]:
+def _marked(tree: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
     if tree is True:
         yield path
     for step, below in members(tree):
@@ -176,7 +176,7 @@ def _sensitive_outputs(holder: Json | None) -> list[Any]:
     return [output.get("value") for output in (dig(holder, "outputs") or {}).values() if output.get("sensitive")]
 
 
-def _state_instances(state: Json, file: File) -> Iterator[Instance]:
+def _state_instances(state: Json, file: Path) -> Iterator[Instance]:
     for resource in state.get("resources") or ():
         address = ".".join(filter(None, (resource.get("module"), resource["type"], resource["name"])))
         for raw in resource.get("instances") or ():
@@ -222,7 +222,7 @@ def _in_modules(module: Json | None) -> Iterator[Json]:
         yield from _in_modules(child)
 
 
-def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
+def _shown_instances(shown: Json, file: Path) -> Iterator[Instance]:
     changes = [change for change in shown.get("resource_changes") or () if not change.get("deposed")]
     drift = {raw["address"]: raw for raw in shown.get("resource_drift") or () if not raw.get("deposed")}
     # Its refresh has copied the edits into the plan's state, and has taken out what was deleted.
@@ -252,7 +252,7 @@ def _shown_instances(shown: Json, file: File) -> Iterator[Instance]:
         )
 
 
-def _as_it_stands(file: File, raw: Json, attributes: Json, sensitive: list[Path], *, is_audited: bool) -> Instance:
+def _as_it_stands(file: Path, raw: Json, attributes: Json, sensitive: list[FieldPath], *, is_audited: bool) -> Instance:
     """A resource for which nothing is planned."""
     return Instance(
         file,
@@ -266,7 +266,7 @@ def _as_it_stands(file: File, raw: Json, attributes: Json, sensitive: list[Path]
     )
 
 
-def _marked_in(change: Json) -> list[Path]:
+def _marked_in(change: Json) -> list[FieldPath]:
     return [*_marked(change.get("after_sensitive")), *_marked(change.get("before_sensitive"))]
 
 

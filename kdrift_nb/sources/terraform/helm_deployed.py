@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.values import Json, listed, members, text_of
 from kdrift_nb.sources.helm.preview import KeptValues
 from kdrift_nb.sources.helm.revisions import Revision
@@ -56,7 +56,7 @@ def _not_as_stated(config: Json, stated: Json) -> Json:
     return found
 
 
-def _leaves(value: Any, path: Path = ()) -> dict[Path, str]:
+def _leaves(value: Any, path: FieldPath = ()) -> dict[FieldPath, str]:
     if isinstance(value, dict | list):
         return {leaf: text for step, item in members(value) for leaf, text in _leaves(item, (*path, step)).items()}
     if isinstance(value, float) and value.is_integer():  # Go prints 1.0 as 1.

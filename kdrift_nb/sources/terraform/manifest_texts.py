@@ -6,7 +6,7 @@ from kdrift_nb.deployers.kubectl import Kubectl
 from kdrift_nb.deployers.terraform import KustomizationProvider
 from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import DeploySettings, Planned
 from kdrift_nb.model.values import Json, dig, members, of_type
 from kdrift_nb.sources.base import Loaded
@@ -54,7 +54,7 @@ def _with_namespace(instance: Instance, attributes: Json | None) -> Any:
     return body
 
 
-def _path(text: str, value: Any) -> Path:
+def _path(text: str, value: Any) -> FieldPath:
     """The provider joins keys and positions with dots, and a key may hold dots of its own."""
     if not text:
         return ()

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.paths import Element, Mark, Path, Step
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Step
 from kdrift_nb.model.values import Json, dig, of_type, scalars, text_of, to_json
 from kdrift_nb.schema.model import Node, Shape
 from kdrift_nb.sources.terraform.typed import irregular
@@ -17,8 +17,8 @@ _ZERO_OF_TYPE = {"boolean": False, "string": ""}
 
 
 class _AttributeAt(NamedTuple):
-    attribute: Path = ()
-    field: Path = ()
+    attribute: FieldPath = ()
+    field: FieldPath = ()
 
     @property
     def name(self) -> str:
@@ -32,11 +32,13 @@ class _AttributeAt(NamedTuple):
 class AttributeConverter:
     """For one resource. Attributes of the wrong shape raise what a decoder raises."""
 
-    def __init__(self, kind: str, marked: Collection[Path]) -> None:
+    def __init__(self, kind: str, marked: Collection[FieldPath]) -> None:
         self._kind = kind
         self._marked = set(marked)
-        self.sensitive: set[Path] = set()  # The fields of the attributes that are marked.
-        self.unmapped: set[Path] = set()  # The attributes that have a value and no field, each below its parent field.
+        self.sensitive: set[FieldPath] = set()  # The fields of the attributes that are marked.
+        self.unmapped: set[FieldPath] = (
+            set()
+        )  # The attributes that have a value and no field, each below its parent field.
 
     def outline(self, attributes: Json, node: Node) -> Json:
         return self._block(attributes, node, _AttributeAt())

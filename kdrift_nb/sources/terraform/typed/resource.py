@@ -7,7 +7,7 @@ from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.markers import UNKNOWN, shown
-from kdrift_nb.model.paths import Path, print_path
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import Intent, Notice, Planned
 from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.model.vocabulary import Code
@@ -61,7 +61,7 @@ def _fit(instance: Instance, outlines: _Outlines, node: Node, desired: Desired, 
     return _with_write_only_keys(instance, desired, live) if _write_only_revisions(instance.after) else desired
 
 
-def _unmapped(desired: Desired, path: Path) -> Notice:
+def _unmapped(desired: Desired, path: FieldPath) -> Notice:
     message = f"{desired.location} sets this, and {desired.ref.gvk} has no field for it here. It is not compared."
     return Notice(str(desired.ref), print_path(path), Code.UNKNOWN_FIELD, message)
 
