@@ -13,9 +13,7 @@ from playwright.sync_api import sync_playwright
 
 import kdrift_nb as kd
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import LiveMetadata, Record
+from kdrift_nb.model.records import LiveMetadata, Location, Manager, Record, SourceKind
 from kdrift_nb.sandbox.lab import jupyter
 from kdrift_nb.snapshot.codec import encode
 

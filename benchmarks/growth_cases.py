@@ -14,13 +14,11 @@ import kdrift_nb as kd
 from kdrift_nb.collection.observe import Observed
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
 from kdrift_nb.collection.targets import Plan, Target
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import DeploySettings, LiveMetadata, Record
+from kdrift_nb.model.records import DeploySettings, LiveMetadata, Location, Manager, Record, SourceKind
 from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.redaction.finder import Finder
-from kdrift_nb.rules.rules_file import as_yaml
-from kdrift_nb.sources.objects import ref_of
+from kdrift_nb.redaction.search import Finder
+from kdrift_nb.rules.ruleset import as_yaml
+from kdrift_nb.sources.base import ref_of
 from tests.harness import MAIN, config_map, merged, obj, workload
 
 CASES = []

@@ -3,29 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kdrift_nb.api.project import Project, project
 from kdrift_nb.collection.collect import collect
 from kdrift_nb.errors import DriftError, KdriftError
-from kdrift_nb.projects.project import Project, project
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.archive import demo, load
 from kdrift_nb.snapshot.snapshot import Snapshot
-from kdrift_nb.sources.argocd.source import argocd
-from kdrift_nb.sources.flux.source import flux
-from kdrift_nb.sources.helm.source import helm
+from kdrift_nb.sources.argocd.argocd_source import argocd
+from kdrift_nb.sources.flux.flux_source import flux
+from kdrift_nb.sources.helm.helm_source import helm
 from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.inventory import inventory
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
-from kdrift_nb.sources.terraform.source import terraform
+from kdrift_nb.sources.terraform.terraform_source import terraform
 
 if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
-    from kdrift_nb.audit_logs.frame import audit_log
-    from kdrift_nb.comparing.compare import compare
-    from kdrift_nb.fleets.runner import fleet
-    from kdrift_nb.history import changes, timeline
+    from kdrift_nb.api.audit import Audit
+    from kdrift_nb.api.compare import compare
+    from kdrift_nb.api.fleet import fleet
+    from kdrift_nb.api.history import changes, timeline
     from kdrift_nb.render.html import table
+    from kdrift_nb.results.audit_log import audit_log
 
 __all__ = [
     "Audit",
@@ -57,12 +57,12 @@ __all__ = [
 
 # These need pandas, which takes most of a second to import.
 _ON_FIRST_USE = {
-    "Audit": "audit",
-    "audit_log": "audit_logs.frame",
-    "changes": "history",
-    "compare": "comparing.compare",
-    "timeline": "history",
-    "fleet": "fleets.runner",
+    "Audit": "api.audit",
+    "audit_log": "results.audit_log",
+    "changes": "api.history",
+    "compare": "api.compare",
+    "timeline": "api.history",
+    "fleet": "api.fleet",
     "table": "render.html",
 }
 

@@ -12,10 +12,10 @@ from collections import Counter
 from pathlib import Path
 
 import kdrift_nb as kd
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.paths import parse_path, print_path
 from kdrift_nb.model.values import to_json
-from kdrift_nb.sources.objects import objects_in
+from kdrift_nb.sources.base import objects_in
 
 TOKENS = [
     *(bytes([char]) for char in b"[]{}\"'\\.,=*?|#"),

@@ -5,7 +5,7 @@ import ssl
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from kdrift_nb.sandbox.certificates import write_self_signed
+from kdrift_nb.sandbox.control_plane import write_self_signed
 
 
 def issue(stem, by, is_authority=False):

@@ -3,10 +3,9 @@
 from typing import Any
 
 from kdrift_nb.analysis.bookkeeping import is_mark_in_effect
-from kdrift_nb.analysis.comparison import FieldFindings
-from kdrift_nb.analysis.edits import Edit, edits_for
+from kdrift_nb.analysis.classify import FieldFindings
 from kdrift_nb.analysis.findings import Finding
-from kdrift_nb.analysis.json_patch import patched
+from kdrift_nb.analysis.json_patch import Edit, edits_for, patched
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref

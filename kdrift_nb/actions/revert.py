@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kdrift_nb.actions.rows import Chosen, Rows, chosen_findings
-from kdrift_nb.analysis.comparison import FieldFindings
-from kdrift_nb.analysis.edits import Edit, edits_for
+from kdrift_nb.analysis.classify import FieldFindings
 from kdrift_nb.analysis.findings import Finding
-from kdrift_nb.analysis.json_patch import json_patch
+from kdrift_nb.analysis.json_patch import Edit, edits_for, json_patch
 from kdrift_nb.analysis.verdict import Verdict
-from kdrift_nb.io.garbage_collection import garbage_collection_paused
+from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model.markers import UNKNOWN, holds_secret
 from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.records import Intent, Record

@@ -3,13 +3,13 @@
 from itertools import zip_longest
 from typing import Any
 
-from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.managers import Management
+from kdrift_nb.analysis.findings import Leaf
+from kdrift_nb.analysis.ownership import Management
 from kdrift_nb.deployers.kubectl import RESTARTED_AT
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.model.keys import LAST_APPLIED
-from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Element, FieldPath, Step
+from kdrift_nb.model.records import Manager
 from kdrift_nb.model.values import Json, dig, to_json
 
 _SERVER_ANNOTATIONS = (

@@ -10,9 +10,10 @@ from kdrift_nb.analysis.defaults import (
     is_known_default,
     is_replica_count,
     outlived_its_manager,
+    would_store_live_value,
 )
-from kdrift_nb.analysis.findings import Finding
-from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.findings import Finding, Leaf
+from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.analysis.next_apply import (
     is_overwritten_by_apply,
     is_removed,
@@ -22,18 +23,22 @@ from kdrift_nb.analysis.next_apply import (
     was_declared,
 )
 from kdrift_nb.analysis.origin import is_changed_in_source, origin_of, origin_of_a_change
-from kdrift_nb.analysis.privileges import is_pod_security_label, raises_privileges
-from kdrift_nb.analysis.roles import Role
+from kdrift_nb.analysis.ownership import Role
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.analysis.zero_values import would_store_live_value
+from kdrift_nb.analysis.walk import leaves
 from kdrift_nb.deployers.base import Method
 from kdrift_nb.deployers.people import writes_back_at_once
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.model.markers import ENCRYPTED, UNKNOWN
+from kdrift_nb.model.paths import FieldPath, Trail
+from kdrift_nb.model.records import Manager, Record
 from kdrift_nb.model.vocabulary import Change, Ignored, Origin
-from kdrift_nb.schema.model import OPAQUE
-from kdrift_nb.schema.spelling import equal
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.schema.equality import equal
+from kdrift_nb.schema.node import OPAQUE, Node
+
+_HOST_NAMESPACES = ("hostNetwork", "hostPID", "hostIPC")
+
+_NO_RULES = Rules()
 
 
 class Ruling(NamedTuple):
@@ -45,7 +50,7 @@ class Ruling(NamedTuple):
     origin: Origin | None = None  # Where the rule knows it better than origin.py does.
 
 
-NO_DIFFERENCE = Ruling("")
+_NO_DIFFERENCE = Ruling("")
 Rule = Callable[[Subject, Leaf, Manager | None], Ruling | None]
 
 _DELETION = ("metadata", "deletionTimestamp")
@@ -55,7 +60,7 @@ _SAME = Change.SAME  # Looking a member up takes as long as judging most leaves.
 # Declared fields.
 
 
-def known_after_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _known_after_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     if leaf.declared == UNKNOWN:
         return Ruling("known only after apply", Ignored.COMPUTED, is_written=True)
     return None
@@ -66,38 +71,38 @@ def encrypted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling |
     if leaf.declared != ENCRYPTED:
         return None
     if leaf.live is None:
-        return declared_field_differs(subject, leaf, manager)
+        return _declared_field_differs(subject, leaf, manager)
     if subject.is_edit_by_hand(leaf, manager):
         return Ruling("its declared value is encrypted, and it was edited by hand", is_written=True)
     return Ruling("its declared value is encrypted", Ignored.ENCRYPTED)
 
 
-def copied_by_a_refresh(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _copied_by_a_refresh(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     is_copied = subject.is_refreshed and equal(leaf.declared, leaf.live, leaf.node)
     return _REFRESHED_EDIT if is_copied and subject.is_edit_by_hand(leaf, manager) else None
 
 
-def stored_as_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _stored_as_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """Defaults, empty values that the server drops, other spellings and admission's changes are no difference."""
     if subject.has_dry_run and not equal(leaf.dry_run, leaf.live, leaf.node):
         return None
     if subject.has_dry_run and not subject.record.dry_run_is_patch:
-        return NO_DIFFERENCE
+        return _NO_DIFFERENCE
     if would_store_live_value(subject, leaf, manager):
-        return NO_DIFFERENCE
+        return _NO_DIFFERENCE
     # A dry-run of a patch shows nothing about a field that the patch leaves out.
     was_tried = subject.has_dry_run and subject.patch is not None and subject.patch.should_write(leaf.trail.path)
-    return NO_DIFFERENCE if was_tried else None
+    return _NO_DIFFERENCE if was_tried else None
 
 
-def declared_field_differs(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
+def _declared_field_differs(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
     return Ruling("a declared field differs", is_written=True)
 
 
 # Undeclared fields.
 
 
-def only_in_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _only_in_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     if leaf.live is not None:
         return None
     if leaf.in_missing:
@@ -105,7 +110,7 @@ def only_in_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ru
     return Ruling("added by admission", Ignored.CONTROLLER, is_written=not sends_nothing(subject))
 
 
-def changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     if leaf.dry_run is None or equal(leaf.dry_run, leaf.live, leaf.node):
         return None
     is_of_another_manager = manager is not None and not manager.is_deployer
@@ -116,16 +121,16 @@ def changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) ->
     return Ruling("rewritten by admission", Ignored.CONTROLLER, is_written=not sends_nothing(subject))
 
 
-def being_deleted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _being_deleted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     return Ruling("the object is being deleted", origin=Origin.CLUSTER) if leaf.trail.path == _DELETION else None
 
 
-def known_default(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _known_default(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     stays = leaf.dry_run is not None or not subject.has_dry_run
-    return NO_DIFFERENCE if stays and is_known_default(subject, leaf, manager) else None
+    return _NO_DIFFERENCE if stays and is_known_default(subject, leaf, manager) else None
 
 
-def mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """A mark that the source itself declared, and has dropped, is like any other dropped field."""
     if not is_mark(leaf.trail.path):
         return None
@@ -133,27 +138,27 @@ def mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Rul
     return None if was_dropped else _BOOKKEEPING
 
 
-def empty_block_of_a_controller(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _empty_block_of_a_controller(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """A controller that writes an object back through its own types spells out the blocks that are not set."""
     is_empty = leaf.live in ({}, []) and not leaf.in_extra_element
     if not is_empty or manager is None or subject.role_of(manager) is not Role.CONTROLLER:
         return None
     is_written = is_removed(subject, leaf, manager) or is_swept_away(subject, leaf)
-    return Ruling("an empty block of a controller", Ignored.CONTROLLER, is_written) if is_written else NO_DIFFERENCE
+    return Ruling("an empty block of a controller", Ignored.CONTROLLER, is_written) if is_written else _NO_DIFFERENCE
 
 
-def removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     return _REMOVED if is_removed(subject, leaf, manager) else None
 
 
-def default_in_a_declared_list(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _default_in_a_declared_list(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """An apply overwrites the whole list, so what is left after it comes from the server."""
     # With no schema a list only seems atomic, and the server may keep an element that somebody added.
     may_be_merged = leaf.node is OPAQUE and leaf.in_extra_element
-    return NO_DIFFERENCE if leaf.in_declared_list and not may_be_merged else None
+    return _NO_DIFFERENCE if leaf.in_declared_list and not may_be_merged else None
 
 
-def key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """No apply removes a key that came as stringData, and no key there is a default."""
     path = leaf.trail.path
     if (manager is None or manager.is_deployer) and len(path) == 2 and subject.is_secret_data(path):
@@ -161,59 +166,59 @@ def key_left_in_a_secret(subject: Subject, leaf: Leaf, manager: Manager | None) 
     return None
 
 
-def service_account_of_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _service_account_of_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     return _LEFT_OVER if manager is None and outlived_its_manager(subject, leaf) else None
 
 
-def default_on_create(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
-    return NO_DIFFERENCE if is_in_doubt(subject, leaf, manager) and is_default_on_create(subject, leaf) else None
+def _default_on_create(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    return _NO_DIFFERENCE if is_in_doubt(subject, leaf, manager) and is_default_on_create(subject, leaf) else None
 
 
-def owned_by_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _owned_by_nobody(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """What the server and admission fill in has no manager. So has a write that the server did not record."""
     if manager is not None:
         return None
     if not is_in_doubt(subject, leaf, manager):
-        return NO_DIFFERENCE
+        return _NO_DIFFERENCE
     ruling = Ruling("scaled, and no autoscaler names it") if is_replica_count(subject, leaf) else _UNRECORDED
     return ruling._replace(is_written=subject.management.method is not Method.APPLY)
 
 
-def removed_by_its_deployer(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+def _removed_by_its_deployer(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     """A replace removes every addition, and some deployers remove what kubectl added."""
     return _REMOVED if is_swept_away(subject, leaf) else None
 
 
-def by_role_of_its_manager(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
+def _by_role_of_its_manager(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling:
     assert manager is not None
     role = subject.role_of(manager)
-    if role is Role.UNKNOWN and leaf.trail.path[0] == "metadata" and not is_pod_security_label(leaf):
+    if role is Role.UNKNOWN and leaf.trail.path[0] == "metadata" and not _is_pod_security_label(leaf):
         return _BY_ROLE[role]._replace(ignored=Ignored.CONTROLLER)
     return _BY_ROLE[role]
 
 
-DECLARED_RULES: tuple[Rule, ...] = (
-    known_after_apply,
+_DECLARED_RULES: tuple[Rule, ...] = (
+    _known_after_apply,
     encrypted,
-    copied_by_a_refresh,
-    stored_as_declared,
-    declared_field_differs,
+    _copied_by_a_refresh,
+    _stored_as_declared,
+    _declared_field_differs,
 )
-UNDECLARED_RULES: tuple[Rule, ...] = (
-    only_in_dry_run,
-    changed_by_dry_run,
-    being_deleted,
-    known_default,
-    mark_of_a_tool,
-    empty_block_of_a_controller,
-    removed_by_next_apply,
-    default_in_a_declared_list,
-    key_left_in_a_secret,
-    service_account_of_nobody,
-    default_on_create,
-    owned_by_nobody,
-    removed_by_its_deployer,
-    by_role_of_its_manager,
+_UNDECLARED_RULES: tuple[Rule, ...] = (
+    _only_in_dry_run,
+    _changed_by_dry_run,
+    _being_deleted,
+    _known_default,
+    _mark_of_a_tool,
+    _empty_block_of_a_controller,
+    _removed_by_next_apply,
+    _default_in_a_declared_list,
+    _key_left_in_a_secret,
+    _service_account_of_nobody,
+    _default_on_create,
+    _owned_by_nobody,
+    _removed_by_its_deployer,
+    _by_role_of_its_manager,
 )
 _REFRESHED_EDIT = Ruling("edited by hand, and a refresh copied it into the state")
 _UNRECORDED = Ruling("added while the server recorded no writer")
@@ -235,9 +240,9 @@ _BY_ROLE = {
 
 
 def _with_exceptions(subject: Subject, leaf: Leaf, manager: Manager | None, ruling: Ruling) -> Ruling:
-    if leaf.declared is None and raises_privileges(leaf):
+    if leaf.declared is None and _raises_privileges(leaf):
         return Ruling("it raises a Pod's privileges", is_written=ruling.is_written)
-    if ruling is NO_DIFFERENCE or ruling.ignored:
+    if ruling is _NO_DIFFERENCE or ruling.ignored:
         return ruling
     if leaf.declared is not None and is_mark_in_effect(leaf, manager):
         if is_overwritten(leaf, manager):
@@ -271,9 +276,9 @@ def classify(subject: Subject, leaf: Leaf) -> Finding:
     if is_as_declared and not subject.is_refreshed:
         return Finding(leaf, _SAME, manager)  # Most leaves, at less cost than asking the rules.
 
-    ruling = _first_ruling(UNDECLARED_RULES if declared is None else DECLARED_RULES, subject, leaf, manager)
+    ruling = _first_ruling(_UNDECLARED_RULES if declared is None else _DECLARED_RULES, subject, leaf, manager)
     ruling = _with_exceptions(subject, leaf, manager, ruling)
-    if ruling is NO_DIFFERENCE:
+    if ruling is _NO_DIFFERENCE:
         return Finding(leaf, _SAME, manager)
     may_be_skipped = ruling.is_written and ruling.ignored is not Ignored.CONTROLLER
     skipped_because = reason_to_skip(subject, leaf) if may_be_skipped else None
@@ -317,3 +322,75 @@ def _change(leaf: Leaf) -> Change:
         return Change.MISSING
     is_reset = leaf.dry_run is not None and not equal(leaf.dry_run, leaf.live, leaf.node)
     return Change.CHANGED if leaf.declared is not None or is_reset else Change.EXTRA
+
+
+def _is_pod_security_label(leaf: Leaf) -> bool:
+    """On a Namespace, such a label says which privileges its Pods may have."""
+    path = leaf.trail.path
+    return path[1:2] == ("labels",) and str(path[-1]).startswith("pod-security.kubernetes.io/enforce")
+
+
+def _raises_privileges(leaf: Leaf) -> bool:
+    """The fields that raise a Pod's privileges, in any kind that holds a Pod's spec."""
+    names = tuple(step for step in leaf.trail.path if isinstance(step, str))
+    if not leaf.live or names[0] == "metadata":
+        return False
+    if leaf.live is True:
+        return names[-1] in _HOST_NAMESPACES or names[-2:] == ("securityContext", "privileged")
+    return names[-3:] in (("securityContext", "capabilities", "add"), ("volumes", "hostPath", "path"))
+
+
+class FieldFindings(NamedTuple):
+    subject: Subject
+    findings: list[Finding]
+
+    @property
+    def writes(self) -> list[Finding]:
+        """The differences that the next apply would write, less the values that are not known before then."""
+        return [finding for finding in self.findings if finding.is_known_write]
+
+    @property
+    def doubtful_defaults(self) -> list[Finding]:
+        """The undeclared fields that a creator or nobody owns, and no table explains. A dry-run create tells more."""
+        subject = self.subject
+        return [
+            finding
+            for finding in self.findings
+            if finding.leaf.declared is None
+            and finding.leaf.live is not None
+            and not (finding.is_written or finding.ignored or finding.leaf.in_declared_list)
+            and is_in_doubt(subject, finding.leaf, finding.manager)
+            and not is_known_default(subject, finding.leaf, finding.manager)
+        ]
+
+
+def compare(subject: Subject) -> FieldFindings:
+    record, management = subject.record, subject.management
+    sides = (subject.declared, record.dry_run, record.live, management.previous)
+    found = leaves(sides, subject.node, management.managers, subject.root)
+    if record.deploy.part_managers:  # The rest of the object is somebody else's.
+        found = [leaf for leaf in found if leaf.declared is not None or leaf.previous is not None]
+    findings = [classify(subject, leaf) for leaf in found]
+    return FieldFindings(subject, _without_bystanders(subject, findings) if subject.is_refreshed else findings)
+
+
+def _without_bystanders(subject: Subject, findings: list[Finding]) -> list[Finding]:
+    """Whoever edits one field of an atomic list or map holds all of it. Its other fields show no edit of their own."""
+    in_wholes = [finding for finding in findings if finding.is_drift and finding.leaf.is_owned_whole]
+    edited = {_whole_above(subject, one.leaf.trail.path) for one in in_wholes if not one.is_refreshed_edit}
+    return [
+        Finding(finding.leaf, Change.SAME, finding.manager)
+        if finding.is_refreshed_edit and _whole_above(subject, finding.leaf.trail.path) in edited
+        else finding
+        for finding in findings
+    ]
+
+
+def _whole_above(subject: Subject, path: FieldPath) -> FieldPath:
+    depths = (depth for depth, node in enumerate(nodes_along(subject.node, path), 1) if node.atomic)
+    return path[: next(depths, len(path))]
+
+
+def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> FieldFindings:
+    """What an apply would write. Collection asks this, and the user's rules have no say in it."""
+    return compare(Subject(record, node, _NO_RULES, Trail(), doubt_defaults=doubt_defaults))

@@ -1,14 +1,86 @@
-"""The judgement on one leaf."""
+"""A leaf, which is one place in an object with its value on every side, and the judgement on that leaf."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
-from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.placeholders import PLACEHOLDERS
+from kdrift_nb.analysis.ownership import Owners
+from kdrift_nb.model.markers import PLACEHOLDERS
+from kdrift_nb.model.paths import Trail
+from kdrift_nb.model.records import Manager
 from kdrift_nb.model.vocabulary import Change, Ignored, Origin
+from kdrift_nb.schema.node import Node
+
+# What lies above a leaf. These are plain bits, since an enum's operators would take a third of the walk's time.
+OWNED_WHOLE = 1
+IN_DECLARED_LIST = 2
+IN_DECLARED_MAP = 4
+IN_EXTRA_ELEMENT = 8
+IN_MISSING = 16
+IN_DROPPED = 32
+IN_EDITED_LIST = 64
+IN_MAP = 128
+
+
+class Leaf(NamedTuple):
+    """A scalar, an empty container, a value whose type differs between sides, or a list's order. None is absent."""
+
+    trail: Trail
+    node: Node
+    declared: Any
+    dry_run: Any
+    live: Any
+    previous: Any
+    default: Any  # What the server puts here when the source does not.
+    claims: Owners
+    above: int
+
+    @classmethod
+    def whole_object(cls, root: Trail, node: Node) -> Self:
+        return cls(root, node, declared=None, dry_run=None, live=None, previous=None, default=None, claims=[], above=0)
+
+    @property
+    def is_owned_whole(self) -> bool:
+        """It is in an atomic list or map, which its managers own as one field."""
+        return self.above & OWNED_WHOLE != 0
+
+    @property
+    def in_declared_list(self) -> bool:
+        """It is in an atomic list that the source declares, which any apply overwrites."""
+        return self.above & IN_DECLARED_LIST != 0
+
+    @property
+    def in_declared_map(self) -> bool:
+        """It is in an atomic map that the source declares, which a server-side apply overwrites."""
+        return self.above & IN_DECLARED_MAP != 0
+
+    @property
+    def in_extra_element(self) -> bool:
+        """It is in a list element that the source does not declare."""
+        return self.above & IN_EXTRA_ELEMENT != 0
+
+    @property
+    def in_missing(self) -> bool:
+        """It is in a declared element or struct that is not live."""
+        return self.above & IN_MISSING != 0
+
+    @property
+    def in_dropped(self) -> bool:
+        """It is in an element or struct that was deployed, and that the source no longer has."""
+        return self.above & IN_DROPPED != 0
+
+    @property
+    def in_edited_list(self) -> bool:
+        """It is in a list that the source has changed since it was deployed."""
+        return self.above & IN_EDITED_LIST != 0
+
+    @property
+    def in_map(self) -> bool:
+        """Its parent is a map of any keys, and no struct."""
+        return self.above & IN_MAP != 0
 
 
 class Finding(NamedTuple):
+    """The judgement on one leaf."""
+
     leaf: Leaf
     change: Change
     manager: Manager | None

@@ -1,11 +1,10 @@
 """What deleting an object would destroy, alone or as the first half of a replacement."""
 
-from kdrift_nb.model.impact import Impact, ImpactFacts
 from kdrift_nb.model.markers import shown
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Impact, ImpactFacts, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Action, ImpactLevel
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 CLAIM = "persistentvolumeclaim"
 _WORKLOADS = ("deployment.apps", "statefulset.apps", "daemonset.apps", "replicaset.apps", "replicationcontroller")

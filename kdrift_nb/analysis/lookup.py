@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import Any
 
 from kdrift_nb.model.paths import Element, FieldPath, Shifted, Step
-from kdrift_nb.schema.elements import element_of
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.lists import element_of
+from kdrift_nb.schema.node import Node
 
 
 class Side(Enum):

@@ -1,18 +1,17 @@
 """What the deployer's next apply does to a field: remove it, skip it, or fail on it."""
 
-from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.findings import Leaf
 from kdrift_nb.analysis.lookup import Side
-from kdrift_nb.analysis.patch_model import PatchModel
+from kdrift_nb.analysis.next_request import PatchModel
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.base import Method
-from kdrift_nb.deployers.patches.patch import PatchType
+from kdrift_nb.deployers.merge_patches import PatchType
 from kdrift_nb.deployers.people import writes_back_at_once
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.markers import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
-from kdrift_nb.model.records import Planned
-from kdrift_nb.schema.model import Zero
-from kdrift_nb.schema.spelling import equal
+from kdrift_nb.model.records import Manager, Planned
+from kdrift_nb.schema.equality import equal
+from kdrift_nb.schema.node import Zero
 
 
 def was_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:

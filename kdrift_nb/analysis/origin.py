@@ -1,13 +1,12 @@
 """Tells whether a difference comes from a change in the source or from an edit in the cluster."""
 
-from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.findings import Leaf
 from kdrift_nb.analysis.subject import Subject
-from kdrift_nb.model.managed_fields import UNRECORDED, Manager
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.model.records import UNRECORDED, Intent, Manager, Record
 from kdrift_nb.model.vocabulary import Origin
-from kdrift_nb.schema.model import Zero
-from kdrift_nb.schema.spelling import equal
+from kdrift_nb.schema.equality import equal
+from kdrift_nb.schema.node import Zero
 
 
 def origin_of(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:

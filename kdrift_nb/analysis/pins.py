@@ -9,13 +9,11 @@ import re
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from kdrift_nb.analysis.findings import Finding
-from kdrift_nb.analysis.leaf import Leaf
-from kdrift_nb.analysis.roles import Role, role_of
-from kdrift_nb.io.scalars import resolve
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.analysis.findings import Finding, Leaf
+from kdrift_nb.analysis.ownership import Role, role_of
+from kdrift_nb.io.yaml_values import resolve
 from kdrift_nb.model.markers import SECRET, holds_secret, without_token
-from kdrift_nb.model.records import Intent, Record
+from kdrift_nb.model.records import Intent, Manager, Record
 from kdrift_nb.model.values import cell, dig, to_json
 from kdrift_nb.rules.ruleset import Rules
 

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.lookup import Lookup, Side
-from kdrift_nb.analysis.managers import Management
+from kdrift_nb.analysis.ownership import Management
 from kdrift_nb.analysis.replacements import Trigger
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
-from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.paths import FieldPath, print_path
-from kdrift_nb.model.records import Intent, Notice, Outcome, Record
+from kdrift_nb.model.records import Intent, Notice, Outcome, Record, SourceKind
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import Action, Code, Evidence
 from kdrift_nb.rules.fail_on import FailOn
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 NEEDS_A_REPLACEMENT = "it needs a replacement"
 _BY_THE_DEPLOYER = (Evidence.PLAN, Evidence.SYNC_OPTION)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kdrift_nb.analysis.catalog import catalog
+from kdrift_nb.analysis.replacements import catalog
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Mark, Trail
 from kdrift_nb.model.values import cell
 from kdrift_nb.model.vocabulary import Evidence
-from kdrift_nb.schema.model import Node, Shape, Zero
+from kdrift_nb.schema.node import Node, Shape, Zero
 
 
 class SchemaField(NamedTuple):

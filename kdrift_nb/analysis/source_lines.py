@@ -8,13 +8,13 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
-from kdrift_nb.analysis.comparison import preview_apply
+from kdrift_nb.analysis.classify import preview_apply
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.paths import FieldPath, Trail, print_path
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.vocabulary import Change, Ignored
-from kdrift_nb.schema.model import Node, Zero
-from kdrift_nb.schema.spelling import equal
+from kdrift_nb.schema.equality import equal
+from kdrift_nb.schema.node import Node, Zero
 
 
 def with_field_lines(record: Record, node: Node, find_line: Callable[[FieldPath], int | None]) -> Record:

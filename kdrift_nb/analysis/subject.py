@@ -2,21 +2,17 @@
 
 from functools import cached_property
 
-from kdrift_nb.analysis.claims import owns_absent_fields
-from kdrift_nb.analysis.leaf import Leaf
+from kdrift_nb.analysis.findings import Leaf
 from kdrift_nb.analysis.lookup import Lookup
-from kdrift_nb.analysis.managers import management_of
-from kdrift_nb.analysis.next_request import sends_a_patch
-from kdrift_nb.analysis.patch_model import PatchModel
-from kdrift_nb.analysis.roles import Role, role_of
+from kdrift_nb.analysis.next_request import PatchModel, sends_a_patch
+from kdrift_nb.analysis.ownership import Role, management_of, owns_absent_fields, role_of
 from kdrift_nb.analysis.walk import leaves
-from kdrift_nb.model.managed_fields import Manager, status_writers
 from kdrift_nb.model.paths import FieldPath, Trail
-from kdrift_nb.model.records import Record, Refreshed
+from kdrift_nb.model.records import Manager, Record, Refreshed, status_writers
 from kdrift_nb.model.values import dig
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.schema.model import Node
-from kdrift_nb.schema.unknown import without_unknown
+from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.unknown_fields import without_unknown
 
 
 class Subject:

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 import kdrift_nb as kd
 from kdrift_nb.cli import accept, audit, changes, compare, init, lab
-from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.cli.flags import ExitCode
 from kdrift_nb.render.safe import one_line, visible
 
 _COMMANDS = {

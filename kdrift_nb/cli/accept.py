@@ -7,18 +7,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import kdrift_nb as kd
-from kdrift_nb.cli import subject
-from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.api.project import rules_file_of
+from kdrift_nb.cli import flags
+from kdrift_nb.cli.flags import ExitCode
 from kdrift_nb.io.files import as_path
-from kdrift_nb.projects.project import rules_file_of
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.rules.append import append_entries
-from kdrift_nb.rules.entry import parse_expiry
+from kdrift_nb.rules.entries import parse_expiry
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It accepts today's values, so the next edit is drift again. It changes nothing in the cluster."
-    subject.add_flags(parser)
+    flags.add_flags(parser)
     decision = parser.add_argument_group("decision")
     decision.add_argument("--reason", required=True, metavar="TEXT")
     decision.add_argument("--expires", metavar="YYYY-MM-DD", help="the last day on which it is accepted")
@@ -29,7 +29,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.reason.strip():
         raise kd.KdriftError("--reason is empty. Say why the drift is accepted.")
-    expires, chosen = _expiry(args.expires), subject.Subject(args)
+    expires, chosen = _expiry(args.expires), flags.Subject(args)
     file, rules = _file_and_rules(args.rules, chosen.project)
     audit = chosen.snapshot().audit(rules)
     everything = audit.drift

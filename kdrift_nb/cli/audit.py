@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import kdrift_nb as kd
-from kdrift_nb.cli import subject
-from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.cli import flags
+from kdrift_nb.cli.flags import ExitCode
 from kdrift_nb.io.files import as_path, real_path
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.snapshot.archive import check_snapshot_path
@@ -23,7 +23,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "With no source, it audits the project in the nearest kdrift.yaml. "
         "Exits with 0 if the gate passes, 1 if it fails, and 2 on an error or if anything could not be checked."
     )
-    subject.add_flags(parser)
+    flags.add_flags(parser)
     gate = parser.add_argument_group("gate")
     gate.add_argument("--rules", metavar="FILE")
     gate.add_argument("--fail-on", action="append", metavar="A,B", help=f"of {', '.join(FailOn)}; by default drift")
@@ -40,13 +40,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load pandas, which --help and --version should not wait for.
-    from kdrift_nb.audit import result_of
+    from kdrift_nb.api.audit import result_of
     from kdrift_nb.render import json_report, junit, markdown, sarif, text
-    from kdrift_nb.render.colours import takes_colour
+    from kdrift_nb.render.safe import takes_colour
     from kdrift_nb.results.gate import Gate
 
     _check_outputs(args.save, args.html)
-    chosen = subject.Subject(args)
+    chosen = flags.Subject(args)
     rules = _rules(args, chosen.project)
     gate = Gate.of(*_conditions_and_baseline(args, chosen.project))  # Before --save can replace the baseline.
     snapshot = chosen.snapshot()

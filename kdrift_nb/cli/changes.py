@@ -4,8 +4,8 @@ import argparse
 import sys
 
 import kdrift_nb as kd
-from kdrift_nb.cli.exit_codes import ExitCode
-from kdrift_nb.projects.project import NothingToAudit
+from kdrift_nb.api.project import NothingToAudit
+from kdrift_nb.cli.flags import ExitCode
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,18 +18,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load pandas, which --help and --version should not wait for.
-    from kdrift_nb.audit import result_of
-    from kdrift_nb.render import changes
-    from kdrift_nb.render.colours import takes_colour
+    from kdrift_nb.api.audit import result_of
+    from kdrift_nb.render import changes_report
+    from kdrift_nb.render.safe import takes_colour
     from kdrift_nb.results.changes import changes_of
 
     rules = _rules(args.rules)
     before, after = (result_of(kd.load(file).audit(rules)) for file in (args.old, args.new))
     frame = changes_of(before, after)
     if args.output == "json":
-        report = changes.as_json_text(before, after, frame)
+        report = changes_report.as_json_text(before, after, frame)
     else:
-        report = changes.as_text(before, after, frame, in_colour=takes_colour(sys.stdout))
+        report = changes_report.as_text(before, after, frame, in_colour=takes_colour(sys.stdout))
     print(report.rstrip("\n"))
     return ExitCode.PASSED
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 import kdrift_nb as kd
-from kdrift_nb.cli.exit_codes import ExitCode
+from kdrift_nb.cli.flags import ExitCode
 from kdrift_nb.io.files import written_atomically
 from kdrift_nb.model.vocabulary import Sides
 
@@ -22,19 +22,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load pandas, which --help and --version should not wait for.
-    from kdrift_nb.render import compared, html
-    from kdrift_nb.render.colours import takes_colour
+    from kdrift_nb.render import html, live_diff_report
+    from kdrift_nb.render.safe import takes_colour
 
     if args.html is not None:
         html.check_page_path(args.html)
     frame = kd.compare(kd.load(args.left), kd.load(args.right), namespaces=dict(map(_pair, args.namespace)))
     if args.html is not None:
         with written_atomically(args.html) as file:
-            file.write(compared.as_page(frame, frame.heading).encode())
+            file.write(live_diff_report.as_page(frame, frame.heading).encode())
     if args.output == "json":
-        report = compared.as_json_text(frame, frame.heading)
+        report = live_diff_report.as_json_text(frame, frame.heading)
     else:
-        report = compared.as_text(frame, frame.heading, in_colour=takes_colour(sys.stdout))
+        report = live_diff_report.as_text(frame, frame.heading, in_colour=takes_colour(sys.stdout))
     print(report.rstrip("\n"))
     if (frame["change"] == Sides.UNKNOWN).any():
         return ExitCode.ERROR

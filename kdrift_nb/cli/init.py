@@ -3,30 +3,30 @@
 import argparse
 from pathlib import Path
 
-from kdrift_nb.cli import source_flags
+from kdrift_nb.api import starter
+from kdrift_nb.api.project import FILE_NAME
+from kdrift_nb.api.settings import Settings
+from kdrift_nb.api.starter import first_look
+from kdrift_nb.cli import flags
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import parse_documents
 from kdrift_nb.io.files import STDIN
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.values import scalars
-from kdrift_nb.projects import starter
-from kdrift_nb.projects.first_look import first_look
-from kdrift_nb.projects.project import FILE_NAME
-from kdrift_nb.projects.settings import Settings
 from kdrift_nb.render.safe import one_line
-from kdrift_nb.rules.rules_file import as_yaml
+from kdrift_nb.rules.ruleset import as_yaml
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no source, the project takes a first look at what kubectl, Helm, Argo CD and Flux deployed."
-    source_flags.add_source_flags(parser)
+    flags.add_source_flags(parser)
     parser.add_argument("--context", metavar="NAME", help="the kubeconfig context to audit")
 
 
 def run(args: argparse.Namespace) -> int:
-    entries = source_flags.entries(args)
+    entries = flags.entries(args)
     if STDIN in scalars(entries):
         raise KdriftError("A project cannot read standard input. Name a file.")
-    revision = source_flags.revision_of(args)
+    revision = flags.revision_of(args)
     if (entries or args.context or revision) and Path(FILE_NAME).exists():
         raise KdriftError(f"There is a {FILE_NAME} here already. Edit it, or remove it first.")
     sources = as_yaml({"sources": entries})

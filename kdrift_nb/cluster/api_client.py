@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
-from kdrift_nb.cluster.settings import Context, Endpoint, Extra, Impersonation, Login, Pem, User
+from kdrift_nb.cluster.kubeconfig import Context, Endpoint, Extra, Impersonation, Login, Pem, User
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import read_bytes
 

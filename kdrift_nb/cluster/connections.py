@@ -1,10 +1,13 @@
 """Pools of connections to the API server, with TLS and proxies, and a way to cut them all at once."""
 
 import contextlib
+import http.client
+import io
 import socket
 import ssl
 import tempfile
 import threading
+import time
 import weakref
 from pathlib import Path
 from typing import Any
@@ -13,9 +16,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.util import Url, create_urllib3_context
 
-from kdrift_nb.cluster.addresses import proxy_for, server_of
-from kdrift_nb.cluster.deadline import ResponseWithDeadline
-from kdrift_nb.cluster.settings import Context, Endpoint
+from kdrift_nb.cluster.kubeconfig import Context, Endpoint
+from kdrift_nb.cluster.proxies import proxy_for, server_of
 from kdrift_nb.errors import KdriftError
 
 
@@ -152,3 +154,37 @@ def _with_our_connections(pool_class: Any, sockets: _OpenSockets, cluster: Endpo
                 self.is_verified = True
 
     return type(pool_class.__name__, (pool_class,), {"ConnectionCls": Connection})
+
+
+class ResponseWithDeadline(http.client.HTTPResponse):
+    """The status line, the headers and the body must all arrive within the time-out that the socket has now.
+
+    By itself a socket's time-out bounds each read, so a trickle would never time out.
+    """
+
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        seconds = sock.gettimeout()
+        if seconds is not None:
+            self.fp = io.BufferedReader(_DeadlineReader(self.fp.detach(), sock, time.monotonic() + seconds))
+
+
+class _DeadlineReader(io.RawIOBase):
+    def __init__(self, stream: io.RawIOBase, sock: socket.socket, deadline: float) -> None:
+        self._stream = stream
+        self._socket = sock
+        self._deadline = deadline
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        seconds_left = self._deadline - time.monotonic()
+        if seconds_left <= 0:
+            raise TimeoutError("timed out")
+        self._socket.settimeout(seconds_left)
+        return self._stream.readinto(buffer)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()

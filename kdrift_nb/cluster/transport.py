@@ -12,13 +12,14 @@ from urllib.parse import urlencode
 
 import orjson
 import urllib3
+from urllib3 import BaseHTTPResponse
 
-from kdrift_nb.cluster import replies
 from kdrift_nb.cluster.connections import Connections
 from kdrift_nb.cluster.credentials import Credential, Credentials
-from kdrift_nb.cluster.settings import Context
-from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.cluster.kubeconfig import Context
+from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.values import Json, dig, yaml_safe_json
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,11 @@ _MISFIT = re.compile(
     r"|does not contain declared merge key|The order in patch list"
 )
 _WEBHOOK_FAILURE = re.compile(r"failed calling webhook|admission webhook")
+
+_LONGEST_RETRY_AFTER = 60
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_FAILED_CHECK = re.compile(rb"^\[-\]([\w/.-]+) failed", re.MULTILINE)
+_ESCAPE = re.compile(r"\\(.)")
 
 
 @dataclass(slots=True)
@@ -263,23 +269,23 @@ class Transport:
     def _read(
         self, request: _Request, response: urllib3.BaseHTTPResponse, credential: Credential
     ) -> Answer | _NoAnswer:
-        body = replies.health(response) if request.path == _READYZ else replies.json_object(response)
+        body = _health(response) if request.path == _READYZ else _json_object(response)
         if response.status >= 300:
-            body = replies.without_token(body or {}, credential.headers.get("Authorization", ""))
+            body = _without_token(body or {}, credential.headers.get("Authorization", ""))
             if response.status == 403 and self._credentials.are_withheld:
                 body["message"] = f"{body.get('message') or 'Forbidden'}. {_WITHHELD}"
         if body is not None:
-            return Answer(response.status, body, replies.warnings(response), replies.retry_after(response))
-        if replies.is_cut_off(response):
+            return Answer(response.status, body, warnings(response), _retry_after(response))
+        if _is_cut_off(response):
             return _NoAnswer("the reply was cut off, or is not JSON")
         raise self._end_audit(
-            f"The answer to {request} is not JSON (its Content-Type is {replies.content_type(response)}). "
+            f"The answer to {request} is not JSON (its Content-Type is {_content_type(response)}). "
             f"Is {self._connections.url} an API server, or a login page in front of one?"
         )
 
     def _explain(self, error: urllib3.exceptions.HTTPError) -> _NoAnswer:
         """Says why there was no answer. An untrusted certificate ends the audit, since no retry can fix it."""
-        cause = replies.root_cause(error)
+        cause = _root_cause(error)
         if isinstance(cause, ssl.SSLCertVerificationError | urllib3.util.ssl_match_hostname.CertificateError):
             peer = "the proxy" if isinstance(error, urllib3.exceptions.ProxyError) else self._connections.url
             raise self._end_audit(
@@ -320,3 +326,60 @@ def _pause_after(outcome: Answer | _NoAnswer, failures: int) -> float:
     if isinstance(outcome, Answer):
         return max(backoff, outcome.retry_after)
     return backoff
+
+
+def _json_object(response: BaseHTTPResponse) -> Json | None:
+    """The body, or None if it is not a JSON object."""
+    try:
+        decoded = orjson.loads(response.data)
+    except ValueError:
+        return None
+    return decoded if isinstance(decoded, dict) else None
+
+
+def _health(response: BaseHTTPResponse) -> Json:
+    """The plain text of /readyz as a Status, whose message names the checks that failed."""
+    failed = b", ".join(_FAILED_CHECK.findall(response.data)).decode()
+    return {"message": f"these checks failed: {failed}"} if failed else {}
+
+
+def _content_type(response: BaseHTTPResponse) -> str:
+    return response.headers.get("Content-Type", "none")
+
+
+def _is_cut_off(response: BaseHTTPResponse) -> bool:
+    """Whether a body that cannot be decoded looks like the start of a JSON object."""
+    return "json" in _content_type(response) and (not response.data or response.data.startswith(b"{"))
+
+
+def _without_token(status: Json, authorization: str) -> Json:
+    """Hides the token in an error's message. A gateway may repeat the Authorization header there."""
+    _, _, token = authorization.partition(" ")
+    if not token:
+        return status
+    message = str(status.get("message") or "")
+    return status | {"message": message.replace(token, SECRET)}
+
+
+def warnings(response: BaseHTTPResponse) -> tuple[str, ...]:
+    """The texts of the Warning headers, which look like `299 - "text"`."""
+    quoted = _WARNING.findall(response.headers.get("Warning", ""))
+    return tuple(_ESCAPE.sub(r"\1", text) for text in quoted)
+
+
+def _retry_after(response: BaseHTTPResponse) -> int:
+    """The seconds in the Retry-After header, up to a limit. It is 0 if the header is absent or holds a date."""
+    seconds = response.headers.get("Retry-After", "")
+    if not seconds.isdecimal():
+        return 0
+    return min(int(seconds), _LONGEST_RETRY_AFTER)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The innermost error. urllib3 wraps an error as an argument of another, or as its cause."""
+    for argument in error.args:
+        if isinstance(argument, BaseException):
+            return _root_cause(argument)
+    if error.__cause__ is not None:
+        return _root_cause(error.__cause__)
+    return error

@@ -9,26 +9,24 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
 
+from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.api_client import context_of_client
-from kdrift_nb.cluster.kubeconfig import choose_context
-from kdrift_nb.cluster.openapi import fetch_schemas
-from kdrift_nb.cluster.settings import Context
+from kdrift_nb.cluster.discovery import fetch_schemas
+from kdrift_nb.cluster.kubeconfig import Context, choose_context
 from kdrift_nb.cluster.transport import Transport
-from kdrift_nb.collection.cluster import ClusterAccess
-from kdrift_nb.collection.listing import list_where_cheaper
-from kdrift_nb.collection.observe import Observer
-from kdrift_nb.collection.places import Places
+from kdrift_nb.collection.live import list_where_cheaper
+from kdrift_nb.collection.observe import Observer, Places
 from kdrift_nb.collection.reader import ClusterReader
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
-from kdrift_nb.collection.second_look import Reuse, read_conditions
+from kdrift_nb.collection.reuse import Reuse, read_conditions
 from kdrift_nb.collection.targets import Target, plan_targets
 from kdrift_nb.collection.workers import consume_in_parallel, workers
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
-from kdrift_nb.io.garbage_collection import garbage_collection_paused
 from kdrift_nb.io.progress import progress_bar
-from kdrift_nb.model.inventory import Inventory
+from kdrift_nb.io.runtime import garbage_collection_paused
+from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.paths import FieldPath, parse_path
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.snapshot.archive import load

@@ -6,21 +6,20 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from kdrift_nb.analysis.managers import Management, management_of
 from kdrift_nb.analysis.next_request import Patches, body_to_send, patches_for, sends_a_patch
-from kdrift_nb.cluster import objects
+from kdrift_nb.analysis.ownership import Management, management_of
+from kdrift_nb.cluster import access
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import TRIES, Answer, Transport
-from kdrift_nb.collection.forms import stripped
-from kdrift_nb.collection.live import Live, with_live
-from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.collection.live import Live, stripped, with_live
+from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.redaction.secret_objects import unfolded
-from kdrift_nb.schema.model import Node
-from kdrift_nb.schema.unknown import without_unknown
+from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.unknown_fields import without_unknown
 
 _NO_DEPLOYER = "kdrift-nb"  # The field manager of the dry-run where none is known.
 
@@ -50,7 +49,7 @@ def send_dry_run(
         if is_steady and is_final:
             return sent._replace(record=record, live=live)
     if answer.ok:
-        raise objects.Refused(f"It changed between its read and its dry-run {TRIES} times in a row.")
+        raise access.Refused(f"It changed between its read and its dry-run {TRIES} times in a row.")
     return sent._replace(record=record, live=live)
 
 

@@ -1,45 +1,90 @@
 """What collection does for one object: read it, dry-run it, probe a refusal, and look up what is at stake."""
 
+import contextlib
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import orjson
 
-from kdrift_nb.analysis.managers import management_of
-from kdrift_nb.cluster import objects
+from kdrift_nb.analysis.classify import preview_apply
+from kdrift_nb.analysis.defaults import REPLICAS
+from kdrift_nb.analysis.lookup import Lookup, Side
+from kdrift_nb.analysis.ownership import management_of
+from kdrift_nb.cluster import access
+from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.collection.autoscalers import Autoscalers, may_be_scaled
-from kdrift_nb.collection.cluster import ClusterAccess
+from kdrift_nb.cluster.transport import Answer, Transport
+from kdrift_nb.collection import create_conflicts
 from kdrift_nb.collection.dry_run import DryRun, body_as_sent, send_dry_run
-from kdrift_nb.collection.forms import stripped
-from kdrift_nb.collection.fresh_create import confirm_defaults
-from kdrift_nb.collection.listing import Listed
-from kdrift_nb.collection.live import Live, with_live
-from kdrift_nb.collection.places import Places, lacks_namespace
+from kdrift_nb.collection.live import Listed, Live, stripped, with_live
+from kdrift_nb.collection.probes import (
+    causes_of,
+    explain_refusal,
+    impact_facts,
+    refusal_of_replace,
+    requires_an_unknown_value,
+)
 from kdrift_nb.collection.pruning import Pruning
-from kdrift_nb.collection.replacement.causes import causes_of, requires_an_unknown_value
-from kdrift_nb.collection.replacement.impact_facts import impact_facts
-from kdrift_nb.collection.replacement.probes import explain_refusal, refusal_of_replace
-from kdrift_nb.collection.second_look import Reuse
+from kdrift_nb.collection.reuse import Reuse
 from kdrift_nb.collection.targets import Target
 from kdrift_nb.deployers.base import Method
+from kdrift_nb.deployers.registry import deployer_named
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io import limits
-from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.io.runtime import Once
+from kdrift_nb.model.keys import CRD, Gvk, Ref
+from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
-from kdrift_nb.model.values import Json, is_same, scalars
-from kdrift_nb.schema.model import Node
-from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.model.values import Json, dig, is_same, scalars, to_json
+from kdrift_nb.schema.equality import equal
+from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.contents import Receipt
 
 TOO_DEEP = f"The live object's nesting is deeper than the limit of {limits.DEPTH} levels."
 _GIVE_UP_AFTER = 24  # Lasting faults in a row on one kind, after which its other objects are not tried.
 
+_HORIZONTAL = Gvk("autoscaling", "v1", "HorizontalPodAutoscaler")
+_KEDA = Gvk("keda.sh", "v1alpha1", "ScaledObject")  # It scales to zero itself, and has no autoscaler while paused.
+
+_SUFFIX = "-kdrift-probe"  # The live object has the real name, and the server gives no object with a conflict.
+_LONGEST_NAME = 52  # A CronJob's.
+
 
 class Observed(NamedTuple):
     record: Record
     receipt: Receipt | None = None  # For a dry-run that a second look may reuse.
+
+
+class Places:
+    """The namespaces and the kinds that the sources declare."""
+
+    def __init__(self, targets: Iterable[Target]) -> None:
+        self._namespaces, self._kinds, self._uncompared_groups = set(), set(), set()
+        for record in (target.record for target in targets if target.record.intent is not Intent.DROPPED):
+            if record.ref.gvk.group_kind == "namespace":
+                self._namespaces.add(record.ref.name)
+            elif record.ref.gvk.kind == CRD.kind and record.declared:
+                self._kinds.add((dig(record.declared, "spec", "group"), dig(record.declared, "spec", "names", "kind")))
+            elif record.ref.gvk.kind == CRD.kind:
+                self._uncompared_groups.add(record.ref.name.partition(".")[2])
+
+    def refusal_for_namespace(self, record: Record) -> Refusal | None:
+        """For a record whose namespace is absent."""
+        name = record.ref.namespace
+        if name in self._namespaces or deployer_named(record.deploy.tool).creates_namespace(record.deploy):
+            return None
+        return Refusal(Outcome.NO_PLACE, f"Its namespace {name} is not there, and no source of this audit declares it.")
+
+    def refusal_for_kind(self, record: Record) -> Refusal | None:
+        """For a record whose kind is not served."""
+        gvk = record.ref.gvk
+        if (gvk.group, gvk.kind) in self._kinds or gvk.group in self._uncompared_groups:
+            return None
+        return Refusal(
+            Outcome.NO_PLACE, f"The server does not serve {gvk}, and no source of this audit declares its CRD."
+        )
 
 
 class Observer:
@@ -84,7 +129,7 @@ class Observer:
             if record.intent is Intent.DECLARED and served.gvk in self._schema_errors:
                 return _failed(record, self._schema_errors[served.gvk])
             observed = self._steps(record, target.body, served, live)
-        except objects.Refused as error:
+        except access.Refused as error:
             return _failed(record, str(error))
         except Unreadable as error:
             faults.append(str(error))
@@ -113,7 +158,7 @@ class Observer:
         if not live.body or record.error:
             return Observed(record, receipt)
         if is_declared:
-            is_scaled = may_be_scaled(record, served, node)
+            is_scaled = _may_be_scaled(record, served, node)
             if is_scaled:
                 record = record._replace(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
             if record.dry_run and (is_scaled or not _was_only_applied(record)):
@@ -140,7 +185,7 @@ class Observer:
             whole = body_as_sent(body, live, node, management)
             record = record._replace(refusal=refusal_of_replace(self._cluster, served, node, record, whole))
         return record._replace(
-            confirmed_defaults=confirm_defaults(self._cluster.transport, served, node, record, body, live)
+            confirmed_defaults=_confirm_defaults(self._cluster.transport, served, node, record, body, live)
         )
 
     def _with_refusal(self, sent: DryRun, served: Served, node: Node) -> Record:
@@ -161,7 +206,7 @@ class Observer:
     def _with_refusal_to_create(self, sent: DryRun, served: Served) -> Record:
         """It is missing whatever the server says. A refusal is kept only if the deployer would get it too."""
         record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
-        if lacks_namespace(answer):
+        if _lacks_namespace(answer):
             if refusal := self._places.refusal_for_namespace(record):
                 return record._replace(refusal=refusal)
             # The server validates an object alike in every namespace. What else it says there does not count.
@@ -188,3 +233,69 @@ def _was_only_applied(record: Record) -> bool:
 
 def _failed(record: Record, error: str) -> Observed:
     return Observed(record._replace(error=error))
+
+
+def _may_be_scaled(record: Record, served: Served, node: Node) -> bool:
+    """False for most workloads, whose replicas are as declared, or else the default of 1."""
+    if not served.is_scalable:
+        return False
+    declared, live = dig(record.declared, *REPLICAS), dig(record.live, *REPLICAS)
+    return node.custom or live != (1 if declared is None else declared)
+
+
+class Autoscalers:
+    """Lists those of a namespace once, when the first of its workloads asks. One that cannot be listed is not seen.
+
+    The server often records no manager for a scale, so only the autoscaler itself is evidence.
+    """
+
+    def __init__(self, cluster: ClusterAccess) -> None:
+        self._cluster = cluster
+        self._by_workload = Once(self._list)
+
+    def of(self, record: Record) -> str | None:
+        """The key of one that names the workload. A HorizontalPodAutoscaler stops at zero, and does not scale there."""
+        ref, is_at_zero = record.ref, dig(record.live, *REPLICAS) == 0
+        for gvk, body in self._by_workload(ref.namespace).get((ref.gvk.kind, ref.name), ()):
+            if not is_at_zero or gvk == _KEDA or dig(body, "spec", "minReplicas") == 0:
+                return str(Ref(gvk, ref.namespace, body["metadata"]["name"]))
+        return None
+
+    def _list(self, namespace: str) -> dict[tuple[str, str], list[tuple[Gvk, Json]]]:
+        """By the kind and the name of their workload."""
+        found: dict[tuple[str, str], list[tuple[Gvk, Json]]] = defaultdict(list)
+        discovery = self._cluster.discovery
+        for gvk in (one for one in (_HORIZONTAL, _KEDA) if namespace and one.group in discovery.versions):
+            with contextlib.suppress(Unreadable):
+                served = discovery.find_in_any_version(gvk)
+                for body in access.list_all(self._cluster.transport, served, namespace) if served else ():
+                    target = dig(body, "spec", "scaleTargetRef") or {}
+                    found[target.get("kind") or "Deployment", target.get("name", "")].append((gvk, body))
+        return found
+
+
+def _confirm_defaults(
+    transport: Transport, served: Served, node: Node, record: Record, declared: Json, live: Live
+) -> tuple[str, ...] | None:
+    """The paths whose live value a new object would have too. None if there is no doubt, or the server does not say."""
+    preview = preview_apply(record, node)
+    doubtful = preview.doubtful_defaults
+    if not doubtful:
+        return None
+    name = record.ref.name[: _LONGEST_NAME - len(_SUFFIX)].rstrip(".-") + _SUFFIX
+    body = create_conflicts.without_own(body_as_sent(declared, live, node, preview.subject.management), live.body or {})
+    body["metadata"]["name"] = name
+    answer = transport.dry_run_create(served.url(record.ref.namespace), body)
+    if not answer.ok:
+        return None
+    fresh = orjson.loads(orjson.dumps(answer.body).replace(name.encode(), to_json(record.ref.name)[1:-1].encode()))
+    lookup = Lookup()
+    return tuple(
+        leaf.trail.text
+        for leaf in (finding.leaf for finding in doubtful)
+        if equal(lookup.value_at(fresh, node, leaf.trail.path, Side.DECLARED), leaf.live, leaf.node)
+    )
+
+
+def _lacks_namespace(answer: Answer) -> bool:
+    return answer.status == 404 and dig(answer.body, "details", "kind") == "namespaces"

@@ -8,21 +8,20 @@ import contextlib
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from kdrift_nb.analysis.managers import management_of
-from kdrift_nb.cluster import objects
+from kdrift_nb.analysis.ownership import management_of
+from kdrift_nb.cluster import access
+from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.collection.cluster import ClusterAccess
 from kdrift_nb.collection.targets import Target
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.kubectl import APPLY_SET_LABEL, Kubectl
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_writing_as
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.io.once import Once
+from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import CRD, Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.records import DeploySettings, Intent, Record
+from kdrift_nb.model.records import DeploySettings, Intent, Location, Record, SourceKind
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _FILES = (SourceKind.FILE, SourceKind.KUSTOMIZATION, SourceKind.OTHER)
 _GITOPS = [deployer for deployer in DEPLOYERS if deployer.is_gitops]
@@ -132,4 +131,4 @@ class Pruning:
         if served is None:
             return []
         query = {"labelSelector": selector, "metadata_only": True} if selector else {}
-        return objects.list_all(self._cluster.transport, served, namespace, **query)
+        return access.list_all(self._cluster.transport, served, namespace, **query)

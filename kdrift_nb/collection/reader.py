@@ -1,22 +1,26 @@
-"""The cluster as sources may see it."""
+"""The cluster as sources may see it, and the short look at it from which a new project chooses its sources."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TypeVar
 
-from kdrift_nb.cluster import objects
-from kdrift_nb.cluster.discovery import Served
-from kdrift_nb.cluster.openapi import fetch_schemas
-from kdrift_nb.collection.cluster import ClusterAccess
+from kdrift_nb.cluster import access
+from kdrift_nb.cluster.access import ClusterAccess
+from kdrift_nb.cluster.discovery import Discovery, Served, fetch_schemas
+from kdrift_nb.cluster.kubeconfig import choose_context
+from kdrift_nb.cluster.transport import Transport
+from kdrift_nb.collection.workers import workers
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
+
+_SECONDS = 5
 
 
 class ClusterReader:
@@ -40,7 +44,7 @@ class ClusterReader:
     def lacks_namespace(self, name: str) -> bool:
         try:
             served = self._discovery.find(Gvk("", "v1", "Namespace"))
-            return served is not None and objects.get(self._transport, served, "", name)[0] is None
+            return served is not None and access.get(self._transport, served, "", name)[0] is None
         except Unreadable:
             return False
 
@@ -76,13 +80,13 @@ class ClusterReader:
 
     def get(self, ref: Ref) -> Json | None:
         served = self._discovery.find_in_any_version(ref.gvk)
-        return objects.get(self._transport, served, ref.namespace, ref.name)[0] if served else None
+        return access.get(self._transport, served, ref.namespace, ref.name)[0] if served else None
 
     def objects(self, gvk: Gvk, namespace: str, *, selector: str = "", metadata_only: bool = False) -> list[Json]:
         if not (served := self._discovery.find(gvk)):
             raise Unreadable(f"The server does not serve {gvk}.")
         query = {"labelSelector": selector} if selector else {}
-        return objects.list_all(self._transport, served, namespace, metadata_only=metadata_only, **query)
+        return access.list_all(self._transport, served, namespace, metadata_only=metadata_only, **query)
 
     def schemas(self, kinds: Iterable[Gvk]) -> dict[Gvk, Node | str]:
         found: dict[Gvk, Node | str] = {}
@@ -100,3 +104,20 @@ class ClusterReader:
             node = schemas.root(gvk)
             found[gvk] = node if node.is_described else schemas.kinds[str(gvk)].reason
         return found
+
+
+def survey(context: str | None, usual_namespaces: Mapping[Gvk, str]) -> dict[Gvk, list[Json]]:
+    """The objects of each kind: all, or those in its usual namespace for a user who may not list all."""
+    transport = Transport(choose_context(None, context), _SECONDS, 1)
+    with workers(transport, 1):
+        transport.version()
+        discovery = Discovery(transport)
+        return {gvk: _objects(transport, discovery, gvk, usual) for gvk, usual in usual_namespaces.items()}
+
+
+def _objects(transport: Transport, discovery: Discovery, gvk: Gvk, usual_namespace: str) -> list[Json]:
+    for namespace in ("", usual_namespace):
+        with contextlib.suppress(Unreadable):
+            served = discovery.find_in_any_version(gvk)
+            return access.list_all(transport, served, namespace) if served else []
+    return []

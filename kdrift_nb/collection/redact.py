@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
-from kdrift_nb.analysis.comparison import preview_apply
+from kdrift_nb.analysis.classify import preview_apply
 from kdrift_nb.analysis.source_lines import with_field_lines
 from kdrift_nb.collection.observe import TOO_DEEP, Observed
 from kdrift_nb.collection.targets import Plan, Target
@@ -15,10 +15,10 @@ from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.vocabulary import Change, Code
 from kdrift_nb.redaction import gather, secret_objects
 from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.redactor import Redactor
-from kdrift_nb.schema.model import Node
-from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.redaction.search import Finder
+from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.codec import decode, encode
 from kdrift_nb.snapshot.contents import Contents, Receipt
 

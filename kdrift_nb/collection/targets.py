@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.discovery import Discovery, Served
-from kdrift_nb.collection.forms import as_declared, comparable
-from kdrift_nb.collection.parts import with_parts_joined
+from kdrift_nb.collection.live import as_declared, comparable
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import CRD, SOURCE, Ref
-from kdrift_nb.model.location import SourceKind
 from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.records import Intent, Notice, Planned, Record
+from kdrift_nb.model.records import Intent, Notice, Planned, Record, SourceKind
 from kdrift_nb.model.values import Json, dig, listed, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
-from kdrift_nb.redaction.finder import Finder
+from kdrift_nb.redaction.search import Finder
 from kdrift_nb.sources.base import Desired, FailedApplication, Loaded
 
 _BULKY_CHARACTERS = 2**18
@@ -87,7 +86,7 @@ class Plan(NamedTuple):
 
 def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -> Plan:
     resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
-    objects = with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
+    objects = _with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
     candidates = [_target(desired, resolver) for desired in objects]
     done = set(loaded.done)
     for ref, location, error, is_fallback, unless in loaded.unchecked:
@@ -259,3 +258,65 @@ def _name_problem(desired: Desired, ref: Ref) -> str | None:
     if is_impossible and desired.intent is not Intent.PLANNED:
         return "No object can have this name or namespace: they cannot be . or .., nor hold / or %."
     return None
+
+
+def _with_parts_joined(objects: Sequence[Desired], key_of: Callable[[Desired], str]) -> Sequence[Desired]:
+    """Where a source declares the whole object too, the parts are laid on that."""
+    parts: dict[str, list[Desired]] = defaultdict(list)
+    others = []
+    for desired in objects:
+        if desired.deploy.part_managers and desired.intent is Intent.DECLARED:
+            parts[key_of(desired)].append(desired)
+        else:
+            others.append(desired)
+    if not parts:
+        return objects
+    joined = {key: reduce(_both_parts, group)._replace(is_fallback=True) for key, group in parts.items()}
+    found = list(joined.values())  # First, since of two that rank alike the last counts.
+    for desired in others:
+        part = joined.get(key_of(desired)) if desired.intent is Intent.DECLARED else None
+        found.append(_with_part(desired, part) if part else desired)
+    return found
+
+
+def _both_parts(one: Desired, other: Desired) -> Desired:
+    first, second = one.deploy, other.deploy
+    deploy = second._replace(
+        part_managers=tuple(dict.fromkeys((*(first.part_managers or ()), *(second.part_managers or ())))),
+        forces=first.forces if first.forces == second.forces else None,
+        planned=first.planned if first.planned is second.planned else None,
+    )
+    names = dict.fromkeys((one.location.name, other.location.name))
+    return _with_part(one, other)._replace(deploy=deploy, location=one.location._replace(name=", ".join(names)))
+
+
+def _with_part(whole: Desired, part: Desired) -> Desired:
+    previous = whole.previous
+    if previous or whole.deploy.part_managers:
+        previous = _merged(previous, _without_identity(part.previous) if previous else part.previous)
+    return whole._replace(
+        body=_merged(whole.body, _without_identity(part.body)),
+        previous=previous,
+        fit=whole.fit and partial(_fit_with_part, whole.fit, part),
+    )
+
+
+def _fit_with_part(fit: Callable[[Json], Desired], part: Desired, live: Json) -> Desired:
+    return _with_part(fit(live), part)
+
+
+def _without_identity(body: Json | None) -> Json | None:
+    """A part may name another version of the kind."""
+    return body and {key: value for key, value in body.items() if key not in ("apiVersion", "kind")}
+
+
+def _merged(one: Any, other: Any) -> Any:
+    """Maps merge by key, and the elements of a list by their names."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one | {key: _merged(one.get(key), value) for key, value in other.items()}
+    if isinstance(one, list) and isinstance(other, list):
+        by_name = {dig(item, "name"): item for item in other if dig(item, "name")}
+        found = [_merged(item, by_name.get(dig(item, "name"))) for item in one]
+        names = {dig(item, "name") for item in one} - {None}
+        return found + [item for item in other if dig(item, "name") not in names and item not in one]
+    return one if other is None else other

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer, Method
 from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
-from kdrift_nb.model.inventory import InventoryItem, KnownReleases
+from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import DeploySettings, Record
+from kdrift_nb.model.records import DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 INSTANCE = "app.kubernetes.io/instance"
 HOOK = "argocd.argoproj.io/hook"

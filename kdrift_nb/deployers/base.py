@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
-from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
-from kdrift_nb.model.inventory import InventoryItem, KnownReleases, StoredRevision
+from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
-from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Trail
-from kdrift_nb.model.records import DeploySettings, Record
+from kdrift_nb.model.records import DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 CREATE_NAMESPACE = "CreateNamespace=true"  # Among a record's `options`, as Argo CD spells it.
 

@@ -2,10 +2,9 @@
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.managed_fields import UNRECORDED, Manager
-from kdrift_nb.model.records import DeploySettings, Record
+from kdrift_nb.model.records import UNRECORDED, DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _GROUP = "kustomize.toolkit.fluxcd.io"
 NAME_LABEL = f"{_GROUP}/name"

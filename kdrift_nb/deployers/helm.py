@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer
-from kdrift_nb.deployers.patches.patch import Patch, PatchType
+from kdrift_nb.deployers.merge_patches import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
-from kdrift_nb.model.inventory import InventoryItem, KnownReleases, StoredRevision
+from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import DeploySettings
+from kdrift_nb.model.records import DeploySettings, Manager
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"

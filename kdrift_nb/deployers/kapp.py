@@ -1,7 +1,7 @@
 """Carvel's kapp. Its update is taken to do what a three-way patch from its own copy of the object does."""
 
 from kdrift_nb.deployers.base import Deployer
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _ORIGINAL = "kapp.k14s.io/original"
 

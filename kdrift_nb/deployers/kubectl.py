@@ -1,7 +1,7 @@
 """kubectl apply, on the client or on the server, and kubectl create."""
 
 from kdrift_nb.deployers.base import Deployer
-from kdrift_nb.model.inventory import InventoryItem, KnownReleases
+from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.values import Json, go_escaped, to_json
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer
-from kdrift_nb.deployers.patches.patch import Patch
+from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.model.keys import LAST_APPLIED
-from kdrift_nb.model.managed_fields import Manager
 from kdrift_nb.model.paths import Patterns, Trail
-from kdrift_nb.model.records import DeploySettings, Record, Refreshed
+from kdrift_nb.model.records import DeploySettings, Manager, Record, Refreshed
 from kdrift_nb.model.values import Json, members
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 
 _MANIFEST_MANAGER = "Terraform"
 _TYPED_MANAGER = "HashiCorp"

@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from kdrift_nb.io.notebook import is_in_notebook
+from kdrift_nb.io.runtime import is_in_notebook
 
 Draw = Callable[[int, int], None]
 

@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from kdrift_nb.io.scalars import resolve
+from kdrift_nb.io.yaml_values import resolve
 
 _WORD = re.compile(r"[A-Za-z][\w./-]*", re.ASCII)
 

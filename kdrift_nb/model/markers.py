@@ -138,3 +138,7 @@ def _parts_by_line(text: str) -> dict[str, list[list[str]]]:
         if parts := _PART.findall(line):
             found[_PART.sub(_ANY_PART, line)].append(parts)
     return found
+
+
+ENCRYPTED = digest_marker("string", "encrypted")  # As a digest, it makes its field secret on every side.
+PLACEHOLDERS = (UNKNOWN, ENCRYPTED)

@@ -1,14 +1,15 @@
 """What a snapshot holds for each resource: what the source asks for, and what the cluster answered."""
 
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.location import Location
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.values import Json
-from kdrift_nb.model.vocabulary import Code, Origin
+from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.vocabulary import Code, ImpactLevel, Origin
+
+# The server's name for whoever wrote an object while it kept no managedFields. The first apply brings this entry.
+UNRECORDED = "before-first-apply"
 
 
 class Notice(NamedTuple):
@@ -82,6 +83,36 @@ class Owner(NamedTuple):
     uid: str
 
 
+class Manager(NamedTuple):
+    """One entry: a field manager, and the fields that it owns."""
+
+    name: str
+    is_apply: bool  # It wrote by server-side apply.
+    subresource: str
+    time: str | None
+    api_version: str | None
+    fields: Json  # The fieldsV1 tree.
+    wrote_status: bool = False  # For a kind with no status subresource too.
+    is_deployer: bool = False  # Decided by the analysis, and not stored.
+
+    @classmethod
+    def of(cls, entry: Json) -> Self:
+        """From an entry as the server gives it. An audit does not look at status."""
+        fields = {key: tree for key, tree in (entry.get("fieldsV1") or {}).items() if key != "f:status"}
+        return cls(
+            name=entry.get("manager") or "unknown",
+            is_apply=entry.get("operation") == "Apply",
+            subresource=entry.get("subresource") or "",
+            time=entry.get("time"),
+            api_version=entry.get("apiVersion"),
+            fields=fields,
+            wrote_status=bool(dig(entry, "fieldsV1", "f:status")),
+        )
+
+    def owns_annotation(self, key: str) -> bool:
+        return dig(self.fields, "f:metadata", "f:annotations", f"f:{key}") is not None
+
+
 class LiveMetadata(NamedTuple):
     """What the server and the deployers record on a live object. It is read, and not compared."""
 
@@ -117,6 +148,51 @@ class Refusal(NamedTuple):
     triggers: tuple[tuple[str, str], ...] = ()  # Each path that forces the replacement, with the server's message.
 
 
+class SourceKind(StrEnum):
+    FILE = "file"
+    KUSTOMIZATION = "kustomization"
+    RELEASE = "release"
+    UPGRADE = "upgrade"
+    INSTALL = "install"
+    TERRAFORM = "terraform"
+    LAST_APPLIED = "last-applied"
+    APPLICATION = "application"  # Of Argo CD or Flux.
+    OTHER = "other"
+
+
+class Location(NamedTuple):
+    """Its text is the `declared_in` column."""
+
+    kind: SourceKind
+    name: str  # A path, a release's NAMESPACE/NAME, a Terraform address, or an application's KIND NAMESPACE/NAME.
+    line: int | None = None
+    revision: int | None = None
+    field_lines: tuple[tuple[str, int], ...] = ()  # Field paths with their lines, where a source gives them.
+
+    def __str__(self) -> str:
+        match self.kind:
+            case SourceKind.FILE if self.line is not None:
+                return f"{self.name}:{self.line}"
+            case SourceKind.KUSTOMIZATION:
+                return f"kustomize {self.name}"
+            case SourceKind.RELEASE:
+                return f"release {self.name}, revision {self.revision}"
+            case SourceKind.UPGRADE:
+                return f"upgrade of release {self.name}, revision {self.revision}"
+            case SourceKind.INSTALL:
+                return f"install of release {self.name}"
+        return self.name
+
+
+class ImpactFacts(NamedTuple):
+    """What collection read from other objects to tell an impact. None is for what it could not read."""
+
+    reclaim_policy: str | None = None  # Of a claim's volume.
+    object_count: int | None = None  # Of a CRD's kind.
+    contents: tuple[tuple[str, int], ...] | None = None  # Of a Namespace: the number of objects of each kind.
+    unlisted: tuple[str, ...] = ()  # The kinds in it that could not be counted.
+
+
 class Record(NamedTuple):
     """One resource. Each step of collection returns a new record with its answer added."""
 
@@ -143,3 +219,18 @@ class Record(NamedTuple):
     def failed(self, error: str) -> "Record":
         """Nothing of a resource in error is compared, so nothing of it is kept."""
         return Record(self.ref, self.location, self.intent, self.deploy, error=error)
+
+
+def status_writers(managers: Iterable[Manager]) -> set[str]:
+    """Their names. A write to the status subresource has an entry of its own, beside the manager's ordinary one."""
+    return {manager.name for manager in managers if manager.wrote_status or manager.subresource == "status"}
+
+
+class Impact(NamedTuple):
+    """Its text is the `impact` column."""
+
+    level: ImpactLevel
+    sentence: str
+
+    def __str__(self) -> str:
+        return f"{self.level}: {self.sentence}"

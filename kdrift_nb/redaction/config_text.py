@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from kdrift_nb.redaction import names
-from kdrift_nb.redaction.finder import Span
 from kdrift_nb.redaction.names import Secrecy
+from kdrift_nb.redaction.search import Span
 
 _LONGEST_READ_TWICE = 200  # A value that is no secret is searched for other names, if it is short.
 

@@ -1,22 +1,25 @@
-"""Gathers the secrets of one record, to be looked for in every record."""
+"""Walks the fields of one record on all its sides, and gathers its secrets, to be looked for in every record."""
 
 import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kdrift_nb.model.keys import Gvk
-from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.placeholders import ENCRYPTED, PLACEHOLDERS
+from kdrift_nb.model.markers import ENCRYPTED, PLACEHOLDERS
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, Step, is_list_key
 from kdrift_nb.model.records import Record
-from kdrift_nb.model.values import Json, dig, members, scalars, text_of
+from kdrift_nb.model.values import Json, dig, members, scalars, text_of, to_json
 from kdrift_nb.redaction import recognize, secret_objects
-from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
-from kdrift_nb.redaction.finder import LONG, Finder
-from kdrift_nb.schema.model import Node
+from kdrift_nb.redaction.search import LONG, Finder
+from kdrift_nb.schema.lists import counterparts, element_of
+from kdrift_nb.schema.node import Node
 
 _SHORTEST_CREDENTIAL = 8  # Hiding a common word wherever it stands would tell everybody that it is the password.
 _LONG_WORD = re.compile(rf"""[^\s"',;:=&<>()\[\]{{}}]{{{LONG},}}""")
+
+Slot = tuple[Any, Any]  # A container, and a key or an index in it.
+_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 
 
 def sides_of(record: Record) -> list[Json]:
@@ -55,6 +58,18 @@ def _repeated_parts(annotations: set[str], values: set[str]) -> Iterator[str]:
     yield from (part for part in parts if any(map(Finder([part]).is_in, values)))
     for text in long_texts(annotations):
         yield from (word for value in values for word in _LONG_WORD.findall(value) if word in text)
+
+
+class Field(NamedTuple):
+    path: FieldPath
+    node: Node
+    slots: list[Slot]
+    is_marked: bool  # A sensitive path covers it on some side.
+    in_encrypted_list: bool  # In a list with encrypted values and no keys to tell which live elements those are.
+
+    @property
+    def values(self) -> list[Any]:
+        return [container[key] for container, key in self.slots]
 
 
 def encrypted_in(field: Field) -> list[Any]:
@@ -111,3 +126,75 @@ def marked_values(record: Record, node: Node, patterns: Sequence[FieldPath]) -> 
 
 def matching_patterns(record: Record, patterns: Sequence[FieldPath]) -> set[FieldPath]:
     return {pattern for pattern in patterns if slots_named_by([pattern], sides_of(record))}
+
+
+def _matches(step: Step, key: Any, item: Any) -> bool:
+    if not isinstance(step, Element):
+        return step is Mark.ANY or step == key
+    first_key, first_text = step.pairs[0]
+    if not first_key:  # An element of a set.
+        return to_json(item) == first_text
+    # A key that is left out may have the wanted value by default.
+    found = [to_json(item[name]) == text for name, text in step.pairs if isinstance(item, dict) and name in item]
+    return any(found) and all(found)
+
+
+def _roots(sides: list[Json]) -> list[Slot]:
+    return [(sides, position) for position in range(len(sides))]
+
+
+def slots_named_by(patterns: Iterable[FieldPath], sides: list[Json]) -> list[Slot]:
+    """Elements match by their content, so that a list with a repeated key, or with no keys, hides no less."""
+    named = []
+    for pattern in patterns:
+        slots = _roots(sides)
+        for step in pattern:
+            values = [container[key] for container, key in slots]
+            slots = [(value, key) for value in values for key, item in members(value) if _matches(step, key, item)]
+        named += slots
+    return named
+
+
+def _element_steps(items: list[Any], first_side: list[Any], node: Node) -> list[Step]:
+    """Elements with no key pair as in the comparison, so that hiding a field on all sides makes no new difference."""
+    keys = [element_of(item, node) for item in items]
+    aligned = {} if all(keys) else counterparts(items, first_side, node.item())
+    return [key or aligned.get(position, Shifted(None, position)) for position, key in enumerate(keys)]
+
+
+def _is_encrypted_list(value: Any, node: Node) -> bool:
+    return isinstance(value, list) and not all(element_of(item, node) for item in value) and ENCRYPTED in scalars(value)
+
+
+def fields_of(sides: list[Json], node: Node, marked: Sequence[Slot]) -> list[Field]:
+    """Every leaf, but for those that name the object."""
+    walk = _FieldWalk({(id(container), key) for container, key in marked}, [])
+    walk.visit((), node, _roots(sides), is_below_marked=False, in_encrypted_list=False)
+    return walk.found
+
+
+class _FieldWalk(NamedTuple):
+    marked_ids: set[tuple[int, Any]]
+    found: list[Field]
+
+    def visit(
+        self, path: FieldPath, node: Node, slots: list[Slot], is_below_marked: bool, in_encrypted_list: bool
+    ) -> None:
+        values = [container[key] for container, key in slots]
+        is_marked = bool(self.marked_ids) and any((id(container), key) in self.marked_ids for container, key in slots)
+        kinds = set(map(type, values))
+        if kinds != {dict} and kinds != {list}:
+            # A list's keys are addresses, like a map's: a path above them leaves them readable.
+            if path not in _IDENTITY:
+                is_covered = is_marked or (is_below_marked and not is_list_key(path))
+                self.found.append(Field(path, node, slots, is_covered, in_encrypted_list))
+            return
+        in_encrypted_list = in_encrypted_list or _is_encrypted_list(values[0], node)
+        below: dict[Step, list[Slot]] = {}
+        for value in values:
+            steps = _element_steps(value, values[0], node) if isinstance(value, list) else value
+            for step, (key, item) in zip(steps, members(value), strict=True):
+                if item is not None:
+                    below.setdefault(step, []).append((value, key))
+        for step, places in below.items():
+            self.visit((*path, step), node.at(step), places, is_marked or is_below_marked, in_encrypted_list)

@@ -6,7 +6,7 @@ from typing import Any
 
 from kdrift_nb.model.markers import SECRET
 from kdrift_nb.redaction import recognize
-from kdrift_nb.redaction.finder import Finder, texts_of
+from kdrift_nb.redaction.search import Finder, texts_of
 
 _REPEATS = [
     re.compile(pattern, re.DOTALL)

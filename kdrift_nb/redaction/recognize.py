@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from kdrift_nb.model.markers import PREFIX
 from kdrift_nb.model.values import Json, text_of
 from kdrift_nb.redaction import config_text, names, shapes
-from kdrift_nb.redaction.finder import Span
 from kdrift_nb.redaction.names import Secrecy
+from kdrift_nb.redaction.search import Span
 
 # A text with more secrets is hidden as a whole, and only so many are looked for elsewhere. Each slows that search.
 MOST_PARTS = 500

@@ -12,14 +12,12 @@ from kdrift_nb.model.paths import Element, FieldPath, is_list_key, parse_path, p
 from kdrift_nb.model.records import Record, Refusal
 from kdrift_nb.model.values import Json, clone, dig, members, scalars, text_of, to_json
 from kdrift_nb.redaction import recognize, secret_objects
-from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.redaction.fields import Field, fields_of, slots_named_by
-from kdrift_nb.redaction.finder import SHORT, Finder
-from kdrift_nb.redaction.gather import encrypted_in, recognized_in, sides_of
+from kdrift_nb.redaction.digests import Digester, partly_hidden
+from kdrift_nb.redaction.gather import Field, encrypted_in, fields_of, recognized_in, sides_of, slots_named_by
 from kdrift_nb.redaction.messages import scrub_message
-from kdrift_nb.redaction.parts import partly_hidden
-from kdrift_nb.schema.model import Node
-from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.redaction.search import SHORT, Finder
+from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.openapi import Schemas
 
 _MESSAGE_LENGTH = 600
 

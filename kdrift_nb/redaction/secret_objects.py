@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kdrift_nb.model.markers import PLACEHOLDERS
 from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.placeholders import PLACEHOLDERS
 from kdrift_nb.model.values import Json, scalars, text_of
 
 _PUBLIC = ("apiVersion", "kind", "metadata", "type", "immutable")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kdrift_nb.redaction import names
-from kdrift_nb.redaction.finder import Span, inside_base64
+from kdrift_nb.redaction.search import Span, inside_base64
 
 
 class Token(NamedTuple):

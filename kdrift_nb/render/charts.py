@@ -9,7 +9,7 @@ import pandas as pd
 
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER
-from kdrift_nb.results.status import DRIFT_STATUSES
+from kdrift_nb.results.result import DRIFT_STATUSES
 
 _MOST_LABELS = 8  # On one axis of a chart.
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, check_may_write, written_atomically
 from kdrift_nb.model.vocabulary import Basis, Change
-from kdrift_nb.render import charts, coverage, safe
+from kdrift_nb.render import charts, overview, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
 from kdrift_nb.render.overview import (
     MARKS,
@@ -42,7 +42,8 @@ _TEMPLATE_GLOBALS: dict[str, Any] = {
     "MOST_ROWS": _MOST_ROWS,
     "by_manager": charts.by_manager,
     "counted": counted,
-    "coverage": coverage,
+    "coverage_by_namespace": overview.coverage_by_namespace,
+    "coverage_sentence": overview.coverage_sentence,
     "cut": safe.cut,
     "heat_map": charts.heat_map,
     "line_diff": line_diff,

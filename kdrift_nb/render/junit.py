@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import review, text
-from kdrift_nb.render.colours import Styled
 from kdrift_nb.render.overview import Overview, Row, rows_as_dicts
-from kdrift_nb.render.safe import one_line
+from kdrift_nb.render.safe import Styled, one_line
 from kdrift_nb.results.gate import Decision
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -2,10 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kdrift_nb.render import review
-from kdrift_nb.render.comment_budget import Bullet, Section, fitted
 from kdrift_nb.render.overview import Destruction, Overview, Row, counted
 from kdrift_nb.render.safe import cut, one_line
 from kdrift_nb.results.gate import Decision
@@ -15,6 +16,9 @@ _VALUE_LENGTH = 200
 _MANAGER_LENGTH = 60
 _MOST_DIFF_LINES = 40
 _MOST_NAMES = 3  # Beside one warning.
+
+_FOLD_START, _FOLD_END = "<details><summary>Details</summary>\n", "\n</details>"
+_CUT_BYTES = 80  # Kept free for each line that says what was cut.
 
 
 def report(decision: Decision) -> str:
@@ -43,7 +47,7 @@ def report(decision: Decision) -> str:
         ),
         Section("Warnings", [_warnings(*group) for group in view.warnings().items()]),
     ]
-    body = fitted(sections, _COMMENT_BYTES - len("\n".join([*top, notes]).encode()))
+    body = _fitted(sections, _COMMENT_BYTES - len("\n".join([*top, notes]).encode()))
     return "\n".join([*top, *body, "", notes]).rstrip("\n") + "\n"
 
 
@@ -62,6 +66,25 @@ def code(text: str | None, length: int = 600) -> str:
 def _fence(text: str, shortest: int) -> str:
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     return "`" * max(longest_run + 1, shortest)
+
+
+@dataclass
+class Bullet:
+    head: str
+    details: Iterable[str] = ()  # List items. They are made only as far as there is room.
+    total: int = 0  # Of the details.
+    is_folded: bool = True
+    shown: list[str] = field(default_factory=list)
+
+    def text(self) -> str:
+        if not self.shown:
+            return f"- {self.head}"
+        lines = list(self.shown)
+        if left_out := self.total - len(self.shown):
+            lines.append(f"- *Cut here: {left_out:,} more.*")
+        if self.is_folded:
+            lines = [_FOLD_START, *lines, _FOLD_END]
+        return f"- {self.head}\n" + textwrap.indent("\n".join(lines), "  ")
 
 
 def _destruction(destruction: Destruction) -> Bullet:
@@ -129,3 +152,59 @@ def _like_warnings(message: str, rows: list[Row]) -> str:
     if len(rows) == 1 and rows[0]["path"]:
         parts.append(f"at {code(rows[0]['path'])}")
     return " ".join(parts)
+
+
+class Section(NamedTuple):
+    title: str
+    items: list[Bullet]
+
+
+def _fitted(sections: list[Section], room: int) -> list[str]:
+    """The lines of the sections, in at most `room` bytes. Where not even the heads fit, later sections lose more."""
+    sections = [section for section in sections if section.items]
+    room -= sum(_size(section.title) + 2 * _CUT_BYTES for section in sections)
+    kept: list[list[Bullet]] = []
+    for number, section in enumerate(sections, 1):
+        reserved = sum(_size(later.items[0].head) for later in sections[number:])
+        kept.append([])
+        for item in section.items:
+            if room - _size(item.head) < reserved:
+                break
+            room -= _size(item.head)
+            kept[-1].append(item)
+    _add_details([item for items in kept for item in items], room)
+    return [line for section, items in zip(sections, kept, strict=True) for line in _lines(section, items)]
+
+
+def _add_details(items: list[Bullet], room: int) -> None:
+    """In turns, so that one long list takes no other item's share."""
+    waiting = [(item, iter(item.details)) for item in items]
+    while waiting:
+        turn, waiting = waiting, []
+        for item, details in turn:
+            if room < _CUT_BYTES:
+                return
+            if (detail := next(details, None)) is None:
+                continue
+            size = _size(detail) + (0 if item.shown else _size(_FOLD_START + _FOLD_END) + _CUT_BYTES)
+            if size <= room:
+                room -= size
+                item.shown.append(detail)
+                waiting.append((item, details))
+
+
+def _lines(section: Section, items: list[Bullet]) -> list[str]:
+    cuts = []
+    if left_out := len(section.items) - len(items):
+        cuts.append(counted(left_out, "more item"))
+    if details := sum(item.total - len(item.shown) for item in items):
+        cuts.append(counted(details, "more row"))
+    lines = ["", f"#### {section.title}", "", *(item.text() for item in items)]
+    if cuts:
+        lines.append(f"\n*Cut to fit a comment: {' and '.join(cuts)} not shown. The JSON has all.*")
+    return lines
+
+
+def _size(text: str) -> int:
+    """With the indentation and the end of each line."""
+    return len(text.encode()) + 3 * (text.count("\n") + 1)

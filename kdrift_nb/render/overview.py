@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 
 from kdrift_nb.analysis.prospect import NEEDS_A_REPLACEMENT
-from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.paths import sort_key
-from kdrift_nb.model.vocabulary import Action, Basis, Change, Code, Evidence, Ignored, ImpactLevel, Status
-from kdrift_nb.render import coverage
-from kdrift_nb.render.applications import by_application
+from kdrift_nb.model.records import Impact
+from kdrift_nb.model.vocabulary import Action, Basis, Change, Claim, Code, Evidence, Ignored, ImpactLevel, Status
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.frames import resource_numbers, word_counts
-from kdrift_nb.results.result import Result
-from kdrift_nb.results.status import DRIFT_STATUSES
+from kdrift_nb.results.result import DRIFT_STATUSES, Result
 
 Row = dict[str, Any]
 MARKS = {
@@ -33,6 +30,8 @@ MARKS = {
 NO_MANAGER = "(no manager)"
 _IMPACT_RANKS = {level: rank for rank, level in enumerate(ImpactLevel)}
 _MOST_MANAGERS = 20
+
+CLUSTER_WIDE = "(cluster)"
 
 
 def rows_as_dicts(frame: pd.DataFrame) -> list[Row]:
@@ -145,7 +144,7 @@ class Overview:
             self.drifting = self.drifting[self.drifting["rows"] > 0]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
-        self.applications = by_application(result)
+        self.applications = _by_application(result)
         self.footnotes = self._footnotes()
 
     @property
@@ -176,7 +175,7 @@ class Overview:
         if self.applications.sentence:
             notes.append(self.applications.sentence)
         if result.inventory is not None:
-            notes.append(coverage.sentence(result.inventory))
+            notes.append(coverage_sentence(result.inventory))
         if ignored := word_counts(self.differences["ignored_as"]):
             listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
             notes.append(f"Ignored differences: {listed}.")
@@ -247,3 +246,77 @@ def grouped(frame: pd.DataFrame, key: str) -> dict[str, list[Row]]:
     for row in rows_as_dicts(frame):
         groups[row[key]].append(row)
     return dict(groups)
+
+
+class Tally(NamedTuple):
+    application: str
+    counts: dict[str, int]  # In the order of the statuses, which has the worst first.
+
+    @property
+    def errors(self) -> int:
+        return self.counts.get(Status.ERROR, 0)
+
+    @property
+    def drifting(self) -> int:
+        return sum(self.counts.get(status, 0) for status in DRIFT_STATUSES)
+
+    @property
+    def words(self) -> str:
+        return ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
+
+
+class Applications(NamedTuple):
+    in_question: list[Tally]  # Those with errors or drift, worst first.
+    others: int
+
+    @property
+    def sentence(self) -> str:
+        """For a footnote. Empty where no source has applications."""
+        total = len(self.in_question) + self.others
+        return f"Applications with drift or errors: {len(self.in_question):,} of {total:,}." if total else ""
+
+
+def _by_application(result: Result) -> Applications:
+    sizes: Any = result.resources.groupby([result.applications, "status"], observed=True).size()
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for (application, status), size in sizes.items():
+        counts[application][status] = int(size)
+    tallies = [Tally(*pair) for pair in counts.items()]
+    in_question = [tally for tally in tallies if tally.errors or tally.drifting]
+    in_question.sort(key=lambda tally: (not tally.errors, -tally.drifting, tally.application))
+    return Applications(in_question, len(tallies) - len(in_question))
+
+
+class Coverage(NamedTuple):
+    label: str
+    covered: int  # Declared or deployed.
+    unclaimed: int
+
+    @property
+    def total(self) -> int:
+        return self.covered + self.unclaimed
+
+    @property
+    def percent(self) -> int:
+        """Rounded down, so that only all is 100."""
+        return 100 * self.covered // self.total if self.total else 100
+
+
+def _coverage_of(rows: pd.DataFrame, label: str = "") -> Coverage:
+    claims = rows["claim"]
+    return Coverage(label, int(claims.isin([Claim.DECLARED, Claim.DEPLOYED]).sum()), int((claims == Claim.NONE).sum()))
+
+
+def coverage_by_namespace(rows: pd.DataFrame) -> list[Coverage]:
+    """The one with most unclaimed objects is first. One that has only derived and system objects is left out."""
+    groups = rows.groupby(rows["namespace"].astype("string").fillna(CLUSTER_WIDE))
+    found = (_coverage_of(group, str(label)) for label, group in groups)
+    return sorted((one for one in found if one.total), key=lambda one: (-one.unclaimed, one.label))
+
+
+def coverage_sentence(rows: pd.DataFrame) -> str:
+    whole = _coverage_of(rows)
+    words = {Claim.NONE.value: "with no claim"}
+    counts = ", ".join(f"{count:,} {words.get(claim, claim)}" for claim, count in word_counts(rows["claim"]).items())
+    covered = f" Coverage: {whole.covered:,} of {whole.total:,} ({whole.percent}%)." if whole.total else ""
+    return f"Inventory: {len(rows):,} live objects{f' ({counts})' if counts else ''}.{covered}"

@@ -1,8 +1,11 @@
-"""Text from a cluster stays text: nothing in it may control a terminal, reorder a line or start a new one."""
+"""Text for a terminal. Text from a cluster stays text: nothing in it may control the terminal or start a command."""
 
 import itertools
+import os
 import re
 import shlex
+from enum import Enum
+from typing import NamedTuple, TextIO
 
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\xa0\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff\ufffe\uffff]"
@@ -44,3 +47,28 @@ def cut(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return f"{text[:length]}... ({len(text) - length:,} more characters)"
+
+
+class Style(Enum):
+    PLAIN = ""
+    BOLD = "1"
+    FAINT = "2"
+    RED = "31"
+    GREEN = "32"
+    YELLOW = "33"
+
+
+class Styled(NamedTuple):
+    """One line. Its text may come from a cluster, so it is escaped before any colour is added."""
+
+    text: str
+    style: Style = Style.PLAIN
+
+    def shown(self, *, in_colour: bool) -> str:
+        text = one_line(self.text)
+        return f"\x1b[{self.style.value}m{text}\x1b[0m" if in_colour and self.style.value else text
+
+
+def takes_colour(stream: TextIO) -> bool:
+    """It follows the NO_COLOR convention."""
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -10,8 +10,7 @@ from urllib.parse import quote
 from kdrift_nb.analysis.source_lines import line_of
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.io.files import STDIN
-from kdrift_nb.model.location import SourceKind
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Record, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Origin, State, Status
 from kdrift_nb.render import review, text

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import ImpactLevel, Status
 from kdrift_nb.render import review
-from kdrift_nb.render.colours import Style, Styled
 from kdrift_nb.render.overview import Overview, Row, counted, rows_as_dicts
+from kdrift_nb.render.safe import Style, Styled
 from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import Result
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from kdrift_nb.io.scalars import resolve
+from kdrift_nb.io.yaml_values import resolve
 from kdrift_nb.model.paths import Element, Mark, Step, Trail
 from kdrift_nb.model.values import parses_as_json, to_json
 from kdrift_nb.model.vocabulary import Ignored

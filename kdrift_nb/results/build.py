@@ -8,20 +8,18 @@ from weakref import WeakValueDictionary
 
 import pandas as pd
 
-from kdrift_nb.analysis.inventory import Claimed, claims_of
+from kdrift_nb.analysis.unmanaged import Claimed, claims_of
 from kdrift_nb.analysis.verdict import Judge, Verdict
-from kdrift_nb.audit_logs.attribution import Attribution
-from kdrift_nb.io.garbage_collection import garbage_collection_paused
+from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model.keys import SOURCE, Ref
-from kdrift_nb.model.location import SourceKind
-from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.model.records import Notice, Record, SourceKind
 from kdrift_nb.model.vocabulary import Basis, Claim, SchemaSource
 from kdrift_nb.results import frames
+from kdrift_nb.results.attribution import Attribution
 from kdrift_nb.results.fields_frame import Fields, FieldsBuilder
-from kdrift_nb.results.judged import Carried, Judged, Judgements
-from kdrift_nb.results.result import Result
+from kdrift_nb.results.result import Carried, Judged, Judgements, Result
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.schema.schemas import KindSchema
+from kdrift_nb.schema.openapi import KindSchema
 from kdrift_nb.snapshot.codec import decode
 from kdrift_nb.snapshot.contents import Contents
 from kdrift_nb.snapshot.snapshot import Snapshot

@@ -11,8 +11,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.vocabulary import Action, ImpactLevel, Origin, State, Status
 from kdrift_nb.results.build import build_result
 from kdrift_nb.results.changes import Key, changes_of
-from kdrift_nb.results.result import Result
-from kdrift_nb.results.status import DRIFT_STATUSES
+from kdrift_nb.results.result import DRIFT_STATUSES, Result
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.snapshot.archive import load
 from kdrift_nb.snapshot.snapshot import Snapshot

@@ -8,21 +8,22 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kdrift_nb.analysis.ignores import Matcher, RulePath
 from kdrift_nb.analysis.prospect import Doubt
 from kdrift_nb.analysis.schema_fields import describe
 from kdrift_nb.analysis.verdict import Judge, Verdict
-from kdrift_nb.model.impact import Impact
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Impact, Notice, Record
 from kdrift_nb.model.vocabulary import Claim, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
-from kdrift_nb.results.judged import Judgements
-from kdrift_nb.results.status import overall_status
+from kdrift_nb.rules.entries import EntryIndex, IgnoreEntry
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.schema.model import Node
+from kdrift_nb.schema.node import Node
 from kdrift_nb.snapshot.codec import decode
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
+
+DRIFT_STATUSES = (Status.MISSING, Status.ORPHANED, Status.UNMANAGED, Status.DRIFTED)
 
 
 class Focus(NamedTuple):
@@ -30,6 +31,34 @@ class Focus(NamedTuple):
 
     is_shown: Any  # For each row.
     words: str  # Such as "since 2h".
+
+
+class Judged(NamedTuple):
+    """What a result keeps of one record's verdict, so that the next audit need not judge that record again.
+
+    The next audit is of the same snapshot under a few more rules, or of a second look in which few records differ.
+
+    """
+
+    key: str
+    ref: Ref
+    row: tuple[Any, ...]  # Of `resources`.
+    application: str | None
+    impact: Impact | None
+    why_it_fails: str | None
+    doubts: Sequence[Doubt]
+    replacement_rows: Sequence[tuple[Any, ...]]
+    notices: Sequence[Notice]
+    used: Sequence[RulePath]  # The paths of rules that no record before it had used.
+    field_rows: range  # Its positions in `fields`.
+
+
+class Judgements(NamedTuple):
+    """Those of one audit, with the state of its ignore entries."""
+
+    by_line: dict[bytes, Judged]
+    in_force: dict[int, IgnoreEntry]
+    unused: set[RulePath]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -132,3 +161,41 @@ class Result:
         for resource in resources:
             record = self.record(resource)
             yield record, self._judge.verdict(record)
+
+
+def overall_status(statuses: Iterable[str], *, has_inventory: bool = False) -> Status:
+    """The one answer to "is it clean?": `in-sync`, `drifted` or `error`. The gate, the headline and fleets use it.
+
+    An error outranks drift. It is also an error if nothing was compared: there is no resource, or all are untracked.
+    An inventory is a check of its own.
+    """
+    compared = set(statuses) - {Status.UNTRACKED}
+    if has_inventory:
+        compared.add(Status.IN_SYNC)
+    if not compared or Status.ERROR in compared:
+        return Status.ERROR
+    if compared == {Status.IN_SYNC}:
+        return Status.IN_SYNC
+    return Status.DRIFTED
+
+
+class Carried:
+    """Those of an earlier audit's judgements that hold under a matcher whose rules differ only in ignore entries."""
+
+    def __init__(self, earlier: Judgements, matcher: Matcher) -> None:
+        self._earlier = earlier
+        self._matcher = matcher
+        changed = earlier.in_force.items() ^ matcher.in_force.items()
+        self._changed_numbers = {number for number, _ in changed}
+        self._changed = EntryIndex({position: entry for position, (_, entry) in enumerate(changed)})
+
+    def of(self, line: bytes) -> Judged | None:
+        judged = self._earlier.by_line.get(line)
+        if judged is None or self._changed.selecting(judged.ref):
+            return None
+        self._matcher.unused.difference_update(judged.used)
+        return judged
+
+    def tells_what_is_unused(self) -> bool:
+        """After all records: False if a rule has lost its first user, since a carried record may use it too."""
+        return all(number in self._changed_numbers for number, _ in self._matcher.unused - self._earlier.unused)

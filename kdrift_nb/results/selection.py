@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdrift_nb.audit_logs.attribution import OR
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import parse_path
+from kdrift_nb.results.attribution import OR
 from kdrift_nb.results.frames import resource_numbers
 from kdrift_nb.results.result import Result
-from kdrift_nb.rules.entry import IgnoreEntry
+from kdrift_nb.rules.entries import IgnoreEntry
 
 Names = str | Iterable[str] | None
 

@@ -9,8 +9,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many
 from kdrift_nb.io.files import locked, read_bytes, real_path, written_atomically
 from kdrift_nb.model.values import Json
-from kdrift_nb.rules.rules_file import as_yaml, parse_rules_file
-from kdrift_nb.rules.ruleset import Rules, entries_of
+from kdrift_nb.rules.ruleset import Rules, as_yaml, entries_of, parse_rules_file
 
 # The key, and then each line up to the last one that is indented or starts with a dash.
 _IGNORE_LIST = re.compile(

@@ -1,17 +1,22 @@
-"""What the auditor accepts: computed fields, ignore entries, and who counts as a person."""
+"""What the auditor accepts: computed fields, ignore entries and who counts as a person. It reads their file too."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+import yaml
+
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.arguments import one_or_many, texts
-from kdrift_nb.io.files import FilePath, read_bytes
-from kdrift_nb.rules.breadth import is_any_field
-from kdrift_nb.rules.entry import IgnoreEntry, parse_entry
-from kdrift_nb.rules.rules_file import parse_rules_file, write_rules_file
+from kdrift_nb.io.arguments import check_keys, one_or_many, texts
+from kdrift_nb.io.files import FilePath, read_bytes, written_atomically
+from kdrift_nb.io.yaml_lines import parse_settings
+from kdrift_nb.io.yaml_writer import QuotingDumper
+from kdrift_nb.rules.entries import IgnoreEntry, is_any_field, parse_entry
 
 T = TypeVar("T")
+
+_KEYS = ("computed_fields", "ignore", "people", "controllers", "subresources")
+_NO_WRAPPING = 10**6
 
 
 class _EntriesAsDicts:
@@ -143,7 +148,7 @@ class Rules:
             document["controllers"] = list(self.controllers)
         if self.subresources != "controllers":
             document["subresources"] = self.subresources
-        write_rules_file(path, document)
+        _write_rules_file(path, document)
 
 
 def entries_of(rules: Rules) -> tuple[IgnoreEntry, ...]:
@@ -154,3 +159,24 @@ def entries_of(rules: Rules) -> tuple[IgnoreEntry, ...]:
 def _unique(items: Iterable[T]) -> list[T]:
     """The items in their order, without duplicates."""
     return list(dict.fromkeys(items))
+
+
+def parse_rules_file(data: bytes, name: str, build: Callable[..., T]) -> list[T]:
+    """Calls `build` for each document, with its keys as arguments."""
+    return parse_settings(data, name, lambda document: build(**_arguments(document)))
+
+
+def _write_rules_file(path: FilePath, document: dict[str, Any]) -> None:
+    with written_atomically(path) as file:
+        file.write(as_yaml(document).encode())
+
+
+def as_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=QuotingDumper, sort_keys=False, allow_unicode=True, width=_NO_WRAPPING)
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise KdriftError(f"Rules are a map with any of {', '.join(_KEYS)}.")
+    check_keys(value, _KEYS, "The map")
+    return {key: item for key, item in value.items() if item is not None}

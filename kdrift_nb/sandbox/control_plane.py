@@ -1,6 +1,7 @@
 """etcd, kube-apiserver and kube-controller-manager on loopback, in a temporary folder."""
 
 import contextlib
+import ipaddress
 import json
 import os
 import secrets
@@ -8,23 +9,26 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 import urllib3
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import NameOID
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.values import Json, yaml_safe_json
-from kdrift_nb.sandbox.certificates import write_self_signed
-from kdrift_nb.sandbox.flags import api_server_flags, controller_manager_flags, etcd_flags
 from kdrift_nb.sandbox.tools import find_tools
 from kdrift_nb.sandbox.watchdog import watchdog
 
-CONTEXT = "sandbox"
+_CONTEXT = "sandbox"
 _GROUPS = {"admin": "system:masters", "auditor": "system:masters", "viewer": "viewers"}
-ROLE_ACCOUNTS = ("day-shift", "night-shift")
-_GROUPS |= dict.fromkeys(ROLE_ACCOUNTS, "system:masters")
-LOGS_WRITES = ("--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log")
+_ROLE_ACCOUNTS = ("day-shift", "night-shift")
+_GROUPS |= dict.fromkeys(_ROLE_ACCOUNTS, "system:masters")
+_LOGS_WRITES = ("--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log")
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -32,7 +36,7 @@ _AUDIT_POLICY = {
     "rules": [
         {
             "level": "Metadata",
-            "users": ["admin", *ROLE_ACCOUNTS],
+            "users": ["admin", *_ROLE_ACCOUNTS],
             "verbs": ["create", "update", "patch", "delete", "deletecollection"],
         }
     ],
@@ -61,7 +65,7 @@ class Sandbox:
     """A context manager. `viewer` has only the permissions that are bound to it, and the other users have all."""
 
     def __init__(
-        self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = LOGS_WRITES
+        self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = _LOGS_WRITES
     ) -> None:
         self.tools = find_tools("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")
         self.tools["kube-apiserver"] = server or self.tools["kube-apiserver"]
@@ -93,11 +97,11 @@ class Sandbox:
         self._link_clients()
         self._http = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.home / "server.crt"), maxsize=8))
         etcd_url = f"https://127.0.0.1:{etcd_port}"
-        self._spawn("etcd", etcd_flags(etcd_url, peer_url=f"https://127.0.0.1:{peer_port}"))
-        self._spawn("kube-apiserver", [*api_server_flags(api_port, etcd_url), *self._flags])
+        self._spawn("etcd", _etcd_flags(etcd_url, peer_url=f"https://127.0.0.1:{peer_port}"))
+        self._spawn("kube-apiserver", [*_api_server_flags(api_port, etcd_url), *self._flags])
         wait_for(self._is_ready, "the API server")
         if self._controllers:
-            self._spawn("kube-controller-manager", controller_manager_flags())
+            self._spawn("kube-controller-manager", _controller_manager_flags())
 
     def _write_credentials(self) -> None:
         write_self_signed(self.home / "server", "sandbox.test")
@@ -149,10 +153,10 @@ class Sandbox:
         return {
             "apiVersion": "v1",
             "kind": "Config",
-            "current-context": CONTEXT,
-            "clusters": [{"name": CONTEXT, "cluster": cluster}],
+            "current-context": _CONTEXT,
+            "clusters": [{"name": _CONTEXT, "cluster": cluster}],
             "users": [{"name": user, "user": {"token": self.tokens[user]}}],
-            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": user, "namespace": namespace}}],
+            "contexts": [{"name": _CONTEXT, "context": {"cluster": _CONTEXT, "user": user, "namespace": namespace}}],
         }
 
     def environment(self) -> dict[str, str]:
@@ -190,3 +194,89 @@ class Sandbox:
     def _send(self, method: str, path: str, body: bytes | None = None, media: str = "") -> urllib3.BaseHTTPResponse:
         headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": media}
         return self._http.request(method, self.url + path, body=body, headers=headers, retries=False, timeout=60)
+
+
+def _etcd_flags(client_url: str, peer_url: str) -> list[str]:
+    return [
+        "--data-dir=etcd-data",
+        "--unsafe-no-fsync",
+        f"--listen-client-urls={client_url}",
+        f"--advertise-client-urls={client_url}",
+        f"--listen-peer-urls={peer_url}",
+        f"--initial-advertise-peer-urls={peer_url}",
+        f"--initial-cluster=default={peer_url}",
+        # Clients and peers need a certificate, because other users of the machine can reach loopback.
+        "--cert-file=etcd.crt",
+        "--key-file=etcd.key",
+        "--trusted-ca-file=etcd.crt",
+        "--client-cert-auth",
+        "--peer-cert-file=etcd.crt",
+        "--peer-key-file=etcd.key",
+        "--peer-trusted-ca-file=etcd.crt",
+        "--peer-client-cert-auth",
+    ]
+
+
+def _api_server_flags(port: int, etcd_url: str) -> list[str]:
+    return [
+        f"--etcd-servers={etcd_url}",
+        "--etcd-cafile=etcd.crt",
+        "--etcd-certfile=etcd.crt",
+        "--etcd-keyfile=etcd.key",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        f"--secure-port={port}",
+        "--tls-cert-file=server.crt",
+        "--tls-private-key-file=server.key",
+        "--client-ca-file=client.crt",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://sandbox.test",
+        "--service-account-key-file=server.key",
+        "--service-account-signing-key-file=server.key",
+        "--disable-admission-plugins=ServiceAccount",
+        "--allow-privileged",
+        # The Service range is on loopback, and Services resolve through their endpoints, of which there are none.
+        # So a webhook or an APIService that names a Service opens no connection.
+        "--service-cluster-ip-range=127.96.0.0/16",
+        "--endpoint-reconciler-type=none",
+        "--enable-aggregator-routing",
+    ]
+
+
+def _controller_manager_flags() -> list[str]:
+    return [
+        "--kubeconfig=kubeconfig",
+        "--secure-port=0",
+        "--leader-elect=false",
+        "--root-ca-file=server.crt",
+        "--service-account-private-key-file=server.key",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+        "--flex-volume-plugin-dir=volume-plugins",
+    ]
+
+
+def write_self_signed(stem: Path, name: str) -> None:
+    """Writes STEM.key and a self-signed STEM.crt, which serves for a loopback server or for the user called `name`."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName(name)]
+    now = datetime.now(UTC)
+    certificate = (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - timedelta(hours=1))
+        .not_valid_after(now + timedelta(days=365))
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    stem.with_suffix(".crt").write_bytes(certificate.public_bytes(pem))
+    stem.with_suffix(".key").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+    )

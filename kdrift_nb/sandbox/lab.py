@@ -12,12 +12,12 @@ import webbrowser
 from collections.abc import Iterator
 from pathlib import Path
 
+from kdrift_nb.api import starter
+from kdrift_nb.api.project import FILE_NAME, nearest_file, project
+from kdrift_nb.api.settings import PROJECT_VARIABLE
+from kdrift_nb.api.starter import first_look
 from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.projects import starter
-from kdrift_nb.projects.first_look import first_look
-from kdrift_nb.projects.project import FILE_NAME, nearest_file, project
-from kdrift_nb.projects.settings import PROJECT_VARIABLE
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop

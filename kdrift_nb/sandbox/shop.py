@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
+from kdrift_nb.api import starter
+from kdrift_nb.api.settings import PROJECT_VARIABLE, VARIABLES
+from kdrift_nb.api.source_entries import source_of
 from kdrift_nb.collection.collect import collect
 from kdrift_nb.model.values import Json
-from kdrift_nb.projects import starter
-from kdrift_nb.projects.settings import PROJECT_VARIABLE, VARIABLES
-from kdrift_nb.projects.sources import source_of
-from kdrift_nb.rules.rules_file import as_yaml
+from kdrift_nb.rules.ruleset import as_yaml
 from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source

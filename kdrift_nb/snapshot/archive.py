@@ -16,14 +16,15 @@ import orjson
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path, check_may_write, written_atomically
-from kdrift_nb.io.garbage_collection import garbage_collection_paused
+from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model import markers
-from kdrift_nb.model.inventory import Inventory
+from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.records import Notice
 from kdrift_nb.model.values import Json, of_type
 from kdrift_nb.model.vocabulary import Code, SchemaSource
-from kdrift_nb.schema.schemas import KindSchema, Schemas
-from kdrift_nb.snapshot import codec, format_1, inventory_codec
+from kdrift_nb.schema.openapi import KindSchema, Schemas
+from kdrift_nb.snapshot import codec, format_1
+from kdrift_nb.snapshot.codec import decode_item, encode_item
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents, Receipt
 from kdrift_nb.snapshot.snapshot import Snapshot
 
@@ -85,7 +86,7 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
         _write_lines(archive, _RECORDS, lines)
         archive.writestr(_RECEIPTS, orjson.dumps([[position, *one] for position, one in contents.receipts.items()]))
         if contents.inventory is not None:
-            _write_lines(archive, _INVENTORY, map(inventory_codec.encode_item, contents.inventory.items))
+            _write_lines(archive, _INVENTORY, map(encode_item, contents.inventory.items))
 
 
 def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) -> None:
@@ -152,7 +153,7 @@ def _receipt(fingerprint: Any, *flags: Any) -> Receipt:
 def _read_inventory(archive: zipfile.ZipFile, header: Json) -> Inventory | None:
     if header["inventory"] is None:
         return None
-    items = tuple(map(inventory_codec.decode_item, _read_lines(archive, _INVENTORY, header["inventory"])))
+    items = tuple(map(decode_item, _read_lines(archive, _INVENTORY, header["inventory"])))
     if any(str(one.ref) >= str(other.ref) for one, other in pairwise(items)):
         raise ValueError("the inventory is not in order of key")
     return Inventory(items, tuple(of_type(str, namespace) for namespace in header["inventory_namespaces"]))

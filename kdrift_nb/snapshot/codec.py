@@ -3,35 +3,41 @@
 A key is left out where it has no value.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
 
-from kdrift_nb.model.impact import ImpactFacts
+from kdrift_nb.model.inventory_items import InventoryItem, ManagerSummary, StoredRevision
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.markers import PREFIX
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.model.records import (
     DeploySettings,
+    ImpactFacts,
     Intent,
     LiveMetadata,
+    Location,
+    Manager,
     Outcome,
     Owner,
     Planned,
     Record,
     Refreshed,
     Refusal,
+    SourceKind,
 )
 from kdrift_nb.model.values import Json, compact_json, dig, is_same, of_type
 from kdrift_nb.model.vocabulary import Origin
-from kdrift_nb.snapshot import shared_texts
 
 _MAY_BE_EMPTY = ("declared", "previous", "live", "dry_run", "confirmed_defaults")
 _SAME_AS_LIVE = "live"
 _ENUM_SETTINGS = {"planned": Planned, "redeployed_origin": Origin, "refreshed": Refreshed}
+
+_LONG = 2**16
+_KEY = "texts"
+_MARKER = f"{PREFIX}text:"
 
 
 def encode(record: Record) -> bytes:
@@ -61,7 +67,7 @@ def encode(record: Record) -> bytes:
     if record.live and (record.dry_run is record.live or is_same(record.dry_run, record.live)):
         line["dry_run"] = _SAME_AS_LIVE
     text = compact_json(line)
-    return text if len(text) < 2 * shared_texts.LONG else compact_json(shared_texts.shared(line))
+    return text if len(text) < 2 * _LONG else compact_json(shared(line))
 
 
 def _set_fields(value: NamedTuple) -> Json:
@@ -78,7 +84,7 @@ def _encoded_manager(manager: Manager) -> Json:
 
 def decode(text: bytes) -> Record:
     """It trusts the line. For one from a file, see `check`."""
-    line = shared_texts.restored(orjson.loads(text))
+    line = _restored(orjson.loads(text))
     api_version, kind, namespace, name = line["ref"]
     live, dry_run = line.get("live"), line.get("dry_run")
     return Record(
@@ -175,3 +181,62 @@ def _check_tree(tree: Any) -> None:
     for subtree in tree.values():
         if subtree != {}:
             _check_tree(subtree)
+
+
+def encode_item(item: InventoryItem) -> bytes:
+    gvk, namespace, name = item.ref
+    line = item._asdict() | {"ref": [gvk.api_version, gvk.kind, namespace, name]}
+    return orjson.dumps({key: value for key, value in line.items() if value}, default=list)
+
+
+def decode_item(text: bytes) -> InventoryItem:
+    """Raises TypeError or ValueError unless every part has its type."""
+    line = orjson.loads(text)
+    api_version, kind, namespace, name = (of_type(str, part) for part in line["ref"])
+    return InventoryItem(
+        ref=Ref(Gvk.of(api_version, kind), namespace, name),
+        created_at=of_type(str | None, line.get("created_at")),
+        writers=tuple(_writer(*writer) for writer in line.get("writers", ())),
+        owner=of_type(str | None, line.get("owner")),
+        marks={tool: of_type(str, release) for tool, release in line.get("marks", {}).items()},
+        is_hook=bool(line.get("is_hook")),
+        is_add_on=bool(line.get("is_add_on")),
+        revision=_revision(*line["revision"]) if "revision" in line else None,
+        uid=of_type(str | None, line.get("uid")),
+        version=of_type(str | None, line.get("version")),
+    )
+
+
+def _writer(name: str, time: str | None, weight: int, wrote_status: bool = False) -> ManagerSummary:
+    return ManagerSummary(of_type(str, name), of_type(str | None, time), of_type(int, weight), bool(wrote_status))
+
+
+def _revision(release: str, number: int, is_installed: bool) -> StoredRevision:
+    return StoredRevision(of_type(str, release), of_type(int, number), bool(is_installed))
+
+
+def shared(line: Json) -> Json:
+    """With a marker in place of each long text, and a list of those."""
+    numbers: dict[str, int] = {}
+
+    def marker_for(text: str) -> str:
+        return f"{_MARKER}{numbers.setdefault(text, len(numbers))})" if len(text) >= _LONG else text
+
+    marked: Json = _with_texts(line, marker_for)
+    return marked | {_KEY: list(numbers)} if numbers else line
+
+
+def _restored(line: Json) -> Json:
+    if not (texts := line.pop(_KEY, None)):
+        return line
+    by_marker = {f"{_MARKER}{number})": text for number, text in enumerate(texts)}
+    whole: Json = _with_texts(line, lambda text: by_marker[text] if text.startswith(_MARKER) else text)
+    return whole
+
+
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

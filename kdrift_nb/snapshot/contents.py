@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from kdrift_nb.model import markers
-from kdrift_nb.model.inventory import Inventory
+from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.records import Notice, Record
-from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.codec import decode
 
 

@@ -9,11 +9,19 @@ import orjson
 
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.model import markers
-from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import DeploySettings, Intent, LiveMetadata, Outcome, Record, Refusal
+from kdrift_nb.model.records import (
+    DeploySettings,
+    ImpactFacts,
+    Intent,
+    LiveMetadata,
+    Location,
+    Manager,
+    Outcome,
+    Record,
+    Refusal,
+    SourceKind,
+)
 from kdrift_nb.model.values import Json, to_json
 
 # Format 1 took any text with this start for a digest, and showed it as a secret.

@@ -9,7 +9,7 @@ from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.contents import Contents
 
 if TYPE_CHECKING:
-    from kdrift_nb.audit import Audit
+    from kdrift_nb.api.audit import Audit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +33,7 @@ class Snapshot:
         >>> kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).status
         'drifted'
         """
-        from kdrift_nb.audit import Audit
+        from kdrift_nb.api.audit import Audit
 
         return Audit(self, rules, log=log)
 

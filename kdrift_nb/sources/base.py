@@ -1,21 +1,20 @@
-"""What a source gives to collection, and what it may ask of the cluster."""
+"""What a source gives to collection, what it may ask of the cluster, and how it finds objects in documents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.inventory import Inventory
+from kdrift_nb.io.yaml_values import Document
+from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
 from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.records import DeploySettings, Intent, Notice
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.records import DeploySettings, Intent, Location, Notice, SourceKind
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.schema.model import Node
-from kdrift_nb.sources.objects import ref_of
+from kdrift_nb.schema.node import Node
 
 _Given = TypeVar("_Given")
 _Made = TypeVar("_Made")
@@ -191,3 +190,56 @@ def optional_text(value: Any, what: str) -> str | None:
     if value is not None and not isinstance(value, str):
         raise KdriftError(f"{what} must be text, but is of type {type(value).__name__}.")
     return value or None
+
+
+def ref_of(body: Json, namespace: str | None = None) -> Ref:
+    """`namespace` is for a body that names none."""
+    metadata = body["metadata"]
+    gvk = Gvk.of(body["apiVersion"], body["kind"])
+    return Ref(gvk, metadata.get("namespace") or namespace or "", metadata.get("name") or metadata["generateName"])
+
+
+def looks_like_object(value: Any) -> bool:
+    """Also true with a mistake in its header, which must be an error and not a skipped file."""
+    header = {"apiversion", "kind", "metadata", "items"}
+    return isinstance(value, dict) and len(set(map(str.lower, value)) & header) >= 2
+
+
+def objects_in(documents: Iterable[Document], name: str) -> Iterator[Document]:
+    """The objects of a file, with lists unpacked."""
+    for value, line in documents:
+        for body in unpacked(value):
+            if problem := header_problem(body):
+                raise KdriftError(f"{name}, line {line}: {problem}.")
+            yield Document(body, line)
+
+
+def _is_list(value: Any) -> bool:
+    """A kind such as AllowList is an object of its own, and has a name."""
+    kind = dig(value, "kind")
+    return kind == "List" or (isinstance(kind, str) and kind.endswith("List") and not dig(value, "metadata", "name"))
+
+
+def unpacked(value: Any) -> Iterator[Any]:
+    if not _is_list(value) or "items" not in value or not isinstance(value["items"], list | None):
+        yield value
+        return
+    header = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+    for item in value.get("items") or ():
+        yield from unpacked(header | item if isinstance(item, dict) and "kind" not in item else item)
+
+
+def header_problem(body: Any) -> str | None:
+    if not isinstance(body, dict):
+        return "this document is not a Kubernetes object, which is a map with apiVersion, kind and metadata"
+    for key in ("apiVersion", "kind"):
+        if not isinstance(body.get(key), str) or not body[key]:
+            return f"this object has no {key}. Check its spelling and indentation"
+    if _is_list(body):
+        return f"this {body['kind']} has no list under items. Check its spelling and indentation"
+    for key in ("name", "generateName", "namespace"):
+        if not isinstance(dig(body, "metadata", key), str | None):
+            return f"this object's metadata.{key} is not text. Put it in quotes"
+    if not dig(body, "metadata", "name") and not dig(body, "metadata", "generateName"):
+        return "this object has no metadata.name. Check its spelling and indentation"
+    return None

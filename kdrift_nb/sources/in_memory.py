@@ -8,12 +8,10 @@ from typing import Any
 import orjson
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import parse_documents
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.records import DeploySettings
+from kdrift_nb.io.yaml_reader import parse_documents
+from kdrift_nb.model.records import DeploySettings, Location, SourceKind
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
-from kdrift_nb.sources.objects import header_problem, unpacked
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, header_problem, optional_text, unpacked
 
 
 def objects(

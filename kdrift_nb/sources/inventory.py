@@ -8,11 +8,9 @@ import orjson
 
 from kdrift_nb.deployers.registry import DEPLOYERS, HOOK_ANNOTATIONS
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.model.inventory import Inventory, InventoryItem, ManagerSummary
+from kdrift_nb.model.inventory_items import Inventory, InventoryItem, ManagerSummary
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import UNRECORDED, Manager, status_writers
-from kdrift_nb.model.records import version_in
+from kdrift_nb.model.records import UNRECORDED, Location, Manager, SourceKind, status_writers, version_in
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
 

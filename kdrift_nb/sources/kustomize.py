@@ -7,14 +7,12 @@ from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.io.documents import parse_documents, read_documents
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.records import DeploySettings
+from kdrift_nb.io.yaml_reader import parse_documents, read_documents
+from kdrift_nb.model.records import DeploySettings, Location, SourceKind
 from kdrift_nb.model.values import dig, scalars
 from kdrift_nb.redaction.messages import scrub_quoted
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, optional_text
-from kdrift_nb.sources.objects import objects_in
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, objects_in, optional_text
 
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _INPUT_KEYS = (

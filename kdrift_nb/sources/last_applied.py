@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.deployers.registry import PASSING_FINALIZERS
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
+from kdrift_nb.model.records import Location, Manager, SourceKind
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, nothing_found, optional_text
-from kdrift_nb.sources.objects import header_problem
+from kdrift_nb.sources.base import Desired, Loaded, Reader, Source, header_problem, nothing_found, optional_text
 
 _LOCATION = Location(SourceKind.LAST_APPLIED, "last-applied-configuration")
 

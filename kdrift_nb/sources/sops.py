@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
-from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.base import Loaded, Unchecked
 

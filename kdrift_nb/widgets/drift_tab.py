@@ -2,27 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import count
+from pathlib import Path
 
 import ipywidgets
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.actions.proposal import propose
+from kdrift_nb.actions.accept import propose
 from kdrift_nb.actions.revert import revert_script
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import written_atomically
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import MARKS, Overview, counted, rows_as_dicts
 from kdrift_nb.results.frames import resource_numbers, rows_of
-from kdrift_nb.widgets.filter_bar import FilterBar
-from kdrift_nb.widgets.filters import Matches
-from kdrift_nb.widgets.ignores import Ignores
+from kdrift_nb.widgets.filters import FilterBar, Matches
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell
-from kdrift_nb.widgets.rules_box import RulesBox
-from kdrift_nb.widgets.script_box import ScriptBox
+from kdrift_nb.widgets.rules_box import Ignores, RulesBox
 
 Marks = Mapping[str, Mapping[str, str]]  # A word for some paths of some resources.
 
 _COLUMNS = [("Status", "98px"), ("Resource", "auto"), ("Action", "72px"), ("Fields", "38px"), ("Who", "18%")]
 _ACTION_STYLES = {"replace": "kd-error", "delete": "kd-error", "none": "kd-faint"}
+
+_LONGEST_SHOWN = 100_000  # A part of a script must never be taken for the script.
 
 
 class DriftTab:
@@ -109,3 +112,30 @@ class DriftTab:
         else:  # The path is in hex, so that control characters come back unchanged.
             path = bytes.fromhex(clicked["ignore"]).decode()
             self.rules_box.ask(propose(self._view.result, self._resource, path))
+
+
+class ScriptBox:
+    """The revert script of the chosen resource, to read, copy or save."""
+
+    def __init__(self) -> None:
+        self.widget = Panel(lambda _: self._save())
+
+    def show(self, script: str, message: str | None = None) -> None:
+        """An empty script hides the box."""
+        self.widget.clipboard = script
+        self.widget.html = (
+            html.macro("explorer.script", script, len(script) <= _LONGEST_SHOWN, message) if script else ""
+        )
+
+    def _save(self) -> None:
+        """It never overwrites a file."""
+        script = self.widget.clipboard
+        names = (Path(f"revert-{number}.sh").absolute() for number in count(1))
+        file = next(name for name in names if not name.exists())
+        try:
+            with written_atomically(file) as opened:
+                opened.write(script.encode())
+        except KdriftError as error:
+            self.show(script, str(error))
+        else:
+            self.show(script, f"Saved as {file}. Read it, and then run it with bash.")

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.audit import Audit, log_of, result_of
-from kdrift_nb.audit_logs.frame import audit_log
+from kdrift_nb.api.audit import Audit, log_of, result_of
+from kdrift_nb.api.history import changes
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.history import changes
 from kdrift_nb.model.vocabulary import State
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Overview, rows_as_dicts
+from kdrift_nb.results.audit_log import audit_log
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.widgets.drift_tab import DriftTab, Marks
-from kdrift_nb.widgets.ignores import Ignores
 from kdrift_nb.widgets.inventory_tab import InventoryTab
 from kdrift_nb.widgets.parts import Panel
+from kdrift_nb.widgets.rules_box import Ignores
 from kdrift_nb.widgets.schemas_tab import SchemasTab
 
 _TABS = ("drift", "schemas", "replacements", "inventory")

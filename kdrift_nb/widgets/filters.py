@@ -1,23 +1,39 @@
-"""Which rows and resources a set of filters leaves."""
+"""Which rows and resources a set of filters leaves, and the controls that set those filters."""
 
+import contextlib
 import glob
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import ipywidgets
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
+from kdrift_nb.render.safe import one_line
 from kdrift_nb.results.frames import resource_numbers, word_counts
 from kdrift_nb.results.selection import may_be_by, start_of, users_in, written_since
+from kdrift_nb.widgets.parts import controls
 
-ABSENT = {
+_ABSENT = {
     "namespace": CLUSTER_WIDE,
     "manager": NO_MANAGER,
     "created_by": NO_MANAGER,
 }  # What the menu of each column calls NA.
 _FIELD_FILTERS = {"manager", "origin", "user", "since"}  # These are about rows of `fields`, and not of `resources`.
-PERIODS = ("1h", "24h", "7d", "30d")
+_PERIODS = ("1h", "24h", "7d", "30d")
+
+_MENUS = {
+    "namespace": "All namespaces",
+    "kind": "All kinds",
+    "manager": "All managers",
+    "origin": "All origins",
+    "user": "All users",
+    "since": "Any time",
+    "application": "All applications",
+}
+_SHARED_WIDTH = {"flex": "1 1 105px", "width": "105px"}
 
 
 class Filters(NamedTuple):
@@ -55,7 +71,7 @@ class Matches:
         """The values that would leave something under the other filters."""
         if column == "since":
             others = _all_of(self._by_row, (column,))
-            return [period for period in PERIODS if (self._rows_with(column, period) & others).any()]
+            return [period for period in _PERIODS if (self._rows_with(column, period) & others).any()]
         if column == "user":
             return [user for cell in self.counts(column) for user in users_in(cell)]
         return list(self.counts(column))
@@ -76,8 +92,8 @@ class Matches:
         else:
             values = self._resources[column][self._is_listed((column,))]
         found = word_counts(values)
-        if column in ABSENT and values.hasnans:
-            found[ABSENT[column]] = int(values.isna().sum())
+        if column in _ABSENT and values.hasnans:
+            found[_ABSENT[column]] = int(values.isna().sum())
         return found
 
     def _row_counts(self, without: tuple[str, ...]) -> Any:
@@ -98,7 +114,7 @@ def contains(values: Any, text: str) -> Any:
 
 
 def equals(column: "pd.Series[Any]", value: str) -> Any:
-    return (column.isna() if value == ABSENT.get(str(column.name)) else column == value).to_numpy()
+    return (column.isna() if value == _ABSENT.get(str(column.name)) else column == value).to_numpy()
 
 
 def _mentions(rows: pd.DataFrame, text: str) -> Any:
@@ -111,3 +127,86 @@ def _mentions(rows: pd.DataFrame, text: str) -> Any:
     for column in (rows["manager"], rows["user"]):
         keep |= column.isin(column.cat.categories[contains(column.cat.categories, text)]).to_numpy()
     return keep
+
+
+class FilterBar:
+    """The controls that filter the Drift tab."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._is_quiet = False
+        self._status = ""  # A click on a count sets it. It has no menu.
+        self.menus = {
+            name: ipywidgets.Dropdown(options=[(label, "")], tooltip=f"Filter by {name}", layout=_SHARED_WIDTH)
+            for name, label in _MENUS.items()
+        }
+        self.search = ipywidgets.Text(placeholder="Search", layout=_SHARED_WIDTH)
+        self.show_ignored = ipywidgets.Checkbox(description="Show ignored", indent=False, layout={"width": "auto"})
+        clear = ipywidgets.Button(description="Clear", layout={"width": "auto"})
+        clear.on_click(lambda _: self.clear())
+        self.widget = ipywidgets.VBox([controls(*self.menus.values()), controls(self.search, self.show_ignored, clear)])
+        for control in (*self.menus.values(), self.search, self.show_ignored):
+            control.observe(lambda _: self._changed(), "value")
+
+    @property
+    def filters(self) -> Filters:
+        values = {name: menu.value for name, menu in self.menus.items()} | {"status": self._status}
+        chosen = {name: value for name, value in values.items() if value}
+        return Filters(chosen, self.search.value.strip(), self.show_ignored.value)
+
+    def show_menus(self, *, users: bool, applications: bool) -> None:
+        """These two would be empty for most audits."""
+        self.menus["user"].layout.display = None if users else "none"
+        self.menus["application"].layout.display = None if applications else "none"
+
+    def clear(self) -> None:
+        with self._quietly():
+            self._choose(dict.fromkeys([*_MENUS, "status"], ""))
+            self.search.value = ""
+            self.show_ignored.value = False
+        self._on_change()
+
+    def toggle(self, clicked: dict[str, str]) -> None:
+        """A click on a chart turns its filters on, and a second click turns them off."""
+        chosen = self.filters.chosen
+        is_on = all(chosen.get(name) == value for name, value in clicked.items())
+        with self._quietly():
+            self._choose(dict.fromkeys(clicked, "") if is_on else clicked)
+        self._on_change()
+
+    def offer(self, matches: Matches) -> None:
+        """Each menu gets the values that would leave something, and keeps the one that is chosen."""
+        with self._quietly():
+            for name, menu in self.menus.items():
+                self._fill(name, matches.offered(name), menu.value)
+
+    def _fill(self, name: str, values: Iterable[str], chosen: str) -> None:
+        menu = self.menus[name]
+        present = {*values, chosen} - {""}
+        if name == "since":
+            labelled = [(f"Last {period}", period) for period in _PERIODS if period in present]
+        else:
+            labelled = [(one_line(value), value) for value in sorted(present)]
+        options = ((_MENUS[name], ""), *labelled)
+        if options != tuple(menu.options):
+            menu.options = options
+        menu.value = chosen
+
+    def _choose(self, values: dict[str, str]) -> None:
+        for name, value in values.items():
+            if name == "status":
+                self._status = value
+            else:
+                self._fill(name, dict(self.menus[name].options).values(), value)
+
+    def _changed(self) -> None:
+        if not self._is_quiet:
+            self._on_change()
+
+    @contextlib.contextmanager
+    def _quietly(self) -> Iterator[None]:
+        self._is_quiet = True
+        try:
+            yield
+        finally:
+            self._is_quiet = False

@@ -7,16 +7,15 @@ import ipywidgets
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.actions.proposal import propose
+from kdrift_nb.actions.accept import propose
 from kdrift_nb.model.vocabulary import Claim
-from kdrift_nb.render import charts, coverage, html
+from kdrift_nb.render import charts, html, overview
 from kdrift_nb.render.overview import counted, rows_as_dicts
 from kdrift_nb.results.frames import rows_of, word_counts
 from kdrift_nb.results.result import Result
 from kdrift_nb.widgets.filters import contains, equals
-from kdrift_nb.widgets.ignores import Ignores
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
-from kdrift_nb.widgets.rules_box import RulesBox
+from kdrift_nb.widgets.rules_box import Ignores, RulesBox
 
 _COLUMNS = [("Claim", "92px"), ("Resource", "auto"), ("Claimed by", "24%"), ("Oldest manager", "18%")]
 
@@ -71,7 +70,7 @@ class InventoryTab:
         if claim := self._chosen.get("claim"):
             counts.setdefault(claim, 0)
         # Coverage is a share of claims, so it does not follow that filter.
-        namespaces = coverage.by_namespace(self._matching("namespace", "claim"))
+        namespaces = overview.coverage_by_namespace(self._matching("namespace", "claim"))
         made = self._matching("created_by")
         if not claim:  # The control plane makes these, and would dwarf everybody else.
             made = made[~made["claim"].isin([Claim.SYSTEM, Claim.OWNED])]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.audit import result_of
+from kdrift_nb.api.audit import result_of
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.paths import Mark
 from kdrift_nb.sandbox.tools import fetch

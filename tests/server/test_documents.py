@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.values import to_json
 
 SPELLINGS = [

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.cluster import objects
+from kdrift_nb.cluster import access
 from tests.harness import config_map, drift, frames_of, row, service, verdicts
 from tests.proxy import after, cut, cut_with_no_length, drop, page, silence, status
 
@@ -99,7 +99,7 @@ def test_a_silent_server_times_out_and_is_asked_again(space, proxy):
 
 def test_an_expired_list_starts_again(shop, proxy, monkeypatch):
     quiet = frames_of(shop.audit())
-    monkeypatch.setattr(objects, "PAGE", 3)
+    monkeypatch.setattr(access, "PAGE", 3)
     proxy.inject("continue=", status(410, reason="Expired"), times=2)
     assert frames_of(shop.audit()) == quiet
     assert proxy.count(r"configmaps\?limit=3$") == 3

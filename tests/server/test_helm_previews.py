@@ -11,7 +11,7 @@ import pytest
 import kdrift_nb as kd
 from kdrift_nb.cli import main
 from kdrift_nb.sandbox.tools import fetch
-from kdrift_nb.sources.helm.set_flag import with_set
+from kdrift_nb.sources.helm.values import with_set
 from tests.harness import config_map, crd, drift, everything_shown, job, merged, obj, row, verdicts, warned
 from tests.helm import SETTINGS, audit_of, chart_repository, install, use_helm
 

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from kdrift_nb.collection.replacement.bisection import SEARCH_PROBES
+from kdrift_nb.collection.probes import SEARCH_PROBES
 from tests.catalog_proofs import CSI, INDEXED, POD, PROOFS, SEALED, binding, changed, claim, volume
 from tests.harness import (
     MAIN,

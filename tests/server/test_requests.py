@@ -56,7 +56,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr("kdrift_nb.cluster.objects.PAGE", 20)
+    monkeypatch.setattr("kdrift_nb.cluster.access.PAGE", 20)
 
 
 def test_paged_lists_find_every_drifted_object(cluster):

@@ -4,11 +4,9 @@ import dataclasses
 from functools import cache
 
 import kdrift_nb as kd
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import LiveMetadata, Record
+from kdrift_nb.model.records import LiveMetadata, Location, Manager, Record, SourceKind
 from kdrift_nb.snapshot.codec import encode
-from kdrift_nb.sources.objects import ref_of
+from kdrift_nb.sources.base import ref_of
 
 
 @cache

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kdrift_nb as kd
-from kdrift_nb.analysis.comparison import preview_apply
-from kdrift_nb.analysis.edits import edits_for
-from kdrift_nb.analysis.json_patch import patched
-from kdrift_nb.schema.alignment import align
+from kdrift_nb.analysis.classify import preview_apply
+from kdrift_nb.analysis.json_patch import edits_for, patched
+from kdrift_nb.schema.lists import align
 from tests.harness import MAIN, drift, workload
 from tests.unit.handmade import node_of, record_of, snapshot_of
 

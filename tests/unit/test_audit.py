@@ -3,7 +3,7 @@
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.results.status import overall_status
+from kdrift_nb.results.result import overall_status
 
 IMAGE = ("deployment.apps/shop/web", 'spec.template.spec.containers[name="web"].image')
 

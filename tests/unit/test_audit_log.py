@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.audit_logs.frame import singular
+from kdrift_nb.results.audit_log import singular
 from tests.harness import records
 
 pytestmark = pytest.mark.usefixtures("in_a_temporary_folder")

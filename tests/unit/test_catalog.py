@@ -1,4 +1,4 @@
-from kdrift_nb.analysis.catalog import catalog
+from kdrift_nb.analysis.replacements import catalog
 from kdrift_nb.model.paths import print_path
 from tests.catalog_proofs import PROOFS
 

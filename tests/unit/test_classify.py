@@ -3,8 +3,7 @@
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.placeholders import ENCRYPTED
+from kdrift_nb.model.markers import ENCRYPTED, UNKNOWN
 from tests.harness import config_map, merged, row, service
 from tests.unit.handmade import owning, record_of, snapshot_of
 
@@ -134,6 +133,6 @@ def test_a_bug_in_the_analysis_is_not_blamed_on_the_snapshot(monkeypatch):
     def broken(*_):
         raise KeyError("a bug")
 
-    monkeypatch.setattr("kdrift_nb.analysis.comparison.classify", broken)
+    monkeypatch.setattr("kdrift_nb.analysis.classify.classify", broken)
     with pytest.raises(KeyError, match="a bug"):
         kd.demo().audit(kd.Rules(people=["nobody"]))  # No earlier audit has judged a record under these.

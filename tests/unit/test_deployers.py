@@ -4,8 +4,8 @@ import pathlib
 import re
 
 import kdrift_nb as kd
-from kdrift_nb.analysis.managers import management_of
 from kdrift_nb.analysis.next_request import body_to_send
+from kdrift_nb.analysis.ownership import management_of
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.deployers.terraform import Terraform

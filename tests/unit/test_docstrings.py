@@ -8,7 +8,7 @@ import pkgutil
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.fleets.fleet import Fleet
+from kdrift_nb.api.fleet import Fleet
 
 
 def docstrings_with_examples():

@@ -4,7 +4,7 @@ import pytest
 
 from kdrift_nb import KdriftError
 from kdrift_nb.io import limits
-from kdrift_nb.io.documents import parse_documents, read_documents
+from kdrift_nb.io.yaml_reader import parse_documents, read_documents
 
 CLEAN = "a: Malm\u00f6\nb: |\n  one\n  two\n---\nc: 1\n"
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from kdrift_nb import KdriftError
-from kdrift_nb.cluster.exec_plugin import run_exec_plugin
-from kdrift_nb.cluster.plugin_secrets import PluginSecrets, Prompt
-from kdrift_nb.cluster.settings import Context, Endpoint, ExecPlugin, User, Variable
+from kdrift_nb.cluster.exec_plugin import PluginSecrets, Prompt, run_exec_plugin
+from kdrift_nb.cluster.kubeconfig import Context, Endpoint, ExecPlugin, User, Variable
 from kdrift_nb.io import programs
 
 CONTEXT = Context("dev", "default", (), Endpoint("https://127.0.0.1"), User())

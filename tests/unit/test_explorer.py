@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.widgets.script_box import ScriptBox
+from kdrift_nb.widgets.drift_tab import ScriptBox
 
 pytestmark = pytest.mark.usefixtures("in_a_temporary_folder")
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.fleets.files import FRAMES, ContextFiles
+from kdrift_nb.api.fleet_worker import FRAMES, ContextFiles
 
 
 class KilledWorkers(Executor):
@@ -49,7 +49,7 @@ def test_an_option_that_collect_lacks_is_refused(tmp_path):
 @pytest.fixture
 def run_fleet(monkeypatch, tmp_path):
     """Runs a fleet into `tmp_path`, in which each cluster is the demo at the given stage."""
-    monkeypatch.setattr("kdrift_nb.fleets.task.collect", lambda *_, kubeconfig, **__: kd.demo(kubeconfig))
+    monkeypatch.setattr("kdrift_nb.api.fleet_worker.collect", lambda *_, kubeconfig, **__: kd.demo(kubeconfig))
 
     def run(stage, contexts=("a",)):
         with ThreadPoolExecutor(1) as executor:
@@ -78,7 +78,7 @@ def test_two_fleets_at_once_each_get_their_own_result(run_fleet, monkeypatch):
         both_collect.wait()
         return kd.demo(kubeconfig)
 
-    monkeypatch.setattr("kdrift_nb.fleets.task.collect", collect)
+    monkeypatch.setattr("kdrift_nb.api.fleet_worker.collect", collect)
     with ThreadPoolExecutor(2) as threads:
         fleets = list(threads.map(run_fleet, ["deployed", "drifted"]))
     assert [fleet.audit("a").status for fleet in fleets] == ["in-sync", "drifted"]

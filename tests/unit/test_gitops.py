@@ -6,15 +6,14 @@ import threading
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.api.source_entries import source_of
 from kdrift_nb.cli import main
-from kdrift_nb.io.once import Once
+from kdrift_nb.deployers.jq_paths import Each, Where, parse_selections
+from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.selections import Each, Where, parse_selections
-from kdrift_nb.projects.sources import source_of
-from kdrift_nb.sources.flux.targets import ignores_for
-from kdrift_nb.sources.gitops.export import Export
-from kdrift_nb.sources.gitops.git import Clone
-from kdrift_nb.sources.gitops.kustomization import Inputs
+from kdrift_nb.sources.flux.ignore_targets import ignores_for
+from kdrift_nb.sources.gitops.git import Clone, Export
+from kdrift_nb.sources.gitops.rendering import Inputs
 from kdrift_nb.sources.gitops.repositories import repository_name
 
 

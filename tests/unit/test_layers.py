@@ -24,13 +24,11 @@ LAYERS = [
     "snapshot",
     "cluster",
     "collection",
-    "audit_logs",
     "results",
     "render",
     "actions",
-    "audit",
-    "history comparing fleets",
-    "widgets projects",
+    "api",
+    "widgets",
     "sandbox",
     "__init__",
     "cli __main__",
@@ -38,10 +36,10 @@ LAYERS = [
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 # The facades' one-line calls into later modules: the only imports that may go against the order.
 FACADE_CALLS = {
-    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.audit"),  # Snapshot.audit
+    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.api.audit"),  # Snapshot.audit
     ("kdrift_nb.snapshot.snapshot", "kdrift_nb.snapshot.archive"),  # Snapshot.save
     ("kdrift_nb.snapshot.snapshot", "kdrift_nb.render.html"),  # Snapshot._repr_html_
-    ("kdrift_nb.audit", "kdrift_nb.widgets.explorer"),  # Audit.explore
+    ("kdrift_nb.api.audit", "kdrift_nb.widgets.explorer"),  # Audit.explore
     ("kdrift_nb.errors", "kdrift_nb.render.safe"),  # KdriftError._render_traceback_
 }
 ONLY_IN = {
@@ -49,20 +47,9 @@ ONLY_IN = {
     "kubernetes": {"sources.in_memory"},
     "socket": {"cluster", "sandbox"},
     "ipywidgets": {"widgets"},
-    "subprocess": {"io", "fleets", "sandbox"},
-    "pandas": {
-        "audit_logs",
-        "comparing",
-        "projects.project",
-        "results",
-        "render",
-        "actions",
-        "audit",
-        "history",
-        "fleets",
-        "widgets",
-    },
-    "kdrift_nb.cluster": {"cluster", "collection", "projects", "sandbox"},
+    "subprocess": {"io", "api.fleet_worker", "sandbox"},
+    "pandas": {"results", "render", "actions", "api", "widgets"},
+    "kdrift_nb.cluster": {"cluster", "collection", "api", "sandbox"},
     "kdrift_nb.sandbox": {"sandbox", "cli"},
 }
 NAMED_TUPLE_API = {"_replace", "_asdict", "_fields", "_make"}

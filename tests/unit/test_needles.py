@@ -5,7 +5,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kdrift_nb.redaction.needles import Needles
+from kdrift_nb.redaction.search import Needles
 
 
 @given(st.integers(), st.sampled_from([b"ab", b"abcdefghijklmnop"]))

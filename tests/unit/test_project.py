@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.api.source_entries import of_applications
 from kdrift_nb.cli import main
-from kdrift_nb.projects.sources import of_applications
 from kdrift_nb.snapshot.contents import ClusterIdentity
 from tests.harness import loaded
 

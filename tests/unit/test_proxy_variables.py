@@ -3,8 +3,8 @@
 import pytest
 from urllib3.util import parse_url
 
-from kdrift_nb.cluster.addresses import proxy_for
-from kdrift_nb.cluster.settings import Endpoint
+from kdrift_nb.cluster.kubeconfig import Endpoint
+from kdrift_nb.cluster.proxies import proxy_for
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from kdrift_nb.redaction import gather, names, recognize
-from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.messages import scrub_quoted
+from kdrift_nb.redaction.search import Finder
 from tests.harness import obj
 
 KEY = "-----BEGIN RSA PRIVATE KEY-----\nbWFkZS11cC1rZXktbGluZQ\n-----END RSA PRIVATE KEY-----\n"

@@ -1,14 +1,13 @@
 """The redactor, on records made by hand."""
 
-from kdrift_nb.model.impact import ImpactFacts
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.markers import is_digest, shown
 from kdrift_nb.model.paths import parse_path
-from kdrift_nb.model.records import Outcome, Refusal
+from kdrift_nb.model.records import ImpactFacts, Outcome, Refusal
 from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.redactor import Redactor
-from kdrift_nb.schema.schemas import Schemas
+from kdrift_nb.redaction.search import Finder
+from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.codec import encode
 from tests.harness import config_map, merged, obj, workload
 from tests.unit.handmade import node_of, owning, record_of

@@ -7,7 +7,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.rules.entry import IgnoreEntry
+from kdrift_nb.rules.entries import IgnoreEntry
 from kdrift_nb.rules.ruleset import entries_of
 
 

@@ -14,7 +14,7 @@ from kdrift_nb.collection.targets import Plan, Target
 from kdrift_nb.model.markers import holds_secret
 from kdrift_nb.redaction import recognize
 from kdrift_nb.redaction.digests import Digester
-from kdrift_nb.redaction.finder import Finder
+from kdrift_nb.redaction.search import Finder
 from kdrift_nb.snapshot.codec import decode
 from tests.harness import config_map, drift, everything_shown, merged, records
 from tests.secret_forms import FORMS, HUSH, LOOK_ALIKES, TEXTS, encoded, in_file

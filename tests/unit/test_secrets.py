@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kdrift_nb as kd
-from kdrift_nb.redaction.finder import Finder
+from kdrift_nb.redaction.search import Finder
 from tests.harness import loaded
 
 

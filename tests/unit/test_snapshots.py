@@ -11,10 +11,9 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.io import limits
-from kdrift_nb.model.inventory import Inventory, InventoryItem, ManagerSummary, StoredRevision
-from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.inventory_items import Inventory, InventoryItem, ManagerSummary, StoredRevision
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import LiveMetadata, Owner
+from kdrift_nb.model.records import LiveMetadata, Location, Owner, SourceKind
 from kdrift_nb.snapshot import archive
 from kdrift_nb.snapshot.contents import ClusterIdentity
 from tests.harness import FRAMES, config_map, drift, everything_shown, frames_of

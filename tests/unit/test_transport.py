@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kdrift_nb import KdriftError
-from kdrift_nb.cluster.settings import Context, Endpoint, User
+from kdrift_nb.cluster.kubeconfig import Context, Endpoint, User
 from kdrift_nb.cluster.transport import Transport
 
 

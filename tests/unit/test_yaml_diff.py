@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from kdrift_nb.audit import result_of
+from kdrift_nb.api.audit import result_of
 from kdrift_nb.render.yaml_diff import yaml_diff
 from tests.harness import config_map
 from tests.unit.handmade import record_of, snapshot_of

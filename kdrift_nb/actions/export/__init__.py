@@ -1,10 +1,10 @@
 """An audit's rules in the terms of another tool. A comment names each rule that is left out or comes out wider."""
 
-from kdrift_nb.actions.export import argocd, flux, terraform
+from kdrift_nb.actions.export import for_argocd, for_flux, for_terraform
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.results.result import Result
 
-_WRITERS = {"terraform": terraform.write, "argocd": argocd.write, "flux": flux.write}
+_WRITERS = {"terraform": for_terraform.write, "argocd": for_argocd.write, "flux": for_flux.write}
 
 
 def export_rules(result: Result, tool: str) -> str:

@@ -1,21 +1,21 @@
 """What all exports share: which entries a tool can take, where their paths lie, and notes on what is lost."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from kdrift_nb.actions.export.syntax import is_positional
-from kdrift_nb.actions.export.trail_tree import Branch
+import yaml
+
+from kdrift_nb.analysis.json_patch import joined
 from kdrift_nb.analysis.lookup import Lookup, Side
+from kdrift_nb.io.yaml_writer import QuotingDumper
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, parse_path, print_path
+from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, Step, Trail, parse_path, print_path, step_matches
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
-from kdrift_nb.rules.breadth import is_any_field
-from kdrift_nb.rules.entry import IgnoreEntry
-from kdrift_nb.rules.index import is_glob, literal
+from kdrift_nb.rules.entries import IgnoreEntry, is_any_field, is_glob, literal
 from kdrift_nb.rules.ruleset import entries_of
 
 ANY = "*"
@@ -204,3 +204,84 @@ def names_of(entry: IgnoreEntry) -> dict[str, str]:
 
 def _has_list_position(paths: list[FieldPath]) -> bool:
     return any(isinstance(step, int) for path in paths for step in path)
+
+
+class ExportedItem(NamedTuple):
+    """An element of the exported YAML list. The user's reason becomes a comment above it."""
+
+    body: Json
+    reason: str | None
+
+
+def is_positional(path: FieldPath) -> bool:
+    """Whether the path has only field names and list positions, as a JSON pointer does."""
+    return all(isinstance(step, str | int) for step in path)
+
+
+def json_pointer(path: FieldPath) -> str:
+    return "".join(joined("", str(step)) for step in path)
+
+
+def yaml_list(key: str, items: list[ExportedItem], indent: str = "") -> str:
+    lines = [f"{key}:" if items else f"{key}: []"]
+    for item in items:
+        if item.reason:
+            lines.append(comment(item.reason))
+        lines.extend(yaml.dump([item.body], Dumper=QuotingDumper, sort_keys=False, width=10**6).splitlines())
+    return "".join(f"{indent}{line}\n" for line in lines)
+
+
+class Branch:
+    """The leaves at and below one path."""
+
+    def __init__(
+        self, steps: FieldPath = (), positions: tuple[int | None, ...] = (), parent: "Branch | None" = None
+    ) -> None:
+        self.steps = steps
+        self.positions = positions
+        self.left = 0  # Of its leaves, those that `remove` has not taken.
+        self._parent = parent
+        self._children: dict[tuple[Step, int | None], Branch] = {}
+        self._by_hint: dict[object, list[Branch]] = defaultdict(list)
+
+    @classmethod
+    def of(cls, leaves: Iterable[Trail]) -> "Branch":
+        root = cls()
+        for leaf in leaves:
+            branch = root
+            branch.left += 1
+            for step, position in zip(leaf.path, leaf.positions, strict=True):
+                branch = branch._child(step, position)
+                branch.left += 1
+        return root
+
+    def _child(self, step: Step, position: int | None) -> "Branch":
+        if (step, position) not in self._children:
+            child = self._children[step, position] = Branch((*self.steps, step), (*self.positions, position), self)
+            for hint in {position, *(step.pairs if isinstance(step, Element) else [step])}:
+                self._by_hint[hint].append(child)
+        return self._children[step, position]
+
+    def at(self, pattern: FieldPath) -> Iterator["Branch"]:
+        """The branches whose path the pattern matches."""
+        if not pattern:
+            yield self
+            return
+        wanted = pattern[0]
+        hint = wanted.pairs[0] if isinstance(wanted, Element) else wanted
+        for child in self._children.values() if wanted is Mark.ANY else self._by_hint.get(hint, ()):
+            if step_matches(wanted, child.steps[-1], child.positions[-1]):
+                yield from child.at(pattern[1:])
+
+    def remove(self) -> None:
+        above = self._parent
+        while above:
+            above.left -= self.left
+            above = above._parent
+        self._empty()
+
+    def _empty(self) -> None:
+        if self.left:
+            self.left = 0
+            for child in self._children.values():
+                child._empty()

@@ -8,21 +8,25 @@ from fnmatch import fnmatchcase
 from kdrift_nb.deployers.argocd import HOOK, ArgoCd, deploy_settings
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
-from kdrift_nb.model.managed_fields import Manager
-from kdrift_nb.model.records import Intent
+from kdrift_nb.model.records import Intent, Manager
 from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Origin
-from kdrift_nb.sources.argocd.render import instance_name, render
-from kdrift_nb.sources.argocd.settings import Installation
-from kdrift_nb.sources.argocd.sync import Checkout, last_compared, last_synced, previewed
-from kdrift_nb.sources.base import Desired, Loaded
-from kdrift_nb.sources.gitops import listed
-from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, as_deployed, reason_of
-from kdrift_nb.sources.gitops.ignores import IgnoredFields, with_ignores
-from kdrift_nb.sources.gitops.rendered import Rendered
+from kdrift_nb.sources.argocd.repo_server import instance_name, render
+from kdrift_nb.sources.argocd.settings import Checkout, Installation, last_compared, last_synced, previewed
+from kdrift_nb.sources.base import Desired, Loaded, header_problem, ref_of
+from kdrift_nb.sources.gitops import applications
+from kdrift_nb.sources.gitops.applications import (
+    Application,
+    IgnoredFields,
+    LoadedApplication,
+    Workspace,
+    as_deployed,
+    reason_of,
+    with_ignores,
+)
+from kdrift_nb.sources.gitops.rendering import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
 from kdrift_nb.sources.last_applied import parse_last_applied
-from kdrift_nb.sources.objects import header_problem, ref_of
 
 _ARGO = ArgoCd()
 
@@ -206,10 +210,10 @@ class ApplicationLoader:
             return self._dropped(ref, metadata) if metadata else Loaded()
         if metadata is None:
             origin = Origin.CLUSTER if self._lists_what_was_synced else Origin.UNKNOWN
-            return listed.missing(ref, self._location, deploy_settings(self._options, None), origin)
+            return applications.missing_object(ref, self._location, deploy_settings(self._options, None), origin)
         if body := _last_synced_body(ref, metadata):
             return self._declared(ref, body, body)
-        return listed.without_values(ref, self._location, why_no_values)
+        return applications.without_values(ref, self._location, why_no_values)
 
     def _dropped(self, ref: Ref, metadata: Json) -> Loaded:
         if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, f"Application {self._name}"):
@@ -218,7 +222,7 @@ class ApplicationLoader:
         deploy = deploy_settings(self._options, None)
         if "IgnoreExtraneous" in (dig(metadata, "annotations", "argocd.argoproj.io/compare-options") or ""):
             deploy = deploy._replace(computed_fields=(".",))
-        return Loaded([listed.orphan(ref, self._location, deploy, is_pruned=is_pruned)])
+        return Loaded([applications.orphaned_object(ref, self._location, deploy, is_pruned=is_pruned)])
 
     def _only_marked(self, known: list[Ref]) -> Iterator[Loaded]:
         """The status may be out of date. So this looks for its marks beside the objects that it is known to have."""

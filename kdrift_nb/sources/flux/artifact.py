@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 from pathspec import GitIgnoreSpec
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import decode
+from kdrift_nb.io.yaml_reader import decode
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig
-from kdrift_nb.sources.gitops.application import Workspace
-from kdrift_nb.sources.gitops.export import SUBMODULE, Export
+from kdrift_nb.sources.gitops.applications import Workspace
+from kdrift_nb.sources.gitops.git import SUBMODULE, Export
 from kdrift_nb.sources.gitops.repositories import NotRenderable
 
 GIT_REPOSITORY = Gvk("source.toolkit.fluxcd.io", "v1", "GitRepository")

@@ -9,8 +9,8 @@ from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.values import Json, dig, members, scalars, to_json
-from kdrift_nb.redaction.finder import SHORT
-from kdrift_nb.sources.gitops.application import Application, Workspace
+from kdrift_nb.redaction.search import SHORT
+from kdrift_nb.sources.gitops.applications import Application, Workspace
 
 _USE = re.compile(r"\$\{#?([A-Za-z_][A-Za-z0-9_]*)")
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import FilePath, as_path
-from kdrift_nb.io.once import Once
+from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.values import listed
 from kdrift_nb.sources.base import Loaded
-from kdrift_nb.sources.gitops.export import Export
-from kdrift_nb.sources.gitops.git import Clone, is_commit_id
+from kdrift_nb.sources.gitops.git import Clone, Export, is_commit_id
 
 Repo = FilePath | Mapping[str, FilePath]
 Revision = str | Mapping[str, str]

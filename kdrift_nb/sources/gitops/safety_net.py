@@ -16,14 +16,13 @@ from typing import NamedTuple
 from kdrift_nb.deployers.registry import deployer_named
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.records import Intent, Planned
+from kdrift_nb.model.records import Intent, Location, Planned, SourceKind
 from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.argocd.tool import ArgoCdTool
+from kdrift_nb.sources.argocd.argocd_tool import ArgoCdTool
 from kdrift_nb.sources.base import Desired, Loaded, Unchecked
-from kdrift_nb.sources.flux.tool import FluxTool
-from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace, reason_of, title_of
+from kdrift_nb.sources.flux.flux_tool import FluxTool
+from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace, reason_of, title_of
 from kdrift_nb.sources.gitops.tool import Input, Tool, owners_of
 
 _BY_HAND = "Render it with the commit's settings and review the result by hand before you merge."

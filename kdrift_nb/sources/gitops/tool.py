@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, is_same
-from kdrift_nb.sources.gitops.application import Application, LoadedApplication, Workspace
+from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace
 
 Compare = Callable[[Json, Json], list[str]]  # From an object before and after, the paths that differ and matter.
 _DEEPEST_PATH = 4

@@ -1,23 +1,35 @@
 """Renders an install or an upgrade with the real helm program, which only reads."""
 
-from collections.abc import Callable, Sequence
+import base64
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.location import Location, SourceKind
-from kdrift_nb.model.records import Notice
-from kdrift_nb.model.values import Json, listed
+from kdrift_nb.io import programs
+from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.paths import FieldPath
+from kdrift_nb.model.records import Location, Notice, SourceKind
+from kdrift_nb.model.values import Json, dig, is_same, listed, members, yaml_safe_json
 from kdrift_nb.model.vocabulary import Code
-from kdrift_nb.sources.base import Reader
-from kdrift_nb.sources.helm import unstable
-from kdrift_nb.sources.helm.program import HelmProgram, any_program, program_of_version
-from kdrift_nb.sources.helm.recorded_chart import recorded_chart
-from kdrift_nb.sources.helm.revisions import SECRETS, Revision, objects_of
-from kdrift_nb.sources.helm.values import merged
+from kdrift_nb.sources.base import Reader, ref_of
+from kdrift_nb.sources.helm.revisions import SECRETS, Revision, decode_release, objects_of
+from kdrift_nb.sources.helm.values import integer_flags, merged
+
+_NAMES = ("helm", "helm3", "helm4")
+_INSTALL = "Put helm on PATH."
+
+Differences = dict[str, set[FieldPath]]  # By resource key. An object that only one side has differs at the empty path.
 
 
 class Chart(NamedTuple):
@@ -56,7 +68,7 @@ class RenderedRelease(NamedTuple):
     release: Json
     location: Location
     objects: list[Json]
-    unstable: unstable.Differences
+    unstable: Differences
     notices: list[Notice]
 
 
@@ -101,14 +113,14 @@ def render_upgrade(
 
     if preview.chart:
         return upgrade(preview.chart)
-    with recorded_chart(helm, revision, deployed) as folder:
+    with _recorded_chart(helm, revision, deployed) as folder:
         return upgrade(Chart(folder))
 
 
 def _program(preview: Preview, major: int | None, location: Location) -> tuple[str, list[Notice]]:
     if preview.program or major is None:
         return preview.program or any_program(), []
-    if program := program_of_version(major):
+    if program := _program_of_version(major):
         return program, []
     message = (
         f"Release {location.name} is deployed with Helm {major}, and none of helm, helm3 and helm4 on PATH is that. "
@@ -128,12 +140,12 @@ def _rendered(
     objects = objects_of(release, location)
     if release["manifest"] == deployed_manifest:  # The deployment was a second render.
         return RenderedRelease(release, location, objects, {}, notices)
-    again = objects_of(unstable.rendered_again(render, release), location)
-    drawn = unstable.differences_of_renders(objects, again, namespace)
+    again = objects_of(_rendered_again(render, release), location)
+    drawn = differences_of_renders(objects, again, namespace)
     return RenderedRelease(release, location, objects, drawn, [*notices, *_unstable_notices(drawn, location)])
 
 
-def _unstable_notices(drawn: unstable.Differences, location: Location) -> list[Notice]:
+def _unstable_notices(drawn: Differences, location: Location) -> list[Notice]:
     if not drawn:
         return []
     message = (
@@ -141,3 +153,143 @@ def _unstable_notices(drawn: unstable.Differences, location: Location) -> list[N
         "They are ignored as unstable, and each upgrade changes them."
     )
     return [Notice(None, None, Code.UNSTABLE_RENDER, message)]
+
+
+def _program_of_version(major: int) -> str | None:
+    """Charts can tell Helm 3 from Helm 4, and the two print some values differently."""
+    return next((name for name in _NAMES if (path := shutil.which(name)) and _major_version(path) == major), None)
+
+
+def any_program() -> str:
+    return next(filter(shutil.which, _NAMES), _NAMES[0])
+
+
+@lru_cache(maxsize=8)
+def _major_version(path: str) -> int | None:
+    with contextlib.suppress(KdriftError):
+        output = programs.run([path, "version", "--short"], what="Asking helm for its version", install=_INSTALL)
+        if found := re.search(rb"v([0-9]+)\.", output):
+            return int(found[1])
+    return None
+
+
+class HelmProgram(NamedTuple):
+    """Runs dry-runs of one release, on the audit's kubeconfig and context."""
+
+    program: str
+    reader: Reader
+    namespace: str
+    name: str
+    driver: Gvk
+    scrub: Callable[[str], str]  # For its error messages.
+
+    def dry_run(self, verb: str, chart: str, values: Json, flags: Sequence[str], folder: Path | None = None) -> Json:
+        """The release record that `helm install` or `helm upgrade` would make. It runs in `folder`."""
+        files = [str(file.absolute()) for file in self.reader.kubeconfig_files]
+        command = [self.program, verb, f"--namespace={self.namespace}", "--dry-run=server", "--output=json"]
+        command += ["--values=-", *integer_flags(values), *flags]
+        if len(files) == 1:
+            command.append(f"--kubeconfig={files[0]}")  # KUBECONFIG cannot hold a path with a colon.
+        what = f"Previewing the {verb} of release {self.namespace}/{self.name}"
+        output = programs.run(
+            [*command, "--", self.name, chart],
+            what=what,
+            install=_INSTALL,
+            stdin=yaml_safe_json(values),
+            env=self._environment(files),
+            folder=folder,
+            scrub=self.scrub,
+        )
+        try:  # Pulling a chart from a registry prints some lines first.
+            return decode_release(output[output.index(b'{"name"') :])
+        except (ValueError, TypeError):
+            raise KdriftError(f"{what} failed: helm printed no release. Helm 3.13 or later is needed.") from None
+
+    def _environment(self, kubeconfig_files: list[str]) -> dict[str, str]:
+        # HELM_KUBEAPISERVER and its like would send helm to another cluster, and HELM_DEBUG makes it print values.
+        env = {name: "" for name in os.environ if name.startswith(("HELM_KUBE", "HELM_DEBUG"))}
+        if kubeconfig_files:
+            env |= {"KUBECONFIG": os.pathsep.join(kubeconfig_files), "HELM_KUBECONTEXT": self.reader.context}
+        return env | {"HELM_DRIVER": self.driver.kind.lower()}
+
+
+@contextlib.contextmanager
+def _recorded_chart(helm: HelmProgram, revision: Revision, deployed: Json) -> Iterator[str]:
+    """Raises unless the chart gives the deployed objects again, but for the values that differ at each render."""
+    ask = f"The chart in the record of {revision} does not give the deployed objects again"
+    ask += " (a record holds no subcharts and no post-renderer). Pass chart= too."
+    if dig(deployed["chart"], "metadata", "dependencies"):
+        raise KdriftError(ask)
+    with tempfile.TemporaryDirectory(prefix="kdrift-chart-") as folder:
+        _unpack(deployed["chart"], Path(folder), revision)
+        try:
+            is_faithful = _gives_deployed_objects(helm, folder, revision, deployed)
+        except KdriftError as error:
+            raise KdriftError(f"{error}\n{ask}") from None
+        if not is_faithful:
+            raise KdriftError(ask)
+        yield folder
+
+
+def _gives_deployed_objects(helm: HelmProgram, folder: str, revision: Revision, deployed: Json) -> bool:
+    def render() -> Json:
+        return helm.dry_run("upgrade", folder, deployed["config"], ["--reset-values"])
+
+    def differences(one: Json, other: Json) -> Differences:
+        left, right = (objects_of(side, revision.location) for side in (one, other))
+        return differences_of_renders(left, right, revision.namespace)
+
+    first = render()
+    if not (differing := differences(first, deployed)):
+        return True
+    drawn = differences(first, _rendered_again(render, first))
+    return all(paths <= drawn.get(key, set()) for key, paths in differing.items())
+
+
+def _unpack(chart: Json, folder: Path, revision: Revision) -> None:
+    try:
+        files = {
+            "Chart.yaml": yaml_safe_json(chart["metadata"]),
+            "values.yaml": yaml_safe_json(chart.get("values") or {}),
+        }
+        if chart.get("schema"):
+            files["values.schema.json"] = base64.b64decode(chart["schema"])
+        for file in (chart.get("templates") or []) + (chart.get("files") or []):
+            files[file["name"]] = base64.b64decode(file.get("data") or "")
+        for name, data in files.items():
+            target = (folder / name).resolve()
+            target.relative_to(folder.resolve())  # A record is cluster data, and may not write elsewhere.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(data)
+    except (KeyError, TypeError, ValueError, OSError):
+        raise KdriftError(f"The chart in the record of {revision} is damaged. Pass chart= too.") from None
+
+
+def differences_of_renders(one: list[Json], other: list[Json], namespace: str) -> Differences:
+    """Lists go by position, so that no path holds a value."""
+    left, right = ({str(ref_of(body, namespace)): body for body in side} for side in (one, other))
+    found = {key: set(_differing(left.get(key), right.get(key), ())) for key in left | right}
+    return {key: set(map(_as_stored, paths)) for key, paths in found.items() if paths}
+
+
+def _differing(one: Any, other: Any, path: FieldPath) -> Iterator[FieldPath]:
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in one | other:
+            yield from _differing(one.get(key), other.get(key), (*path, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for position, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differing(*pair, (*path, position))
+    elif not is_same(one, other):
+        yield path
+
+
+def _as_stored(path: FieldPath) -> FieldPath:
+    return ("data", *path[1:]) if path[:1] == ("stringData",) else path
+
+
+def _rendered_again(render: Callable[[], Json], first: Json) -> Json:
+    """A timestamp differs only once the second has changed. A release's record does not show a subchart's templates."""
+    texts = (base64.b64decode(dig(file, "data") or "") for _, file in members(first["chart"].get("templates")))
+    if dig(first["chart"], "metadata", "dependencies") or any(re.search(rb"\bnow\b", text) for text in texts):
+        time.sleep(1 - time.time() % 1)
+    return render()

@@ -6,20 +6,17 @@ from typing import Any, NamedTuple
 
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.location import Location
 from kdrift_nb.model.paths import print_path
-from kdrift_nb.model.records import DeploySettings, Intent
-from kdrift_nb.model.values import Json, dig
+from kdrift_nb.model.records import DeploySettings, Intent, Location
+from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import secret_objects
-from kdrift_nb.redaction.finder import Finder
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
-from kdrift_nb.sources.base import Desired, Loaded, Reader
-from kdrift_nb.sources.helm.hooks import hooks_and_crds
+from kdrift_nb.redaction.search import Finder
+from kdrift_nb.sources.base import Desired, Loaded, Reader, ref_of
 from kdrift_nb.sources.helm.preview import Preview, RenderedRelease, render_install, render_upgrade
 from kdrift_nb.sources.helm.revisions import History, objects_of, release_key
 from kdrift_nb.sources.helm.values import values_at
-from kdrift_nb.sources.objects import ref_of
 
 
 class LoadedRelease(NamedTuple):
@@ -74,7 +71,7 @@ def _loaded(
 ) -> LoadedRelease:
     hidden = _sensitive_values([*releases, audited.release], sensitive)
     own = Loaded(found, notices=audited.notices, secrets=list(hidden.values()))
-    loaded = Loaded.joined([own, *more, hooks_and_crds(audited.release, audited.location)])
+    loaded = Loaded.joined([own, *more, _hooks_and_crds(audited.release, audited.location)])
     return LoadedRelease(loaded, set(hidden), dig(audited.release, "chart", "metadata", "version"))
 
 
@@ -144,3 +141,26 @@ def _state(history: History) -> Loaded:
         return warning
     key = release_key(current.namespace, current.name, current.driver)
     return Loaded.joined([warning, Loaded.error(key, current.location, message)])
+
+
+def _hooks_and_crds(release: Json, location: Location) -> Loaded:
+    """What a release has beside its manifest. Helm does not keep these objects up to date, so they are not compared."""
+    hooks = [hook for _, hook in members(release.get("hooks"))]
+    files = [str(dig(file, "name")) for _, file in members(release["chart"].get("files"))]
+    crds = [name for name in files if name.startswith("crds/") and name.endswith((".yaml", ".yml", ".json"))]
+    counts = []
+    if hooks:
+        counts.append("1 hook or test" if len(hooks) == 1 else f"{len(hooks)} hooks and tests")
+    if crds:
+        counts.append("1 file in crds/" if len(crds) == 1 else f"{len(crds)} files in crds/")
+    if not counts:
+        return Loaded()
+    warning = Loaded.warning(Code.NOT_COMPARED, f"Release {location.name}: not compared are {', and '.join(counts)}.")
+    return warning._replace(unaudited=list(_secrets_among(hooks, location)))
+
+
+def _secrets_among(hooks: list[Json], location: Location) -> Iterator[Json]:
+    for hook in hooks:
+        if dig(hook, "kind") == "Secret":
+            with contextlib.suppress(KdriftError):
+                yield from objects_of({"manifest": str(hook.get("manifest"))}, location)

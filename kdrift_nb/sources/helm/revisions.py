@@ -11,12 +11,11 @@ import orjson
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io import limits
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.keys import Gvk, Ref
-from kdrift_nb.model.location import Location, SourceKind
+from kdrift_nb.model.records import Location, SourceKind
 from kdrift_nb.model.values import Json, dig, of_type
-from kdrift_nb.sources.base import Reader
-from kdrift_nb.sources.objects import objects_in
+from kdrift_nb.sources.base import Reader, objects_in
 
 SECRETS, CONFIGMAPS = Gvk("", "v1", "Secret"), Gvk("", "v1", "ConfigMap")
 _STORED_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([0-9]+)")

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.documents import parse_documents
+from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.values import Json, dig, members, of_type, scalars
 from kdrift_nb.sources.helm.preview import Chart, KeptValues
-from kdrift_nb.sources.helm.set_flag import with_set
-from kdrift_nb.sources.helm.values import from_documents, merged
-from kdrift_nb.sources.terraform.files import Instance
+from kdrift_nb.sources.helm.values import from_documents, merged, with_set
+from kdrift_nb.sources.terraform.plans import Instance
 
 _SET_LISTS = ("set", "set_list", "set_sensitive")  # In the order in which the provider sets them.
 _DECIDE_THE_OBJECTS = ("chart", "repository", "values", *_SET_LISTS, "reuse_values", "reset_values")

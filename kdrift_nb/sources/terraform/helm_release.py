@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from kdrift_nb.deployers.base import CREATE_NAMESPACE
 from kdrift_nb.deployers.helm import Helm
@@ -10,18 +10,18 @@ from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import UNKNOWN, shown
+from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import DeploySettings, Intent, Planned
-from kdrift_nb.model.values import Json
+from kdrift_nb.model.values import Json, listed, members, text_of
 from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.sources.base import Desired, Loaded, Reader
 from kdrift_nb.sources.helm.preview import Chart, KeptValues, Preview
 from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
-from kdrift_nb.sources.helm.revisions import History, find_releases, release_key
-from kdrift_nb.sources.helm.values import merged
+from kdrift_nb.sources.helm.revisions import History, Revision, find_releases, release_key
+from kdrift_nb.sources.helm.values import by_dotted_path, left_out, merged
 from kdrift_nb.sources.links import check_chart
-from kdrift_nb.sources.terraform.files import Instance, decoding
 from kdrift_nb.sources.terraform.helm_arguments import Arguments
-from kdrift_nb.sources.terraform.helm_deployed import Deployed
+from kdrift_nb.sources.terraform.plans import Instance, decoding
 
 _PROVIDERS_HELM = 3  # The major version that the provider is built on.
 
@@ -56,6 +56,25 @@ class _Uninstalled(NamedTuple):
 
     has_its_name: bool
     objects: list[Desired]
+
+
+class Deployed(NamedTuple):
+    """Holds a deployed release against the arguments of its helm_release."""
+
+    difference: str | None  # What shows that it was changed outside Terraform.
+    is_by_hand: bool  # The helm program wrote its revision, as it also did for a release that was imported.
+    write_only: Json  # The deployed values that stand in for set_wo.
+    secret_names: list[str]  # Of the deployed values that may come from set_wo.
+
+    @classmethod
+    def of(cls, arguments: Arguments, revision: Revision) -> Self:
+        is_by_hand = _is_by_hand(revision)
+        stated, config = arguments.values(), revision.open()["config"]
+        unexplained = _not_as_stated(config, stated) if arguments.write_only_revision else {}
+        # Only in a revision of Terraform's own is it certain that set_wo overwrote a stated value.
+        write_only = left_out(unexplained, stated) if is_by_hand else unexplained
+        difference = _difference(arguments, revision, config, write_only)
+        return cls(difference, is_by_hand, write_only, list(by_dotted_path(unexplained)))
 
 
 class _ManagedRelease:
@@ -233,3 +252,40 @@ class _ManagedRelease:
 
 def _with_settings(loaded: Loaded, **settings: Any) -> Loaded:
     return loaded._replace(objects=[one._replace(deploy=one.deploy._replace(**settings)) for one in loaded.objects])
+
+
+def _is_by_hand(revision: Revision) -> bool:
+    return any(writer.startswith("helm") for writer in revision.writers)
+
+
+def _difference(arguments: Arguments, revision: Revision, config: Json, write_only: Json) -> str | None:
+    """A refresh overwrites `metadata` with whatever is deployed, so the values are compared with the arguments."""
+    if arguments.revision not in (None, revision.number):
+        return f"the state has revision {arguments.revision}, and revision {revision.number} is deployed"
+    expected, found = _leaves(merged(arguments.values(), write_only)), _leaves(config)
+    # With no values at all, Terraform's own upgrade keeps the earlier ones too.
+    keeps_values = arguments.says("reuse_values") or (
+        arguments.reuse() is KeptValues.GIVEN and not _is_by_hand(revision)
+    )
+    paths = expected.keys() if keeps_values else expected.keys() | found.keys()
+    differing = sorted(print_path(path) for path in paths if expected.get(path) != found.get(path))
+    return f"the deployed values differ from the state's at {listed(differing)}" if differing else None
+
+
+def _not_as_stated(config: Json, stated: Json) -> Json:
+    found = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and isinstance(stated.get(key), dict):
+            if below := _not_as_stated(value, stated[key]):
+                found[key] = below
+        elif _leaves(value) != _leaves(stated.get(key)):
+            found[key] = value
+    return found
+
+
+def _leaves(value: Any, path: FieldPath = ()) -> dict[FieldPath, str]:
+    if isinstance(value, dict | list):
+        return {leaf: text for step, item in members(value) for leaf, text in _leaves(item, (*path, step)).items()}
+    if isinstance(value, float) and value.is_integer():  # Go prints 1.0 as 1.
+        value = int(value)
+    return {} if value is None else {path: text_of(value)}

@@ -1,0 +1,246 @@
+"""After a refused dry-run: asks the server whether a replacement would help, which paths force it and what it destroys.
+
+Every probe is a dry-run patch or create. None is a DELETE, whose body can override `?dryRun=All`.
+"""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby, takewhile
+from typing import Any, NamedTuple
+
+from kdrift_nb.analysis.classify import preview_apply
+from kdrift_nb.analysis.impact import CLAIM
+from kdrift_nb.analysis.json_patch import Edit, edits_for, joined, json_patch
+from kdrift_nb.analysis.ownership import management_of
+from kdrift_nb.analysis.replacements import triggers
+from kdrift_nb.cluster import access
+from kdrift_nb.cluster.access import ClusterAccess
+from kdrift_nb.cluster.discovery import Served
+from kdrift_nb.cluster.transport import Answer
+from kdrift_nb.collection import create_conflicts
+from kdrift_nb.collection.dry_run import DryRun
+from kdrift_nb.deployers.base import Method
+from kdrift_nb.errors import Unreadable
+from kdrift_nb.model.keys import CRD, Gvk
+from kdrift_nb.model.markers import PLACEHOLDERS, UNKNOWN
+from kdrift_nb.model.paths import FieldPath, Mark, print_path
+from kdrift_nb.model.records import ImpactFacts, Intent, Outcome, Planned, Record, Refusal
+from kdrift_nb.model.values import Json, dig, members, scalars
+from kdrift_nb.schema.node import Node
+
+_LEFT_BEHIND = "(The apply keeps an old field that is in the way. An update that removes it passes.)"
+
+SEARCH_PROBES = 48  # For one object.
+
+_VOLUME = Gvk("", "v1", "PersistentVolume")
+
+
+def explain_refusal(cluster: ClusterAccess, served: Served, node: Node, sent: DryRun) -> Refusal:
+    """The steps are those of docs/replacements.md."""
+    probes, refused = _Probes(cluster, served, node, sent.record, sent.body), sent.answer
+    rejected = Refusal(Outcome.REJECTED, refused.message)
+    if not probes.patch([]).ok:
+        return rejected  # Every update is refused.
+    overwritten = probes.overwrite()
+    if overwritten.ok:
+        return rejected if refused.is_misfit else Refusal(Outcome.REJECTED, f"{refused.message} {_LEFT_BEHIND}")
+    if obstacle := probes.obstacle_to_creating(refused, sent.live.body or {}):
+        return obstacle
+
+    every_edit = edits_for(probes.preview, probes.preview.writes)
+    edits = [edit for edit in every_edit if not any(value in PLACEHOLDERS for value in scalars(edit.value))]
+    causes = causes_of(refused)
+    if refused.is_misfit:  # The server never looked at the change itself.
+        causes = causes_of(probes.edit(edits))
+    elif all(cause.field for cause in causes | causes_of(overwritten)):
+        # Overwriting also drops what the server filled in, and the merge may leave something behind as well.
+        causes = {cause: message for cause, message in causes.items() if cause in causes_of(overwritten)}
+    if not causes:
+        return rejected
+    return Refusal(Outcome.REPLACE, refused.message, tuple(sorted(_refused_paths(edits, causes, probes.edit).items())))
+
+
+def refusal_of_replace(
+    cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json
+) -> Refusal | None:
+    """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
+    answer = _Probes(cluster, served, node, record._replace(dry_run=None), body).overwrite()
+    if answer.status != 422:
+        return None
+    return Refusal(Outcome.REJECTED, f"Its deployer replaces the whole object, which is refused: {answer.message}")
+
+
+class _Probes:
+    def __init__(self, cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json) -> None:
+        """`body` is the object as its deployer sends it."""
+        self.cluster = cluster
+        self.served = served
+        self.body = body
+        self.ref = record.ref
+        self.preview = preview_apply(record, node, doubt_defaults=True)
+
+    def patch(self, operations: list[Json]) -> Answer:
+        return self.cluster.transport.dry_run_patch(self.served.url(self.ref.namespace, self.ref.name), operations)
+
+    def edit(self, edits: list[Edit]) -> Answer:
+        return self.patch(json_patch(self.preview.subject, edits))
+
+    def overwrite(self) -> Answer:
+        """The live object, with the source's top-level fields in place of its own."""
+        keys = [key for key in self.body if key != "metadata"]
+        operations = [{"op": "add", "path": joined("", key), "value": self.body[key]} for key in keys]
+        elsewhere = [finding for finding in self.preview.writes if finding.leaf.trail.path[0] not in keys]
+        return self.patch(operations + json_patch(self.preview.subject, edits_for(self.preview, elsewhere)))
+
+    def obstacle_to_creating(self, refused: Answer, live: Json) -> Refusal | None:
+        """Why the source could not be created once the live object is gone."""
+        transport, body = self.cluster.transport, self.body
+        created = transport.dry_run_create(
+            self.served.url(self.ref.namespace), create_conflicts.without_own(body, live)
+        )
+        if self.cluster.permissions.are_lacking(created, "create", self.served, self.ref):
+            note = "(Telling whether a replacement would help needs the create permission.)"
+            return Refusal(Outcome.UNPROVEN, f"{refused.message} {note}")
+        already_exists = created.status == 409
+        # The server checks quotas last, so any other answer says why a new object would be refused too.
+        if not (created.ok or already_exists or create_conflicts.is_own_quota(created, live)):
+            return Refusal(Outcome.REJECTED, refused.message if refused.is_misfit else created.message)
+        if other := create_conflicts.service_with_address(transport, self.served, body, live):
+            return Refusal(Outcome.REJECTED, f"{refused.message}. No replacement helps: {other} holds that address.")
+        return None
+
+
+class Cause(NamedTuple):
+    field: str  # Empty for an admission policy, which names no field.
+    reason: str  # For a policy, its whole message.
+
+
+Causes = dict[Cause, str]  # Each with the server's message.
+
+
+def causes_of(answer: Answer) -> Causes:
+    if answer.ok:
+        return {}
+    found = {}
+    for cause in dig(answer.body, "details", "causes") or [{}]:
+        if name := cause.get("field"):
+            found[Cause(name, cause.get("reason", ""))] = f"{name}: {cause.get('message')}".removeprefix("<nil>: ")
+        else:
+            found[Cause("", answer.message)] = answer.message
+    return found
+
+
+def requires_an_unknown_value(answer: Answer, declared: Any) -> bool:
+    """Whether the server misses a field that the dry-run left out, since its value is known only after apply."""
+    required = (cause.field for cause in causes_of(answer) if cause.reason == "FieldValueRequired")
+    return not set(_unknown_keys(declared)).isdisjoint(field.rpartition(".")[2] for field in required)
+
+
+def _unknown_keys(value: Any) -> Iterator[str]:
+    for key, item in members(value):
+        if item == UNKNOWN:
+            yield key
+        yield from _unknown_keys(item)
+
+
+def _refused_paths(edits: list[Edit], causes: Causes, probe: Callable[[list[Edit]], Answer]) -> dict[str, str]:
+    """Each path that is refused on its own for one of the causes, with the server's message."""
+    refused: dict[str, str] = {}
+    queue = deque(_halves(edits) if len(edits) > 1 else [[edit] for edit in edits])
+    for _ in range(SEARCH_PROBES):
+        if not queue:
+            break
+        group = queue.popleft()
+        found = causes_of(probe(group))
+        if found and len(group) > 1:
+            queue += _halves(group)
+        elif shared := [causes[cause] for cause in found if cause in causes]:
+            refused |= dict.fromkeys(_paths(group[0]), shared[0])
+    # When the probes run out, or no edit is refused alone, the edits still in doubt are named by their common parent.
+    in_doubt = list(queue)
+    if not in_doubt and not refused:
+        in_doubt = [_under_causes(edits, causes)]
+    first_message = next(iter(causes.values()))
+    return refused | {print_path(_common_parent(group)): first_message for group in in_doubt}
+
+
+def _paths(edit: Edit) -> list[str]:
+    declared = [finding for finding in edit.findings if finding.leaf.declared is not None]
+    return [finding.leaf.trail.text for finding in declared or edit.findings]
+
+
+def _common_parent(edits: list[Edit]) -> FieldPath:
+    columns = takewhile(lambda steps: len(set(steps)) == 1, zip(*(edit.path for edit in edits), strict=False))
+    return tuple(steps[0] for steps in columns if steps[0] is not Mark.ORDER)
+
+
+def _halves(edits: list[Edit]) -> list[list[Edit]]:
+    """Splits where the paths part, so that the edits of one subtree stay together."""
+    depth = len(_common_parent(edits))
+    branches = [list(group) for _, group in groupby(edits, lambda edit: edit.path[depth : depth + 1])]
+    if len(branches) == 1:
+        branches = [[edit] for edit in edits]
+    middle = len(branches) // 2
+    return [list(chain.from_iterable(half)) for half in (branches[:middle], branches[middle:])]
+
+
+def _under_causes(edits: list[Edit], causes: Causes) -> list[Edit]:
+    fields = tuple(cause.field for cause in causes if cause.field)
+    return [edit for edit in edits if print_path(edit.path).startswith(fields)] or edits
+
+
+def impact_facts(cluster: ClusterAccess, record: Record, node: Node, live: Json) -> ImpactFacts:
+    """A fact that cannot be read is left out, and the impact then says so."""
+    look_up = _LOOKUPS.get(record.ref.gvk.group_kind)
+    if look_up and _may_be_deleted(record, node):
+        with contextlib.suppress(Unreadable):
+            return look_up(cluster, live)
+    return ImpactFacts()
+
+
+def _may_be_deleted(record: Record, node: Node) -> bool:
+    if record.intent is not Intent.DECLARED:
+        return record.intent is Intent.DROPPED
+    if record.deploy.planned is Planned.REPLACE or management_of(record, node).method is Method.RECREATE:
+        return True
+    return record.dry_run is None and bool(triggers(preview_apply(record, node)))
+
+
+def _of_namespace(cluster: ClusterAccess, live: Json) -> ImpactFacts:
+    counts, unlisted = {}, []
+    for group in cluster.discovery.versions:
+        try:
+            kinds = cluster.discovery.preferred_kinds(group)
+        except Unreadable:
+            unlisted.append(group or CLAIM)
+            continue
+        for served in kinds:
+            if served.namespaced and {"list", "delete"} <= set(served.verbs) and served.gvk.kind != "Event":
+                try:
+                    found = access.list_all(cluster.transport, served, live["metadata"]["name"], metadata_only=True)
+                    counts[served.gvk.group_kind] = len(found)
+                except Unreadable:
+                    unlisted.append(served.gvk.group_kind)
+    contents = tuple((kind, count) for kind, count in sorted(counts.items()) if count)
+    return ImpactFacts(contents=contents if counts else None, unlisted=tuple(sorted(unlisted)))
+
+
+def _of_claim(cluster: ClusterAccess, live: Json) -> ImpactFacts:
+    spec = live["spec"]
+    served = cluster.discovery.find(_VOLUME)
+    if not served or not spec.get("volumeName"):
+        return ImpactFacts()
+    volume, _ = access.get(cluster.transport, served, "", spec["volumeName"])
+    return ImpactFacts(reclaim_policy=dig(volume, "spec", "persistentVolumeReclaimPolicy"))
+
+
+def _of_definition(cluster: ClusterAccess, live: Json) -> ImpactFacts:
+    spec = live["spec"]
+    served = cluster.discovery.find_in_any_version(Gvk(spec["group"], "", spec["names"]["kind"]))
+    if not served:
+        return ImpactFacts()
+    return ImpactFacts(object_count=len(access.list_all(cluster.transport, served, "", metadata_only=True)))
+
+
+_LOOKUPS = {CLAIM: _of_claim, "namespace": _of_namespace, CRD.group_kind: _of_definition}

@@ -1,1 +1,0 @@
-"""After a refused dry-run: whether a replacement would help, and what it would destroy."""

@@ -1,1 +1,0 @@
-"""`kd.compare`: live against live."""

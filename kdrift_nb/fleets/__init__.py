@@ -1,1 +1,0 @@
-"""Many clusters, each audited as one task."""

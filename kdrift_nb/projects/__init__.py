@@ -1,1 +1,0 @@
-"""The project file, which says once what to audit."""

@@ -1,0 +1,89 @@
+"""`kd.argocd`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kdrift_nb.model.values import dig, members
+from kdrift_nb.model.vocabulary import Code
+from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
+from kdrift_nb.sources.argocd.argocd_tool import APPLICATION, ArgoCdTool, controller_namespace
+from kdrift_nb.sources.argocd.settings import sources_in
+from kdrift_nb.sources.base import Loaded, Source
+from kdrift_nb.sources.gitops.applications import Application, Workspace
+from kdrift_nb.sources.gitops.gitops_source import GitOpsSource
+from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
+from kdrift_nb.sources.gitops.tool import Tool
+
+_SYNC_FAILED = "its last sync failed"
+_CANNOT_RENDER = "Argo CD cannot render it"
+# By the type of a condition. Argo CD takes every type that ends in "Error" for one.
+_FAILURES = {
+    "ComparisonError": _CANNOT_RENDER,
+    "InvalidSpecError": _CANNOT_RENDER,
+    "SyncError": _SYNC_FAILED,
+    "DeletionError": "Argo CD cannot delete it",
+}
+
+
+def argocd(
+    name: str | None = None,
+    namespace: str | None = "argocd",
+    *,
+    repo: Repo | None = None,
+    revision: Revision | None = None,
+    enable_resources: bool = True,
+) -> Source:
+    """The objects of one Argo CD Application, or of all.
+
+    Parameters
+    ----------
+    namespace : where the Applications are. None looks in every namespace.
+    repo : a local clone, or a dict of URL to clone. Without one, what the cluster keeps is compared.
+    revision : a Git ref to preview, or a dict of URL to ref. The default is the commit that was last synced.
+
+    >>> import kdrift_nb as kd
+    >>> source = kd.argocd("shop", repo="~/deploy", revision="HEAD")  # Nothing is read until kd.collect(source).
+    """
+    return _ArgoCdSource.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
+
+
+@dataclass(frozen=True)
+class _ArgoCdSource(GitOpsSource):
+    kinds = (APPLICATION,)
+    title = "Argo CD Applications"
+
+    def tool_for(self, applications: list[Application], workspace: Workspace) -> tuple[Tool, Loaded]:
+        tool = ArgoCdTool(workspace)
+        tool.controller_namespaces = sorted(set(map(controller_namespace, applications)))
+        problems = [tool.settings(namespace).problem for namespace in tool.controller_namespaces]
+        return tool, Loaded.joined([*problems, *(state for one in applications for state in _state(one))])
+
+
+def _state(application: Application) -> Iterator[Loaded]:
+    if str(dig(application.body, "metadata", "annotations", "argocd.argoproj.io/skip-reconcile")).lower() == "true":
+        yield application.warning(Code.RELEASE_STATE, "is not reconciled, so Argo CD neither sees nor undoes drift.")
+    operation = application.status.get("operationState") or {}
+    phase = operation.get("phase")
+    errors = [one for one in application.status.get("conditions") or () if str(one.get("type")).endswith("Error")]
+    if phase in ("Failed", "Error"):
+        said = _quoted(operation.get("message"), application)
+        yield application.failure(_SYNC_FAILED, f"has a sync in the phase {phase}, so it is not fully deployed.{said}")
+    elif phase not in (None, "Succeeded"):
+        yield application.warning(
+            Code.RELEASE_STATE, f"has a sync in the phase {phase}, so some objects may be of another commit."
+        )
+    elif not errors and dig(application.status, "sync", "status") == "OutOfSync":
+        yield application.warning(Code.RELEASE_STATE, "is OutOfSync: Argo CD finds that Git and the cluster differ.")
+    for condition in sorted(errors, key=lambda one: str(one["type"])):
+        why = _FAILURES.get(condition["type"], "Argo CD reports an error")
+        said = _quoted(condition.get("message"), application)
+        yield application.failure(why, f"has the condition {condition['type']}: {why}.{said}")
+
+
+def _quoted(message: str | None, application: Application) -> str:
+    """The message of a failed render repeats helm's command line, with the value of each parameter."""
+    parameters = (
+        one for source in sources_in(application.spec) for _, one in members(dig(source, "helm", "parameters"))
+    )
+    values = [dig(parameter, "value") for parameter in parameters]
+    return f" Argo CD says: {scrub_quoted(scrub_message(message, values))}" if message else ""
