@@ -182,7 +182,7 @@ def _unkeyed_rows(sides: Sequence[Sequence[Any]], node: Node) -> list[Row]:
     declared, dry_run, live, previous = sides
     item = node.item()
     if node.keys and dry_run:
-        dry_run = _in_order_of(declared, dry_run, node) or _in_order_of(live, dry_run, node) or dry_run
+        dry_run = _regrouped(dry_run, declared, live, node)
         sides = (declared, dry_run, live, previous)
     if pairs := align(declared, live, item):
         dry_run_at, previous_at = _placed(dry_run, pairs, sides, item), _placed(previous, pairs, sides, item)
@@ -197,14 +197,26 @@ def _unkeyed_rows(sides: Sequence[Sequence[Any]], node: Node) -> list[Row]:
     return [Row(position, position, values) for position, values in enumerate(zip_longest(*sides))]
 
 
-def _in_order_of(model: Sequence[Any], items: Sequence[Any], node: Node) -> list[Any] | None:
-    """A patch moves the elements that repeat a key next to each other. None unless both lists have the same keys."""
-    if Counter(element_of(item, node) for item in model) != Counter(element_of(item, node) for item in items):
-        return None
+def _regrouped(dry_run: Sequence[Any], declared: Sequence[Any], live: Sequence[Any], node: Node) -> Sequence[Any]:
+    """A patch moves the elements that repeat a key next to each other, and puts a key that it brings back after them.
+
+    This undoes that, so that the dry-run's element at a position says what becomes of the declared one there.
+    """
+    tried, wanted, found = (Counter(element_of(item, node) for item in side) for side in (dry_run, declared, live))
+    if tried == found != wanted:
+        return _in_order_of(live, dry_run, node)
+    if tried == wanted or (wanted <= tried and not wanted <= found):
+        return _in_order_of(declared, dry_run, node)
+    return dry_run
+
+
+def _in_order_of(model: Sequence[Any], items: Sequence[Any], node: Node) -> list[Any]:
+    """`items` has each key of `model`. Its other elements go last."""
     by_key = defaultdict(list)
     for item in items:
         by_key[element_of(item, node)].append(item)
-    return [by_key[element_of(item, node)].pop(0) for item in model]
+    ordered = [by_key[element_of(item, node)].pop(0) for item in model]
+    return ordered + [item for rest in by_key.values() for item in rest]
 
 
 def _at(items: Sequence[Any], position: int | None) -> Any:

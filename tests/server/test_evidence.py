@@ -5,7 +5,20 @@ import time
 import pytest
 
 import kdrift_nb as kd
-from tests.harness import APPLY, MAIN, config_map, drift, obj, records, row, verdicts, warned, workload
+from tests.harness import (
+    APPLY,
+    CLIENT_SIDE,
+    CONTAINER,
+    MAIN,
+    config_map,
+    drift,
+    obj,
+    records,
+    row,
+    verdicts,
+    warned,
+    workload,
+)
 from tests.helm import audit_of
 
 CIPHER_TEXT = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]"
@@ -76,6 +89,13 @@ def test_a_custom_kind_that_was_scaled_with_no_manager_is_drift(space):
     scaled = obj("Scale", api="autoscaling/v1", metadata={"namespace": space.name}, spec={"replicas": 4})
     space.sandbox.request("PUT", f"/apis/{space.group}/v1/namespaces/{space.name}/pools/it/scale", scaled)
     assert drift(space.audit(), "live") == {"spec.instances": "4"}
+
+
+@pytest.mark.parametrize("how", [APPLY, CLIENT_SIDE])
+def test_a_variable_that_is_renamed_to_its_neighbours_name_is_drift(space, how):
+    space.deploy(workload(container={"env": [{"name": "B", "value": "1"}, {"name": "A", "value": "1"}]}), how=how)
+    space.patch("deploy/it", [{"op": "add", "path": f"{CONTAINER}/env/1/name", "value": "B"}])
+    assert drift(space.audit(), "declared", "live")[f"{MAIN}.env[1].name"] == ("A", "B")
 
 
 def test_what_an_unknown_manager_adds_differs_in_compare(space):
