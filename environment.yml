@@ -10,6 +10,8 @@ dependencies:
   - ipywidgets >=8.1
   - jinja2 >=3.1
   - jupyterlab >=4.2
+  - msgspec >=0.19
+  - nbval >=0.11
   - numpy >=1.26
   - orjson >=3.10
   - pandas >=2.2
@@ -17,10 +19,10 @@ dependencies:
   - psutil >=5.9
   - py-rattler >=0.22
   - pyarrow >=16
+  - pytest >=8
+  - python-kubernetes >=35
   - pyyaml >=6
   - urllib3 >=2,<3
-  - nbval
-  - pytest
   - pip
   - pip:
       - --editable .

@@ -189,7 +189,7 @@ def inventory(size):
     demo = kd.demo("inventory")
     item = next(one for one in demo.contents.inventory.items if one.owner)
     items = sorted(
-        (item._replace(ref=item.ref._replace(name=f"it-{n}")) for n in range(size)), key=lambda one: str(one.ref)
+        (item.replaced(ref=item.ref._replace(name=f"it-{n}")) for n in range(size)), key=lambda one: str(one.ref)
     )
     contents = dataclasses.replace(
         snapshot([]).contents, inventory=demo.contents.inventory._replace(items=tuple(items))
@@ -221,7 +221,7 @@ def logged(size):
 def applications(size):
     deploy = DeploySettings(tool="argocd", computed_selections=("/data/b", '.data[] | select(. == "x")'))
     records = [
-        one._replace(location=Location(SourceKind.APPLICATION, f"Application argocd/app-{n}"), deploy=deploy)
+        one.replaced(location=Location(SourceKind.APPLICATION, f"Application argocd/app-{n}"), deploy=deploy)
         for n, one in enumerate(edited_maps(size))
     ]
     found = snapshot(records)

@@ -189,7 +189,7 @@ def _or_its_error(call):
 def _with_other_live_values(snapshot):
     def emptied(line):
         record = decode(line)
-        return encode(record._replace(live=record.live and {"metadata": {"name": record.ref.name}}))
+        return encode(record.replaced(live=record.live and {"metadata": {"name": record.ref.name}}))
 
     lines = tuple(map(emptied, snapshot.contents.lines))
     return dataclasses.replace(snapshot, contents=dataclasses.replace(snapshot.contents, lines=lines))

@@ -60,7 +60,7 @@ def management_of(record: Record, node: Node) -> Management:
     return Management(
         deployer=deployer,
         name=name,
-        managers=[manager._replace(is_deployer=True) if manager in own else manager for manager in managers],
+        managers=[manager.replaced(is_deployer=True) if manager in own else manager for manager in managers],
         server_side=server_side,
         patches=not server_side and bool(own or original is not None or settings.tool),
         original=original,

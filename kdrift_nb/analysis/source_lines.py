@@ -29,7 +29,7 @@ def with_field_lines(record: Record, node: Node, find_line: Callable[[FieldPath]
         lookup = Lookup()
         paths = {lookup.slots(record.declared, node, one.leaf.trail.path, Side.DECLARED) for one in differing}
     lines = sorted((print_path(path), line) for path in paths if (line := find_line(path)))
-    return record._replace(location=record.location._replace(field_lines=tuple(lines)))
+    return record.replaced(location=record.location.replaced(field_lines=tuple(lines)))
 
 
 def line_of(record: Record, node: Node, trail: Trail) -> int | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kdrift_nb.analysis.ownership import Role, management_of, role_of
 from kdrift_nb.deployers.people import is_api_server, is_control_plane
 from kdrift_nb.deployers.registry import DEPLOYERS
-from kdrift_nb.model.inventory_items import Inventory, InventoryItem, KnownReleases, ManagerSummary
+from kdrift_nb.model.inventory_items import Holder, Inventory, InventoryItem, KnownReleases, ManagerSummary
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Intent, LiveMetadata, Location, Manager, Record, SourceKind
 from kdrift_nb.model.vocabulary import Claim
@@ -122,7 +122,7 @@ class _Claimant:
 
     def _owner(self, item: InventoryItem) -> str | None:
         if item.revision:
-            return item.revision.release
+            return str(item.revision.release)
         if item.owner:  # The garbage collector deletes an object whose owner is gone.
             return item.owner
         heaviest, ref = _heaviest(item.writers), item.ref
@@ -147,7 +147,7 @@ class _Claimant:
         return role_of(manager, item.ref, deployer, self._rules, wrote_status=wrote_status) is Role.CONTROLLER
 
 
-def _installed(inventory: Inventory) -> frozenset[str]:
+def _installed(inventory: Inventory) -> frozenset[Holder]:
     in_order = sorted(item.revision for item in inventory.items if item.revision)
     newest = {revision.release: revision for revision in in_order}
     return frozenset(release for release, revision in newest.items() if revision.is_installed)

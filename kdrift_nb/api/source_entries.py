@@ -142,7 +142,7 @@ class _InProject(Source):
         return text if self.folder == self.folder.parent else text.replace(f"{self.folder}{os.sep}", "")
 
     def _location(self, location: Location) -> Location:
-        return location._replace(name=self._relative(location.name))
+        return location.replaced(name=self._relative(location.name))
 
     def _unchecked(self, unchecked: Unchecked) -> Unchecked:
         ref, location, error = unchecked.ref, unchecked.location, unchecked.error

@@ -43,20 +43,20 @@ class Live(NamedTuple):
 
 def with_live(record: Record, live: Live) -> Record:
     if live.body is None:
-        return record._replace(live=None, metadata=LiveMetadata(), deprecations=live.warnings)
+        return record.replaced(live=None, metadata=LiveMetadata(), deprecations=live.warnings)
     metadata = live.body["metadata"]
     kept = LiveMetadata(uid=metadata.get("uid"), owners=tuple(map(_owner, metadata.get("ownerReferences") or ())))
     if record.intent is not Intent.DECLARED:
-        return record._replace(live=_uncompared(live.body, record.ref.gvk), metadata=kept, deprecations=live.warnings)
+        return record.replaced(live=_uncompared(live.body, record.ref.gvk), metadata=kept, deprecations=live.warnings)
 
     copies = (dig(metadata, "annotations", key) for key in COPY_ANNOTATIONS)
     applied = next((parse_last_applied(text) for text in copies if text), None)
-    kept = kept._replace(
+    kept = kept.replaced(
         managers=tuple(map(Manager.of, metadata.get("managedFields") or ())),
         version=version_in(metadata),
         last_applied=applied and comparable(applied, record.ref),
     )
-    return record._replace(live=stripped(live.body), metadata=kept, deprecations=live.warnings)
+    return record.replaced(live=stripped(live.body), metadata=kept, deprecations=live.warnings)
 
 
 def _owner(reference: Json) -> Owner:

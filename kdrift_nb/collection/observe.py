@@ -114,7 +114,7 @@ class Observer:
         record, served = target.record, target.served
         if served is None:
             is_created = record.intent is Intent.DECLARED and not record.error
-            return Observed(record._replace(refusal=self._places.refusal_for_kind(record)) if is_created else record)
+            return Observed(record.replaced(refusal=self._places.refusal_for_kind(record)) if is_created else record)
         listed, faults = self._listed.pop(record.ref, None), self._faults_in_a_row[served]
         if listed and listed.error:
             return _failed(record, listed.error)
@@ -160,21 +160,21 @@ class Observer:
         if is_declared:
             is_scaled = _may_be_scaled(record, served, node)
             if is_scaled:
-                record = record._replace(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
+                record = record.replaced(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
             if record.dry_run and (is_scaled or not _was_only_applied(record)):
                 record = self._with_follow_ups(record, body, served, node, live)
             record = self.pruning.noted(record, node, live.body["metadata"])
-        return Observed(record._replace(impact_facts=impact_facts(self._cluster, record, node, live.body)), receipt)
+        return Observed(record.replaced(impact_facts=impact_facts(self._cluster, record, node, live.body)), receipt)
 
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
         if not sent.answer.ok:
             return self._with_refusal(sent, served, node)
         if sent.live.body is None:
-            return sent.record._replace(dry_run={})  # The answer to a create differs on every run.
+            return sent.record.replaced(dry_run={})  # The answer to a create differs on every run.
         if sent.result is None:
             return sent.record
         result, live = stripped(sent.result), sent.record.live
-        return sent.record._replace(
+        return sent.record.replaced(
             dry_run=live if is_same(result, live) else result, dry_run_is_patch=sent.patch is not None
         )
 
@@ -183,8 +183,8 @@ class Observer:
         management = management_of(record, node)
         if management.method is Method.REPLACE:
             whole = body_as_sent(body, live, node, management)
-            record = record._replace(refusal=refusal_of_replace(self._cluster, served, node, record, whole))
-        return record._replace(
+            record = record.replaced(refusal=refusal_of_replace(self._cluster, served, node, record, whole))
+        return record.replaced(
             confirmed_defaults=_confirm_defaults(self._cluster.transport, served, node, record, body, live)
         )
 
@@ -195,34 +195,34 @@ class Observer:
         may_not_patch = self._cluster.permissions.are_lacking(answer, "patch", served, record.ref)
         if self._compare == "server":
             error = f'The server gave no dry-run, and compare="server" rules out the local comparison. {answer}'
-            return record._replace(error=error)
+            return record.replaced(error=error)
         if may_not_patch:
             message = f"Compared locally, since a dry-run needs the patch permission: {answer.message}"
-            return record._replace(refusal=Refusal(Outcome.FORBIDDEN, message))
+            return record.replaced(refusal=Refusal(Outcome.FORBIDDEN, message))
         if sent.patch and not sent.patch.body:
             return record  # The deployer has nothing to change, so it sends no request that could be refused.
-        return record._replace(refusal=explain_refusal(self._cluster, served, node, sent))
+        return record.replaced(refusal=explain_refusal(self._cluster, served, node, sent))
 
     def _with_refusal_to_create(self, sent: DryRun, served: Served) -> Record:
         """It is missing whatever the server says. A refusal is kept only if the deployer would get it too."""
         record, answer, permissions = sent.record, sent.answer, self._cluster.permissions
         if _lacks_namespace(answer):
             if refusal := self._places.refusal_for_namespace(record):
-                return record._replace(refusal=refusal)
+                return record.replaced(refusal=refusal)
             # The server validates an object alike in every namespace. What else it says there does not count.
             own = self._cluster.context.namespace
             namespace = "default" if own == record.ref.namespace else own
             elsewhere = sent.body | {"metadata": sent.body["metadata"] | {"namespace": namespace}}
             answer = self._cluster.transport.dry_run_create(served.url(namespace), elsewhere)
             if answer.ok or answer.status == 409:
-                return record._replace(dry_run={})
+                return record.replaced(dry_run={})
             if not (answer.status == 400 or any(cause.field for cause in causes_of(answer))):
                 return record
         may_not_ask = any(permissions.are_lacking(answer, verb, served, record.ref) for verb in ("patch", "create"))
         lacks_values = ENCRYPTED in scalars(record.declared) or requires_an_unknown_value(answer, record.declared)
         if may_not_ask or lacks_values or answer.status == 404:
             return record
-        return record._replace(refusal=Refusal(Outcome.REJECTED, answer.message))
+        return record.replaced(refusal=Refusal(Outcome.REJECTED, answer.message))
 
 
 def _was_only_applied(record: Record) -> bool:
@@ -232,7 +232,7 @@ def _was_only_applied(record: Record) -> bool:
 
 
 def _failed(record: Record, error: str) -> Observed:
-    return Observed(record._replace(error=error))
+    return Observed(record.replaced(error=error))
 
 
 def _may_be_scaled(record: Record, served: Served, node: Node) -> bool:

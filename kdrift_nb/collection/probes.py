@@ -65,7 +65,7 @@ def refusal_of_replace(
     cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json
 ) -> Refusal | None:
     """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
-    answer = _Probes(cluster, served, node, record._replace(dry_run=None), body).overwrite()
+    answer = _Probes(cluster, served, node, record.replaced(dry_run=None), body).overwrite()
     if answer.status != 422:
         return None
     return Refusal(Outcome.REJECTED, f"Its deployer replaces the whole object, which is refused: {answer.message}")

@@ -18,6 +18,7 @@ from kdrift_nb.deployers.kubectl import APPLY_SET_LABEL, Kubectl
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_writing_as
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io.runtime import Once
+from kdrift_nb.model.inventory_items import Holder
 from kdrift_nb.model.keys import CRD, Gvk, Ref
 from kdrift_nb.model.records import DeploySettings, Intent, Location, Record, SourceKind
 from kdrift_nb.model.values import Json, dig
@@ -47,7 +48,7 @@ class Pruning:
         if record.deploy.tool is not None or record.location.kind not in _FILES:
             return record
         pruner = self._pruner(record, node, metadata)
-        return record._replace(deploy=record.deploy._replace(pruned_by=pruner.tool)) if pruner else record
+        return record.replaced(deploy=record.deploy.replaced(pruned_by=pruner.tool)) if pruner else record
 
     def dropped_members(self, keys: Container[str]) -> list[Target]:
         """Those members of the ApplySets that were met whose keys no source has."""
@@ -70,7 +71,7 @@ class Pruning:
         deployer = management_of(record, node).deployer
         return deployer if deployer.prunes else None
 
-    def _marks_of_applications_that_keep(self, deployer: Deployer) -> set[str]:
+    def _marks_of_applications_that_keep(self, deployer: Deployer) -> set[Holder]:
         """An application that cannot be read may prune."""
         kind, _, group = deployer.application_kinds[0].partition(".")
         applications = []

@@ -116,4 +116,4 @@ def _with_defaults_noted(record: Record, node: Node) -> Record:
     if not (record.declared and record.live) or record.metadata.was_only_applied or record.ref.gvk.is_secret:
         return record
     same = (finding.leaf for finding in preview_apply(record, node).findings if finding.change is Change.SAME)
-    return record._replace(confirmed_defaults=tuple(leaf.trail.text for leaf in same if leaf.declared is None))
+    return record.replaced(confirmed_defaults=tuple(leaf.trail.text for leaf in same if leaf.declared is None))

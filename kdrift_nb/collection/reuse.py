@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import orjson
+from msgspec.structs import astuple
 
 from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
@@ -165,9 +166,9 @@ class DryRunConditions(NamedTuple):
         if (admission := self.admission_for(served, record.ref.namespace)) is None:
             return None
         metadata = record.metadata
-        managers = [tuple(manager) for manager in metadata.managers if manager.subresource != "status"]
+        managers = [astuple(manager) for manager in metadata.managers if manager.subresource != "status"]
         conditions = [self.by_kind[served], admission]
-        return _hash([conditions, body, record.previous, tuple(record.deploy), record.live, metadata.uid, managers])
+        return _hash([conditions, body, record.previous, astuple(record.deploy), record.live, metadata.uid, managers])
 
 
 def read_conditions(cluster: ClusterAccess, kinds: Collection[Served]) -> DryRunConditions:
@@ -230,7 +231,7 @@ class Reuse:
         dry_run = record.live if receipt.changes_nothing else decode(self._lines[position]).dry_run
         if dig(dry_run, "metadata", "ownerReferences") != dig(record.live, "metadata", "ownerReferences"):
             return None  # A server may ask for permissions on the object and on its owners for that.
-        reused = record._replace(dry_run=dry_run, dry_run_is_patch=receipt.is_patch)
+        reused = record.replaced(dry_run=dry_run, dry_run_is_patch=receipt.is_patch)
         return reused, receipt._replace(fingerprint=fingerprint, is_reused=True)
 
 

@@ -54,10 +54,10 @@ class Target(NamedTuple):
             return self
         desired, ref = self.fit(live), self.record.ref
         body = as_declared(desired.body or {}, ref)
-        record = self.record._replace(
+        record = self.record.replaced(
             declared=comparable(body, ref),
             previous=desired.previous and comparable(desired.previous, ref),
-            deploy=desired.deploy._replace(planned=self.record.deploy.planned),
+            deploy=desired.deploy.replaced(planned=self.record.deploy.planned),
         )
         return self._replace(record=record, body=body)
 
@@ -123,7 +123,7 @@ def _chosen(rivals: list[Target]) -> Target:
     creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT)]
     if deleting and creating:
         record = creating[-1].record
-        winner = creating[-1]._replace(record=record._replace(deploy=record.deploy._replace(planned=Planned.REPLACE)))
+        winner = creating[-1]._replace(record=record.replaced(deploy=record.deploy.replaced(planned=Planned.REPLACE)))
     elif deleting and not winner.record.error:
         winner = deleting[-1]  # The plan deletes it, whoever else declares it.
     return winner._replace(sensitive=tuple(path for target in rivals for path in target.sensitive))
@@ -139,7 +139,7 @@ def _with_failure(target: Target | None, failure: FailedApplication) -> Target:
     if target and (target.record.error or target.record.intent is Intent.DROPPED):
         return target
     if target and target.record.intent is Intent.DECLARED:
-        return target._replace(record=target.record._replace(failure=failure.why))
+        return target._replace(record=target.record.replaced(failure=failure.why))
     return Target(Record(failure.ref, failure.location, Intent.ALTERED, failure=failure.why))
 
 
@@ -235,9 +235,9 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
         return Target(record.failed(error), None, body, desired.sensitive, desired.is_fallback)
 
     if intent is Intent.DECLARED:
-        record = record._replace(declared=comparable(body, ref))
+        record = record.replaced(declared=comparable(body, ref))
     if desired.previous and intent in (Intent.DECLARED, Intent.EXISTS):
-        record = record._replace(previous=comparable(desired.previous, ref))
+        record = record.replaced(previous=comparable(desired.previous, ref))
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
     served = served if is_read else None
     return Target(record, served, body, desired.sensitive, desired.is_fallback, desired.fit, desired.find_line)
@@ -281,13 +281,13 @@ def _with_parts_joined(objects: Sequence[Desired], key_of: Callable[[Desired], s
 
 def _both_parts(one: Desired, other: Desired) -> Desired:
     first, second = one.deploy, other.deploy
-    deploy = second._replace(
+    deploy = second.replaced(
         part_managers=tuple(dict.fromkeys((*(first.part_managers or ()), *(second.part_managers or ())))),
         forces=first.forces if first.forces == second.forces else None,
         planned=first.planned if first.planned is second.planned else None,
     )
     names = dict.fromkeys((one.location.name, other.location.name))
-    return _with_part(one, other)._replace(deploy=deploy, location=one.location._replace(name=", ".join(names)))
+    return _with_part(one, other)._replace(deploy=deploy, location=one.location.replaced(name=", ".join(names)))
 
 
 def _with_part(whole: Desired, part: Desired) -> Desired:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kdrift_nb.deployers.base import Deployer, Method
 from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
-from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases
+from kdrift_nb.model.inventory_items import Holder, InventoryItem
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.records import DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
@@ -12,6 +12,7 @@ from kdrift_nb.schema.node import Node
 
 INSTANCE = "app.kubernetes.io/instance"
 HOOK = "argocd.argoproj.io/hook"
+_KIND = "Application"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _HOOK_FINALIZER = "argocd.argoproj.io/hook-finalizer"
@@ -120,9 +121,9 @@ class ArgoCd(Deployer):
         automated = dig(application, "spec", "syncPolicy", "automated") or {}
         return bool(automated.get("prune")) and automated.get("enabled") is not False
 
-    def marks_of(self, application: Json) -> tuple[str, ...]:
+    def marks_of(self, application: Json) -> tuple[Holder, ...]:
         name, namespace = application["metadata"]["name"], application["metadata"]["namespace"]
-        return f"Application {name}", f"Application {namespace}_{name}"
+        return Holder(_KIND, name=name), Holder(_KIND, name=f"{namespace}_{name}")
 
     def keeps_when_dropped(self, live: Json) -> bool:
         return "Prune=false" in _with_own_options((), live)
@@ -130,18 +131,18 @@ class ArgoCd(Deployer):
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
         return label == INSTANCE and (manager or "").startswith("argocd")
 
-    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+    def mark_on(self, ref: Ref, metadata: Json) -> Holder | None:
         if tracking_id := dig(metadata, "annotations", TRACKING_ID):
             application, _, named = tracking_id.partition(":")
             # An object of the cluster's scope has the destination's namespace there.
             namespace = ref.namespace or named.partition(":")[2].partition("/")[0]
             is_own = named == f"{ref.gvk.group}/{ref.gvk.kind}:{namespace}/{ref.name}"
-            return f"Application {application}" if is_own else None
+            return Holder(_KIND, name=application) if is_own else None
         # Before version 3 the mark was a label, which charts set too.
         names = filter(None, (dig(metadata, "labels", label) for label in reversed(self.mark_labels)))
         wrote = any(self.writes_as(str(entry.get("manager"))) for entry in metadata.get("managedFields") or ())
-        return next((f"Application {name}" for name in names), None) if wrote else None
+        return next((Holder(_KIND, name=name) for name in names), None) if wrote else None
 
-    def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
+    def holder_of(self, item: InventoryItem, maker: str | None) -> Holder | None:
         """A tracking id names its own object, so no copy has a valid one."""
-        return item.marks.get(self.tool) or super().claim_to(item, maker, releases)
+        return item.marks.get(self.tool) or super().holder_of(item, maker)

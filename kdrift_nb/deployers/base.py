@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
-from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases, StoredRevision
+from kdrift_nb.model.inventory_items import Holder, InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import DeploySettings, Manager, Record
@@ -127,11 +127,11 @@ class Deployer:
         """For an object of one of its `application_kinds`."""
         return True
 
-    def marks_of(self, application: Json) -> tuple[str, ...]:
+    def marks_of(self, application: Json) -> tuple[Holder, ...]:
         """What `mark_on` may give for the objects of such an application."""
         return ()
 
-    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+    def mark_on(self, ref: Ref, metadata: Json) -> Holder | None:
         """The release or the like that its marks on a live object name."""
         return None
 
@@ -140,15 +140,20 @@ class Deployer:
         return None
 
     def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
-        """What of this tool has an object that no source declares, if anything does.
+        """What of this tool has an object that no source declares, if anything does. It is the `claimed_by` column."""
+        holder = self.holder_of(item, maker)
+        return str(holder) if holder else None
+
+    def holder_of(self, item: InventoryItem, maker: str | None) -> Holder | None:
+        """What the object's marks name, where they can be trusted, or else the tool if that made the object.
 
         People and controllers copy marks to other objects, so a mark counts where the tool wrote the object, or where
         a program did that may embed the tool or have restored a backup.
         """
-        name = item.marks.get(self.tool or "")
-        if name and any(self.writes_as(writer.name) for writer in item.writers):
-            return name
-        if name and maker and not (item.owner or is_persons_tool(maker) or is_control_plane(maker)):
-            return name
+        marked = item.marks.get(self.tool or "")
+        if marked and any(self.writes_as(writer.name) for writer in item.writers):
+            return marked
+        if marked and maker and not (item.owner or is_persons_tool(maker) or is_control_plane(maker)):
+            return marked
         is_its_own = maker is not None and self.writes_as(maker) and not self.operates(maker, item.ref)
-        return self.title if is_its_own else None
+        return Holder(self.title) if self.title and is_its_own else None

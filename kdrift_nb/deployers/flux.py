@@ -1,6 +1,7 @@
 """Flux's kustomize-controller. Its helm-controller deploys with Helm: see helm.py."""
 
 from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.model.inventory_items import Holder
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.records import UNRECORDED, DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
@@ -73,10 +74,10 @@ class Flux(Deployer):
     def is_told_to_prune(self, application: Json) -> bool:
         return bool(dig(application, "spec", "prune"))
 
-    def marks_of(self, application: Json) -> tuple[str, ...]:
+    def marks_of(self, application: Json) -> tuple[Holder, ...]:
         metadata = application["metadata"]
-        return (f"Kustomization {metadata['namespace']}/{metadata['name']}",)
+        return (Holder("Kustomization", metadata["namespace"], metadata["name"]),)
 
-    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+    def mark_on(self, ref: Ref, metadata: Json) -> Holder | None:
         name, namespace = dig(metadata, "labels", NAME_LABEL), dig(metadata, "labels", NAMESPACE_LABEL)
-        return f"Kustomization {namespace}/{name}" if name and namespace else None
+        return Holder("Kustomization", namespace, name) if name and namespace else None

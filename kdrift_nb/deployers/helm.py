@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.merge_patches import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
-from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases, StoredRevision
+from kdrift_nb.model.inventory_items import Holder, InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.records import DeploySettings, Manager
 from kdrift_nb.model.values import Json, dig
@@ -16,7 +16,7 @@ _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _RESOURCE_POLICY = "helm.sh/resource-policy"
-_RELEASE = "release "
+_RELEASE = "release"
 _FLUX_MANAGER = "helm-controller"
 _RECORD_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([0-9]{1,9})")
 
@@ -99,33 +99,28 @@ class Helm(Deployer):
     def keeps_when_dropped(self, live: Json) -> bool:
         return bool(dig(live, "metadata", "annotations", _RESOURCE_POLICY) == "keep")
 
-    def mark_on(self, ref: Ref, metadata: Json) -> str | None:
+    def mark_on(self, ref: Ref, metadata: Json) -> Holder | None:
         name, namespace = (dig(metadata, "annotations", key) for key in self.mark_annotations)
-        return _release(namespace, name) if name and namespace else None
+        return Holder(_RELEASE, namespace, name) if name and namespace else None
 
     def revision_in(self, ref: Ref, metadata: Json) -> StoredRevision | None:
         found = _RECORD_NAME.fullmatch(ref.name) if ref.gvk.group_kind in ("secret", "configmap") else None
         if not found or dig(metadata, "labels", "owner") != "helm":
             return None
         is_installed = dig(metadata, "labels", "status") != "uninstalled"
-        return StoredRevision(_release(ref.namespace, found[1]), int(found[2]), is_installed)
+        return StoredRevision(Holder(_RELEASE, ref.namespace, found[1]), int(found[2]), is_installed)
 
     def claim_to(self, item: InventoryItem, maker: str | None, releases: KnownReleases) -> str | None:
         """An object that a release has left behind keeps its marks. Hooks, crds/ and a namespace have none."""
-        name = super().claim_to(item, maker, releases)
-        if name is None or (name in releases.audited and not item.is_hook):
+        holder = self.holder_of(item, maker)
+        if holder is None or (holder in releases.audited and not item.is_hook):
             return None
         if any(writer.name == _FLUX_MANAGER for writer in item.writers):  # Its records may be in any namespace.
-            return name
-        if name != self.title:
-            namespace = name.removeprefix(_RELEASE).partition("/")[0]
-            return name if name in releases.installed or namespace not in releases.namespaces else None
+            return str(holder)
+        if holder.name:
+            return str(holder) if holder in releases.installed or holder.namespace not in releases.namespaces else None
         if not item.is_hook or item.ref.namespace not in releases.namespaces:
-            return name
-        beside = sorted(one for one in releases.installed if one.startswith(_release(item.ref.namespace, "")))
-        named = [one for one in beside if item.ref.name.startswith(f"{one.rpartition('/')[2]}-")]
-        return " or ".join(named or beside) or None
-
-
-def _release(namespace: str, name: str) -> str:
-    return f"{_RELEASE}{namespace}/{name}"
+            return str(holder)
+        beside = sorted(release for release in releases.installed if release.namespace == item.ref.namespace)
+        named = [release for release in beside if item.ref.name.startswith(f"{release.name}-")]
+        return " or ".join(map(str, named or beside)) or None

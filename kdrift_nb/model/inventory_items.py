@@ -1,9 +1,22 @@
 """What an inventory keeps of each live object. It has no field's value, and no annotation's but a release's name."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
+import msgspec
+
 from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.records import Stored
+
+
+class Holder(NamedTuple):
+    """The release or application that a deployer's marks name. With no name, it is only the tool."""
+
+    kind: str
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".rstrip()
 
 
 class ManagerSummary(NamedTuple):
@@ -18,17 +31,17 @@ class ManagerSummary(NamedTuple):
 class StoredRevision(NamedTuple):
     """What the labels of a release's record say."""
 
-    release: str
+    release: Holder
     number: int
     is_installed: bool
 
 
-class InventoryItem(NamedTuple):
+class InventoryItem(Stored, frozen=True):
     ref: Ref
     created_at: str | None = None
     writers: tuple[ManagerSummary, ...] = ()
     owner: str | None = None  # The key of the object that an owner reference names, if its kind is served.
-    marks: Mapping[str, str] = {}  # By a deployer's `tool`: the release or the like that its marks name.
+    marks: dict[str, Holder] = msgspec.field(default_factory=dict)  # By the `tool` of the deployer whose marks name it.
     is_hook: bool = False
     is_add_on: bool = False  # A label says that the cluster's distribution put it there.
     revision: StoredRevision | None = None  # Where it is a release's record.
@@ -47,6 +60,6 @@ class Inventory(NamedTuple):
 class KnownReleases(NamedTuple):
     """What an audit knows of the releases that marks can name."""
 
-    audited: frozenset[str]
-    installed: frozenset[str]  # By their records.
+    audited: frozenset[Holder]
+    installed: frozenset[Holder]  # By their records.
     namespaces: frozenset[str]  # Those in which every record was seen.

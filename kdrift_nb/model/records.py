@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+import msgspec
 
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.values import Json, dig
@@ -10,6 +12,16 @@ from kdrift_nb.model.vocabulary import Code, ImpactLevel, Origin
 
 # The server's name for whoever wrote an object while it kept no managedFields. The first apply brings this entry.
 UNRECORDED = "before-first-apply"
+
+
+class Stored(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A type that a snapshot keeps as a JSON map. Its declaration is its format: msgspec writes, reads and checks it.
+
+    A field with its default is left out. So a new field with a default needs no migration, and a default never changes.
+    """
+
+    def replaced(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
 
 
 class Notice(NamedTuple):
@@ -51,7 +63,7 @@ class Refreshed(StrEnum):
     PREVIOUS = "previous"
 
 
-class DeploySettings(NamedTuple):
+class DeploySettings(Stored, frozen=True):
     """What a source knows of how its objects are deployed. None is for what it does not know."""
 
     tool: str | None = None  # The `tool` of a class in deployers/.
@@ -74,7 +86,7 @@ class DeploySettings(NamedTuple):
     pruned_by: str | None = None
 
 
-class Owner(NamedTuple):
+class Owner(Stored, frozen=True):
     """An owner reference."""
 
     api_version: str
@@ -83,15 +95,15 @@ class Owner(NamedTuple):
     uid: str
 
 
-class Manager(NamedTuple):
+class Manager(Stored, frozen=True):
     """One entry: a field manager, and the fields that it owns."""
 
     name: str
     is_apply: bool  # It wrote by server-side apply.
     subresource: str
-    time: str | None
-    api_version: str | None
-    fields: Json  # The fieldsV1 tree.
+    time: str | None = None
+    api_version: str | None = None
+    fields: Json = msgspec.field(default_factory=dict)  # The fieldsV1 tree.
     wrote_status: bool = False  # For a kind with no status subresource too.
     is_deployer: bool = False  # Decided by the analysis, and not stored.
 
@@ -113,7 +125,7 @@ class Manager(NamedTuple):
         return dig(self.fields, "f:metadata", "f:annotations", f"f:{key}") is not None
 
 
-class LiveMetadata(NamedTuple):
+class LiveMetadata(Stored, frozen=True):
     """What the server and the deployers record on a live object. It is read, and not compared."""
 
     managers: tuple[Manager, ...] = ()
@@ -142,7 +154,7 @@ class Outcome(StrEnum):
     NO_PLACE = "no-place"  # Its namespace or its kind is neither there nor declared.
 
 
-class Refusal(NamedTuple):
+class Refusal(Stored, frozen=True):
     outcome: Outcome
     message: str
     triggers: tuple[tuple[str, str], ...] = ()  # Each path that forces the replacement, with the server's message.
@@ -160,7 +172,7 @@ class SourceKind(StrEnum):
     OTHER = "other"
 
 
-class Location(NamedTuple):
+class Location(Stored, frozen=True):
     """Its text is the `declared_in` column."""
 
     kind: SourceKind
@@ -184,7 +196,7 @@ class Location(NamedTuple):
         return self.name
 
 
-class ImpactFacts(NamedTuple):
+class ImpactFacts(Stored, frozen=True):
     """What collection read from other objects to tell an impact. None is for what it could not read."""
 
     reclaim_policy: str | None = None  # Of a claim's volume.
@@ -193,7 +205,7 @@ class ImpactFacts(NamedTuple):
     unlisted: tuple[str, ...] = ()  # The kinds in it that could not be counted.
 
 
-class Record(NamedTuple):
+class Record(Stored, frozen=True):
     """One resource. Each step of collection returns a new record with its answer added."""
 
     ref: Ref

@@ -126,8 +126,8 @@ class Redactor:
                 found[name] = hide_in(subtree)
             return found
 
-        managers = tuple(manager._replace(fields=hide_in(manager.fields)) for manager in record.metadata.managers)
-        return record._replace(metadata=record.metadata._replace(managers=managers))
+        managers = tuple(manager.replaced(fields=hide_in(manager.fields)) for manager in record.metadata.managers)
+        return record.replaced(metadata=record.metadata.replaced(managers=managers))
 
     def _with_scrubbed_messages(self, record: Record, values: list[Any]) -> Record:
         def scrub(message: str) -> str:
@@ -138,9 +138,9 @@ class Redactor:
             triggers = {self._visible_part(path, record.ref): scrub(message) for path, message in refusal.triggers}
             refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
         if self._is_known(facts.reclaim_policy):
-            facts = facts._replace(reclaim_policy=None)
+            facts = facts.replaced(reclaim_policy=None)
         confirmed = record.confirmed_defaults
-        return record._replace(
+        return record.replaced(
             confirmed_defaults=confirmed and tuple(self._visible_part(path, record.ref) for path in confirmed),
             error=record.error and scrub(record.error),
             refusal=refusal,
@@ -183,12 +183,12 @@ class Redactor:
 def _with_copied_objects(record: Record) -> Record:
     """Secrets are overwritten in place, in these copies."""
     live = clone(record.live)
-    return record._replace(
+    return record.replaced(
         declared=clone(record.declared),
         previous=clone(record.previous),
         live=live,
         dry_run=live if record.dry_run is record.live else clone(record.dry_run),
-        metadata=record.metadata._replace(last_applied=clone(record.metadata.last_applied)),
+        metadata=record.metadata.replaced(last_applied=clone(record.metadata.last_applied)),
     )
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.records import Stored
 from kdrift_nb.model.values import Json, dig, members, of_type
 from kdrift_nb.model.vocabulary import SchemaSource
 from kdrift_nb.schema.node import AMOUNT_KEYS, AMOUNTS, FREE_FORM, OPAQUE, Node, Shape, Zero
@@ -35,7 +36,7 @@ _OBJECT_META = {
 }
 
 
-class KindSchema(NamedTuple):
+class KindSchema(Stored, frozen=True):
     source: SchemaSource
     reason: str  # Why that source was used.
     root: str | None = None  # The name of its definition.

@@ -11,20 +11,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, get_args
 
-import orjson
+import msgspec
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path, check_may_write, written_atomically
 from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model import markers
-from kdrift_nb.model.inventory_items import Inventory
-from kdrift_nb.model.records import Notice
-from kdrift_nb.model.values import Json, of_type
-from kdrift_nb.model.vocabulary import Code, SchemaSource
+from kdrift_nb.model.inventory_items import Inventory, InventoryItem
+from kdrift_nb.model.records import Notice, Stored
+from kdrift_nb.model.values import Json
 from kdrift_nb.schema.openapi import KindSchema, Schemas
-from kdrift_nb.snapshot import codec, format_1
-from kdrift_nb.snapshot.codec import decode_item, encode_item
+from kdrift_nb.snapshot import codec, migrations
 from kdrift_nb.snapshot.contents import ClusterIdentity, Contents, Receipt
 from kdrift_nb.snapshot.snapshot import Snapshot
 
@@ -39,6 +37,32 @@ _RECEIPTS = "dry-runs.json"
 _BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 # What decoding raises on JSON of the wrong shape.
 _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+class _Format(Stored, frozen=True):
+    format: int
+
+
+class _Header(_Format, frozen=True):
+    context: str
+    server_version: str
+    taken_at: datetime
+    digest_key_id: str
+    resources: int  # How many lines their member has.
+    warnings: tuple[Notice, ...]
+    cluster: ClusterIdentity = ClusterIdentity()
+    marker_prefix: str | None = None  # Format 1 has no markers.
+    inventory: int | None = None  # How many lines its member has, if there is an inventory.
+    inventory_namespaces: tuple[str, ...] | None = None
+    plurals: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class _StoredSchemas(Stored, frozen=True):
+    kinds: dict[str, KindSchema]
+    definitions: dict[str, Json]
+
+
+_StoredReceipts = list[tuple[int, str, bool, bool, bool]]  # A record's position, and the fields of its `Receipt`.
 
 
 def check_snapshot_path(path: FilePath) -> None:
@@ -62,31 +86,33 @@ def save(snapshot: Snapshot, path: FilePath) -> None:
     # The lines are rewritten one at a time, so that they are never in memory twice.
     lines = (line.replace(markers.PREFIX.encode(), prefix.encode()) for line in snapshot.contents.lines)
     contents = replace(snapshot.contents, lines=()).with_marker_prefix(markers.PREFIX, prefix)
-    header = {
-        "format": FORMAT,
-        "context": snapshot.context,
-        "server_version": snapshot.server_version,
-        "taken_at": snapshot.taken_at.isoformat(),
-        "cluster": contents.cluster._asdict(),
-        "digest_key_id": contents.digest_key_id,
-        "marker_prefix": prefix,
-        "resources": len(snapshot.contents.lines),
-        "inventory": None if contents.inventory is None else len(contents.inventory.items),
-        "inventory_namespaces": contents.inventory and contents.inventory.namespaces,
-        "plurals": dict(sorted(contents.plurals.items())),
-        "warnings": [list(notice) for notice in contents.notices],
-    }
-    kinds = {gvk: kind._asdict() for gvk, kind in contents.schemas.kinds.items()}
+    header = _Header(
+        format=FORMAT,
+        context=snapshot.context,
+        server_version=snapshot.server_version,
+        taken_at=snapshot.taken_at,
+        digest_key_id=contents.digest_key_id,
+        resources=len(snapshot.contents.lines),
+        warnings=contents.notices,
+        cluster=contents.cluster,
+        marker_prefix=prefix,
+        inventory=None if contents.inventory is None else len(contents.inventory.items),
+        inventory_namespaces=contents.inventory and contents.inventory.namespaces,
+        plurals=dict(sorted(contents.plurals.items())),
+    )
+    receipts: _StoredReceipts = [(position, *receipt) for position, receipt in contents.receipts.items()]
     with (
         written_atomically(path, private=True) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive,
     ):
-        archive.writestr(_HEADER, orjson.dumps(header, option=orjson.OPT_INDENT_2))
-        archive.writestr(_SCHEMAS, orjson.dumps({"kinds": kinds, "definitions": contents.schemas.definitions}))
+        archive.writestr(_HEADER, msgspec.json.format(msgspec.json.encode(header)))
+        archive.writestr(
+            _SCHEMAS, msgspec.json.encode(_StoredSchemas(contents.schemas.kinds, contents.schemas.definitions))
+        )
         _write_lines(archive, _RECORDS, lines)
-        archive.writestr(_RECEIPTS, orjson.dumps([[position, *one] for position, one in contents.receipts.items()]))
+        archive.writestr(_RECEIPTS, msgspec.json.encode(receipts))
         if contents.inventory is not None:
-            _write_lines(archive, _INVENTORY, map(encode_item, contents.inventory.items))
+            _write_lines(archive, _INVENTORY, map(msgspec.json.encode, contents.inventory.items))
 
 
 def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) -> None:
@@ -119,60 +145,65 @@ def load(path: FilePath) -> Snapshot:
 
 def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
     header = _read_header(archive, path)
-    schemas = orjson.loads(archive.read(_SCHEMAS))
-    kinds = {gvk: _kind_schema(**kind) for gvk, kind in schemas["kinds"].items()}
-    notices = tuple(_notice(*notice) for notice in header["warnings"])
-    key_id = of_type(str, header["digest_key_id"])
-    lines = _read_lines(archive, _RECORDS, header["resources"])
-
-    if header["format"] == 1:
-        migration = format_1.Migration()
-        lines = tuple(codec.encode(migration.record(line)) for line in lines)
-        contents = Contents(lines, Schemas(kinds, migration.definitions(schemas["definitions"])), notices, key_id)
-    else:
-        cluster = ClusterIdentity(**header["cluster"])
-        stored = Contents(lines, Schemas(kinds, dict(schemas["definitions"])), notices, key_id, cluster)
-        contents = stored.with_marker_prefix(header["marker_prefix"], markers.PREFIX)
-    if header["format"] >= 3:  # No release of an earlier format took an inventory.
-        plurals = {kind: of_type(str, plural) for kind, plural in header["plurals"].items()}
-        contents = replace(contents, inventory=_read_inventory(archive, header), plurals=plurals)
-    if header["format"] >= 4:
-        receipts = {
-            of_type(int, position): _receipt(*rest) for position, *rest in orjson.loads(archive.read(_RECEIPTS))
-        }
-        contents = replace(contents, receipts=receipts)
+    schemas = msgspec.json.decode(archive.read(_SCHEMAS), type=_StoredSchemas)
+    contents = Contents(
+        lines=_read_lines(archive, _RECORDS, header.resources),
+        schemas=Schemas(schemas.kinds, schemas.definitions),
+        notices=header.warnings,
+        digest_key_id=header.digest_key_id,
+        cluster=header.cluster,
+        inventory=_read_inventory(archive, header),
+        plurals=header.plurals,
+        receipts=_read_receipts(archive) if header.format >= 4 else {},
+    )
+    contents = _in_current_format(contents, header)
     _check(contents)
-    taken_at = datetime.fromisoformat(header["taken_at"]).astimezone(UTC)
-    return Snapshot(of_type(str, header["context"]), of_type(str, header["server_version"]), taken_at, contents)
+    return Snapshot(header.context, header.server_version, header.taken_at.astimezone(UTC), contents)
 
 
-def _receipt(fingerprint: Any, *flags: Any) -> Receipt:
-    return Receipt(of_type(str, fingerprint), *(of_type(bool, flag) for flag in flags))
+def _in_current_format(contents: Contents, header: _Header) -> Contents:
+    """With this process's markers too."""
+    if header.format == 1:
+        reader = migrations.Format1()
+        schemas = Schemas(contents.schemas.kinds, reader.definitions(contents.schemas.definitions))
+        return replace(contents, lines=tuple(map(codec.encode, map(reader.record, contents.lines))), schemas=schemas)
+    if not header.marker_prefix:
+        raise ValueError("the markers have no prefix")
+    contents = contents.with_marker_prefix(header.marker_prefix, markers.PREFIX)
+    if header.format < 5:
+        return replace(contents, lines=tuple(map(codec.encode, map(migrations.record_before_format_5, contents.lines))))
+    return contents
 
 
-def _read_inventory(archive: zipfile.ZipFile, header: Json) -> Inventory | None:
-    if header["inventory"] is None:
+def _read_receipts(archive: zipfile.ZipFile) -> dict[int, Receipt]:
+    stored = msgspec.json.decode(archive.read(_RECEIPTS), type=_StoredReceipts)
+    return {row[0]: Receipt(*row[1:]) for row in stored}
+
+
+def _read_inventory(archive: zipfile.ZipFile, header: _Header) -> Inventory | None:
+    if header.inventory is None:
         return None
-    items = tuple(map(decode_item, _read_lines(archive, _INVENTORY, header["inventory"])))
-    if any(str(one.ref) >= str(other.ref) for one, other in pairwise(items)):
-        raise ValueError("the inventory is not in order of key")
-    return Inventory(items, tuple(of_type(str, namespace) for namespace in header["inventory_namespaces"]))
+    decode = migrations.item_before_format_5 if header.format < 5 else msgspec.json.Decoder(InventoryItem).decode
+    items = tuple(map(decode, _read_lines(archive, _INVENTORY, header.inventory)))
+    if header.inventory_namespaces is None or any(str(one.ref) >= str(other.ref) for one, other in pairwise(items)):
+        raise ValueError("the inventory has no namespaces, or is not in order of key")
+    return Inventory(items, header.inventory_namespaces)
 
 
-def _read_header(archive: zipfile.ZipFile, path: FilePath) -> Json:
+def _read_header(archive: zipfile.ZipFile, path: FilePath) -> _Header:
     entries = archive.infolist()
     is_plain_zip = all(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries)
     if _HEADER not in archive.namelist() or not is_plain_zip:
         raise KdriftError(f"{path} is a zip file, but not a kdrift-nb snapshot. Snapshot.save writes those.")
     if sum(entry.file_size for entry in entries) > limits.SNAPSHOT_BYTES:
         raise KdriftError(f"{path} unpacks to more than the limit of {limits.SNAPSHOT_BYTES >> 30} GiB.")
-    header: Json = orjson.loads(archive.read(_HEADER))
-    if header["format"] > FORMAT:
+    text = archive.read(_HEADER)
+    if (version := msgspec.json.decode(text, type=_Format).format) > FORMAT:
         raise KdriftError(
-            f"{path} has snapshot format {header['format']}, which is newer than this kdrift-nb reads ({FORMAT}). "
+            f"{path} has snapshot format {version}, which is newer than this kdrift-nb reads ({FORMAT}). "
             "Upgrade kdrift-nb."
         )
-    return header
+    return msgspec.json.decode(text, type=_Header)
 
 
 def _read_lines(archive: zipfile.ZipFile, name: str, count: int) -> tuple[bytes, ...]:
@@ -181,14 +212,6 @@ def _read_lines(archive: zipfile.ZipFile, name: str, count: int) -> tuple[bytes,
     if len(lines) != count:
         raise ValueError("a record is missing")
     return lines
-
-
-def _kind_schema(source: str, reason: str, root: str | None) -> KindSchema:
-    return KindSchema(SchemaSource(source), of_type(str, reason), of_type(str | None, root))
-
-
-def _notice(resource: str | None, path: str | None, code: str, message: str) -> Notice:
-    return Notice(of_type(str | None, resource), of_type(str | None, path), Code(code), of_type(str, message))
 
 
 def _check(contents: Contents) -> None:

@@ -9,12 +9,12 @@ import orjson
 
 from kdrift_nb.model import markers
 from kdrift_nb.model.inventory_items import Inventory
-from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.model.records import Notice, Record, Stored
 from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.codec import decode
 
 
-class ClusterIdentity(NamedTuple):
+class ClusterIdentity(Stored, frozen=True):
     """Tells whether two snapshots are of one cluster."""
 
     uid: str | None = None  # Of the kube-system namespace, where the user may read it.

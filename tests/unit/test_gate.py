@@ -49,12 +49,12 @@ def test_each_condition_on_the_demo(demo, fail_on, kinds):
 
 
 def test_a_deletion():
-    audit = snapshot_of(record_of(config_map(), config_map(), intent=Intent.DROPPED)._replace(declared=None)).audit()
+    audit = snapshot_of(record_of(config_map(), config_map(), intent=Intent.DROPPED).replaced(declared=None)).audit()
     assert (failing(audit, fail_on="delete"), failing(audit, fail_on="data-loss")) == ({"configmap"}, set())
 
 
 def test_an_impact_that_is_not_known_may_lose_data():
-    namespace = record_of(obj("Namespace"), obj("Namespace"), intent=Intent.DROPPED)._replace(declared=None)
+    namespace = record_of(obj("Namespace"), obj("Namespace"), intent=Intent.DROPPED).replaced(declared=None)
     assert failing(snapshot_of(namespace).audit(), fail_on="data-loss") == {"namespace"}
 
 

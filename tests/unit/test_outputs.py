@@ -110,7 +110,7 @@ def test_json_has_the_ignored_differences(demo):
 
 def test_junit_has_a_case_for_each_resource():
     [drifted, unread, untracked] = maps(3)
-    records = [drifted, unread.failed("forbidden"), untracked._replace(intent=Intent.LISTED)]
+    records = [drifted, unread.failed("forbidden"), untracked.replaced(intent=Intent.LISTED)]
     root = ElementTree.fromstring(snapshot_of(*records, record_of(config_map(), config_map())).audit().to_junit())
     outcomes = {case.get("name").rpartition("/")[2]: [one.tag for one in case] for case in root.iter("testcase")}
     assert outcomes == {"map-0": ["failure"], "map-1": ["error"], "map-2": ["skipped"], "it": []}

@@ -21,7 +21,7 @@ def crowded():
         for n in range(16)
     ]
     claim = record_of(obj("PersistentVolumeClaim", "journal"), {"spec": {"volumeName": "v"}}, intent=Intent.DROPPED)
-    return snapshot_of(*replaced, claim._replace(declared=None), record_of(config_map(), config_map())).audit()
+    return snapshot_of(*replaced, claim.replaced(declared=None), record_of(config_map(), config_map())).audit()
 
 
 @pytest.mark.parametrize("view", VIEWS)

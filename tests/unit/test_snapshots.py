@@ -11,7 +11,7 @@ import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.io import limits
-from kdrift_nb.model.inventory_items import Inventory, InventoryItem, ManagerSummary, StoredRevision
+from kdrift_nb.model.inventory_items import Holder, Inventory, InventoryItem, ManagerSummary, StoredRevision
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.records import LiveMetadata, Location, Owner, SourceKind
 from kdrift_nb.snapshot import archive
@@ -78,7 +78,7 @@ def test_a_secret_that_format_1_saved_in_clear_is_hidden(tmp_path):
 def test_text_copied_from_a_saved_marker_stays_text(tmp_path):
     snapshot_of(record_of(config_map(a=UNKNOWN), config_map(a="x"))).save(tmp_path / "first")
     with zipfile.ZipFile(tmp_path / "first") as saved:
-        imitation = json.loads(saved.read("resources.jsonl"))["declared"]["data"]["a"]
+        imitation = json.loads(saved.read("resources.jsonl"))["record"]["declared"]["data"]["a"]
     snapshot_of(record_of(config_map(a=imitation, b=UNKNOWN), config_map(a="x", b="x"))).save(tmp_path / "second")
     assert drift(kd.load(tmp_path / "second").audit(), "declared") == {"data.a": imitation}
 
@@ -91,7 +91,7 @@ def test_a_pickled_snapshot_keeps_its_secrets_hidden_in_another_process(demo):
 
 
 def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
-    record = record_of(config_map(a="1"), config_map(a="1"))._replace(
+    record = record_of(config_map(a="1"), config_map(a="1")).replaced(
         location=Location(SourceKind.FILE, "app.yaml", 3, field_lines=(("data.a", 7),)),
         metadata=LiveMetadata(uid="1-2", owners=(Owner("apps/v1", "Deployment", "web", "3-4"),)),
     )
@@ -101,10 +101,10 @@ def test_identity_owners_field_lines_and_inventory_survive_a_file(tmp_path):
         "2026-01-01T00:00:00Z",
         (ManagerSummary("a", None, 2),),
         "b",
-        {"helm": "c"},
+        {"helm": Holder("release", "shop", "c")},
         True,
         True,
-        StoredRevision("d", 1, False),
+        StoredRevision(Holder("release", "shop", "d"), 1, False),
     )
     inventory = Inventory((item,), ("shop",))
     snapshot_of(record, cluster=cluster, inventory=inventory).save(tmp_path / "a")

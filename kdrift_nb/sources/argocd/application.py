@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from kdrift_nb.deployers.argocd import HOOK, ArgoCd, deploy_settings
 from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.model.inventory_items import Holder
 from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
 from kdrift_nb.model.records import Intent, Manager
 from kdrift_nb.model.values import Json, dig, scalars
@@ -165,7 +166,7 @@ class ApplicationLoader:
         if self._live.lacks_namespace(ref):
             error = "It names no namespace, and nor does the destination, so Argo CD cannot apply it."
             return Loaded.error(ref._replace(namespace="*"), self._location, error)._replace(unaudited=[body])
-        deploy = deploy_settings(self._options, body)._replace(
+        deploy = deploy_settings(self._options, body).replaced(
             unstable_fields=rendered and rendered.unstable_fields(body)
         )
         desired = Desired(
@@ -216,12 +217,12 @@ class ApplicationLoader:
         return applications.without_values(ref, self._location, why_no_values)
 
     def _dropped(self, ref: Ref, metadata: Json) -> Loaded:
-        if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, f"Application {self._name}"):
+        if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, Holder("Application", name=self._name)):
             return Loaded()
         is_pruned = _ARGO.is_told_to_prune(self._application.body) and "Prune=false" not in self._options
         deploy = deploy_settings(self._options, None)
         if "IgnoreExtraneous" in (dig(metadata, "annotations", "argocd.argoproj.io/compare-options") or ""):
-            deploy = deploy._replace(computed_fields=(".",))
+            deploy = deploy.replaced(computed_fields=(".",))
         return Loaded([applications.orphaned_object(ref, self._location, deploy, is_pruned=is_pruned)])
 
     def _only_marked(self, known: list[Ref]) -> Iterator[Loaded]:

@@ -73,7 +73,7 @@ class ArgoCdTool(Tool):
     def parents(self, ref: Ref, metadata: Json) -> list[Ref]:
         if not (mark := _ARGO.mark_on(ref, metadata)):
             return []
-        namespace, _, name = mark.removeprefix("Application ").rpartition("_")
+        namespace, _, name = mark.name.rpartition("_")
         if namespace:
             return [Ref(APPLICATION, namespace, name)]
         # The mark leaves Argo CD's own namespace out.

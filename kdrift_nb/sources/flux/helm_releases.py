@@ -164,7 +164,7 @@ def _upgraded(release: Application, record: Json, deployed: Loaded, rendered: Re
     rendered = rendered._replace(objects=[_post_rendered(body, release) for body in rendered.objects])
     for body in rendered.objects:
         earlier = before.pop(str(ref_of(body, record["namespace"])), None)
-        deploy = Helm.settings_of(record)._replace(unstable_fields=rendered.unstable_fields(body))
+        deploy = Helm.settings_of(record).replaced(unstable_fields=rendered.unstable_fields(body))
         objects.append(
             Desired.of(body, release.location, record["namespace"], deploy=deploy, previous=earlier and earlier.body)
         )

@@ -95,7 +95,7 @@ class KustomizationLoader:
 
     def _of_build(self, rendered: Rendered, deployed: Rendered) -> Iterator[Loaded]:
         before = {str(self._live.placed(ref_of(body))): body for body in deployed.objects}
-        deploy = DEPLOY_SETTINGS._replace(options=(FORCE,) if self._kustomization.spec.get("force") else ())
+        deploy = DEPLOY_SETTINGS.replaced(options=(FORCE,) if self._kustomization.spec.get("force") else ())
         declared = set()
         for body in rendered.objects:
             ref = self._live.placed(ref_of(body))
@@ -156,7 +156,8 @@ class KustomizationLoader:
 
     def _dropped(self, ref: Ref, metadata: Json | None) -> Loaded:
         """Flux prunes only what its inventory lists, and what still has its labels."""
-        if metadata is None or (mark := _FLUX.mark_on(ref, metadata)) not in (None, self._location.name):
+        mark = _FLUX.mark_on(ref, metadata or {})
+        if metadata is None or (mark and str(mark) != self._location.name):
             return Loaded()
         opts_out = is_excluded({"metadata": metadata}) or says({"metadata": metadata}, "prune", "disabled")
         prunes = _FLUX.is_told_to_prune(self._kustomization.body) and str(ref) in self._inventory
@@ -313,7 +314,7 @@ def find_labelled(reader: Reader, namespaces: Sequence[str]) -> Labelled:
                 _FLUX.writes_as(str(entry.get("manager"))) for entry in metadata.get("managedFields") or ()
             )
             if was_applied and (mark := _FLUX.mark_on(ref, metadata)):
-                by_mark[mark].append(ref)
+                by_mark[str(mark)].append(ref)
     return Labelled(by_mark, sorted(unlisted))
 
 

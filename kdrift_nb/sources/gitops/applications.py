@@ -163,7 +163,7 @@ class LiveObjects:
         for name, metadata in (self._listed(gvk, namespace) or {}).items():
             ref = Ref(gvk, metadata.get("namespace") or "", name)
             if mark := deployer.mark_on(ref, metadata):
-                found[mark].append((ref, metadata))
+                found[str(mark)].append((ref, metadata))
         return found
 
     def _list(self, gvk: Gvk, namespace: str) -> dict[str, Json] | None:
@@ -175,7 +175,7 @@ class LiveObjects:
 
 
 def missing_object(ref: Ref, location: Location, deploy: DeploySettings, origin: Origin) -> Loaded:
-    return Loaded([Desired(ref, location, intent=Intent.GONE, deploy=deploy._replace(redeployed_origin=origin))])
+    return Loaded([Desired(ref, location, intent=Intent.GONE, deploy=deploy.replaced(redeployed_origin=origin))])
 
 
 def without_values(ref: Ref, location: Location, why: str) -> Loaded:
@@ -186,7 +186,7 @@ def without_values(ref: Ref, location: Location, why: str) -> Loaded:
 
 def orphaned_object(ref: Ref, location: Location, deploy: DeploySettings, *, is_pruned: bool) -> Desired:
     return Desired(
-        ref, location, intent=Intent.DROPPED, deploy=deploy._replace(planned=None if is_pruned else Planned.ABANDON)
+        ref, location, intent=Intent.DROPPED, deploy=deploy.replaced(planned=None if is_pruned else Planned.ABANDON)
     )
 
 
@@ -212,7 +212,7 @@ def with_ignores(desired: Desired, ignores: Iterable[IgnoredFields]) -> Loaded:
                 selections.append(text)
             else:
                 untranslated.append(text)
-    deploy = desired.deploy._replace(
+    deploy = desired.deploy.replaced(
         computed_selections=tuple(selections) or None, computed_managers=tuple(managers) or None
     )
     return Loaded([desired._replace(deploy=deploy)], notices=[_warning(desired, one) for one in untranslated])

@@ -96,7 +96,7 @@ def render_upgrade(
             f"The {revision} is stored in another namespace than {deployed['namespace']!r}, where it is installed. "
             "The helm program cannot preview such a release. Leave out chart and values to audit it as it is deployed."
         )
-    location = revision.location._replace(kind=SourceKind.UPGRADE)
+    location = revision.location.replaced(kind=SourceKind.UPGRADE)
     program, notices = _program(preview, preview.major_version or Helm.major_version_of(deployed), location)
     helm = HelmProgram(program, reader, revision.namespace, revision.name, revision.driver, scrub)
     values = merged(deployed["config"], preview.values) if preview.reuse is KeptValues.GIVEN else preview.values

@@ -108,7 +108,7 @@ def _desired(audited: RenderedRelease, before: list[Json], namespace: str, deplo
         key = str(ref_of(body, namespace))
         # An object whose name is drawn anew is a new object, which is no matter of its values.
         paths = sorted(print_path(path) for path in audited.unstable.get(key, ()) if path)
-        settings = deploy._replace(unstable_fields=tuple(paths) or None)
+        settings = deploy.replaced(unstable_fields=tuple(paths) or None)
         found.append(Desired.of(body, audited.location, namespace, deploy=settings, previous=deployed.get(key)))
     return found
 

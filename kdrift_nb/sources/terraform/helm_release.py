@@ -97,7 +97,7 @@ class _ManagedRelease:
         found = []
         for desired in loaded.objects:
             planned = Planned.ABANDON if Helm.keeps_on_uninstall(desired.body or {}) else Planned.DELETE
-            found.append(desired._replace(intent=Intent.DROPPED, deploy=desired.deploy._replace(planned=planned)))
+            found.append(desired._replace(intent=Intent.DROPPED, deploy=desired.deploy.replaced(planned=planned)))
         return Loaded.joined([loaded._replace(objects=found), self._warning("is uninstalled by the plan")])
 
     def install(self, uninstalled: _Uninstalled) -> Loaded:
@@ -187,7 +187,7 @@ class _ManagedRelease:
             return loaded
         kept = {str(old.ref) for old in uninstalled.objects if old.deploy.planned is Planned.ABANDON}
         objects = [
-            new._replace(deploy=new.deploy._replace(planned=Planned.CREATE)) if str(new.ref) in kept else new
+            new._replace(deploy=new.deploy.replaced(planned=Planned.CREATE)) if str(new.ref) in kept else new
             for new in loaded.objects
         ]
         return loaded._replace(objects=objects)
@@ -251,7 +251,7 @@ class _ManagedRelease:
 
 
 def _with_settings(loaded: Loaded, **settings: Any) -> Loaded:
-    return loaded._replace(objects=[one._replace(deploy=one.deploy._replace(**settings)) for one in loaded.objects])
+    return loaded._replace(objects=[one._replace(deploy=one.deploy.replaced(**settings)) for one in loaded.objects])
 
 
 def _is_by_hand(revision: Revision) -> bool:

@@ -355,7 +355,7 @@ class PlannedChange(NamedTuple):
             return Loaded.joined([dropped, Loaded.source_error(instance.address, error)])
         deploy = self.deploy
         if instance.is_created:
-            deploy = deploy._replace(planned=self.creation, planned_because=instance.replaced_because)
+            deploy = deploy.replaced(planned=self.creation, planned_because=instance.replaced_because)
         previous = self.before if _identity(self.before) == _identity(self.after) else None
         declared = Desired.of(self.after, instance.location, deploy=deploy, previous=previous, sensitive=self.sensitive)
         return Loaded.joined([dropped, Loaded([declared])])
@@ -366,7 +366,7 @@ class PlannedChange(NamedTuple):
             return
         is_renamed = _is_known(self.after) and _identity(self.before) != _identity(self.after)
         if instance.is_deleted or is_renamed:
-            deploy = self.deploy._replace(planned=self.deletion if instance.is_deleted else Planned.ABANDON)
+            deploy = self.deploy.replaced(planned=self.deletion if instance.is_deleted else Planned.ABANDON)
             yield Desired.of(self.before, instance.location, intent=Intent.DROPPED, deploy=deploy)
 
     def _not_yet_known(self) -> Desired:

@@ -41,7 +41,7 @@ def _load_kubectl_manifest(instance: Instance) -> Loaded:
         deploy = DeploySettings(Kubectl.tool, server_side=False, computed_fields=tuple(map(print_path, ignored)))
         if attributes.get("server_side_apply"):
             manager = of_type(str, attributes.get("field_manager") or "kubectl")
-            deploy = deploy._replace(manager=manager, server_side=True, forces=bool(attributes.get("force_conflicts")))
+            deploy = deploy.replaced(manager=manager, server_side=True, forces=bool(attributes.get("force_conflicts")))
     deletion = Planned.ABANDON if attributes.get("apply_only") else Planned.DELETE
     return PlannedChange(instance, before, after, deploy, tuple(sensitive), Planned.ADOPT, deletion).loaded()
 

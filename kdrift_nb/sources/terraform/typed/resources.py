@@ -187,7 +187,7 @@ def _with_write_only_keys(instance: Instance, desired: Desired, live: Json) -> D
     previous = desired.previous and desired.previous | {"data": stated}
     if _write_only_revisions(instance.before) != _write_only_revisions(instance.after):
         return desired._replace(body=desired.body | {"data": dict.fromkeys(keys, UNKNOWN) | stated}, previous=previous)
-    deploy = desired.deploy._replace(computed_fields=tuple(print_path(("data", key)) for key in keys))
+    deploy = desired.deploy.replaced(computed_fields=tuple(print_path(("data", key)) for key in keys))
     return desired._replace(previous=previous, deploy=deploy)
 
 
@@ -201,7 +201,7 @@ def _load_part(instance: Instance, node: Node) -> Loaded:
         before = instance.before and part.manifest(instance.before)
         if instance.before and instance.is_deleted:
             emptied = part.manifest(instance.before | dict.fromkeys(_CONTENT))
-            abandoning = deploy._replace(planned=Planned.ABANDON)
+            abandoning = deploy.replaced(planned=Planned.ABANDON)
             found.append(Desired.of(emptied, instance.location, deploy=abandoning, previous=before))
         after = instance.after and part.manifest(instance.after)
     if after and UNKNOWN in (after["kind"], after["metadata"]["name"], after["metadata"]["namespace"]):

@@ -1,14 +1,16 @@
-"""Migrates the members of a format 1 snapshot to format 2."""
+"""Reads the lines of snapshots that earlier releases saved. A line of the wrong shape raises what a decoder raises."""
 
 import hmac
 import re
 import secrets
 from typing import Any
 
+import msgspec
 import orjson
 
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.model import markers
+from kdrift_nb.model.inventory_items import Holder, InventoryItem
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.records import (
     DeploySettings,
@@ -23,17 +25,51 @@ from kdrift_nb.model.records import (
     SourceKind,
 )
 from kdrift_nb.model.values import Json, to_json
+from kdrift_nb.snapshot.codec import Line, record_in
 
 # Format 1 took any text with this start for a digest, and showed it as a secret.
 _DIGEST_START = "(secret:"
 _DIGEST = re.compile(r"\(secret:(string|number|boolean):([0-9a-f]{32})\)")
 _FILE_AND_LINE = re.compile(r"(.*):([1-9][0-9]{0,9})", re.DOTALL)
 _RELEASE = re.compile(r"(upgrade of )?release (\S+), revision ([1-9][0-9]{0,9}|0)")
+_METADATA = ("managers", "last_applied", "uid", "owners")
 _SIDES = ("declared", "previous", "applied", "live", "dry_run")
 
 
-class Migration:
-    """For one snapshot. A member of the wrong shape raises what a decoder raises."""
+def record_before_format_5(text: bytes) -> Record:
+    """Formats 2 to 4 had the live object's metadata, and what is kept once, among the record's own keys."""
+    stored = msgspec.json.decode(text, type=Json)
+    stored["ref"] = _ref(*stored["ref"])
+    stored["metadata"] = {key: stored.pop(key) for key in _METADATA if key in stored}
+    dry_run_is_live = stored.get("dry_run") == "live"
+    if dry_run_is_live:
+        del stored["dry_run"]
+    line = {"texts": stored.pop("texts", ()), "dry_run_is_live": dry_run_is_live, "record": stored}
+    return record_in(msgspec.convert(line, Line))
+
+
+def item_before_format_5(text: bytes) -> InventoryItem:
+    """Formats 3 and 4 had a release or an application as the text that the frames show."""
+    stored = msgspec.json.decode(text, type=Json)
+    stored["ref"] = _ref(*stored["ref"])
+    stored["marks"] = {tool: _holder(shown) for tool, shown in stored.get("marks", {}).items()}
+    if revision := stored.get("revision"):
+        revision[0] = _holder(revision[0])
+    return msgspec.convert(stored, InventoryItem)
+
+
+def _ref(api_version: str, kind: str, namespace: str, name: str) -> Ref:
+    return Ref(Gvk.of(api_version, kind), namespace, name)
+
+
+def _holder(shown: str) -> Holder:
+    kind, _, key = shown.partition(" ")
+    namespace, _, name = key.rpartition("/")
+    return Holder(kind, namespace, name)
+
+
+class Format1:
+    """Reads one snapshot of format 1."""
 
     def __init__(self) -> None:
         self._key = secrets.token_bytes(32)
@@ -45,14 +81,13 @@ class Migration:
         line = orjson.loads(text)
         tool, manager, server_side, forces = line["deploy"]
         sides = {key: self._marked(line.get(key), has_unknown=tool == Terraform.tool) for key in _SIDES}
-        api_version, kind, namespace, name = line["ref"]
         managers = (Manager.of(entry) for entry in line.get("managed", ()))
         facts = line.get("at_stake", {})
         # `overlooked` was set where Terraform's computed_fields had its default.
         is_manifest = tool == Terraform.tool and server_side
         computed = tuple(line.get("computed", ())) if is_manifest and not line.get("overlooked") else None
         return Record(
-            ref=Ref(Gvk.of(api_version, kind), namespace, name),
+            ref=_ref(*line["ref"]),
             location=_location(line["declared_in"]),
             intent=Intent(line["intent"]),
             deploy=DeploySettings(None if tool == "unknown" else tool, manager, server_side, forces, computed),
@@ -60,7 +95,7 @@ class Migration:
             previous=sides["previous"],
             live=sides["live"],
             metadata=LiveMetadata(
-                managers=tuple(manager._replace(fields=self._claims(manager.fields)) for manager in managers),
+                managers=tuple(manager.replaced(fields=self._claims(manager.fields)) for manager in managers),
                 last_applied=sides["applied"],
             ),
             dry_run=sides["live"] if sides["dry_run"] == "live" else sides["dry_run"],
