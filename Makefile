@@ -20,8 +20,11 @@ lab: $(VENV)/.installed
 
 test test-fast: export KUBECONFIG := /dev/null
 
+# Each process runs whole files, on a control plane of its own. One more than there are cores fills the waits for it.
+PARALLEL ?= --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) < 8 ? $$(getconf _NPROCESSORS_ONLN) + 1 : 8)) --dist loadfile
+
 test: lint test-fast browser
-	$(BIN)/pytest --ignore=tests/unit
+	$(BIN)/pytest $(PARALLEL) --ignore=tests/unit
 	$(BIN)/pytest --nbval --nbval-current-env notebooks/reports/report.ipynb
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb
 
@@ -31,7 +34,7 @@ MEASURED := $(addprefix tests/unit/test_,classify.py stories.py redactor.py)
 test-fast: $(VENV)/.tested
 	$(BIN)/coverage run -m pytest $(MEASURED)
 	$(BIN)/coverage report
-	$(BIN)/pytest tests/unit $(addprefix --ignore=,$(MEASURED))
+	$(BIN)/pytest $(PARALLEL) tests/unit $(addprefix --ignore=,$(MEASURED))
 
 lint: $(VENV)/.tested
 	$(BIN)/ruff check .

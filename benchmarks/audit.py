@@ -101,7 +101,7 @@ if __name__ == "__main__":
     for way in args.deployed or PEERS:
         results = []
         for size in args.sizes:
-            with Sandbox(controllers=False, flags=()) as sandbox:
+            with Sandbox(controllers=False, audit_policy=None) as sandbox:
                 folder = sandbox.home / "workload"
                 edited = fill(sandbox, folder, size, client_side=way == "client-side")
                 print(f"{size:,} objects, applied {way}, {len(edited)} edited by hand", flush=True)

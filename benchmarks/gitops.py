@@ -126,5 +126,5 @@ def measure(sandbox, tool, sync, forms):
 
 if __name__ == "__main__":
     for arguments in (("argocd", sync_with_argo, FORMS), ("flux", sync_with_flux, FORMS[:2])):
-        with Sandbox(controllers=False, flags=()) as sandbox:
+        with Sandbox(controllers=False, audit_policy=None) as sandbox:
             measure(sandbox, *arguments)

@@ -7,7 +7,6 @@ import json
 import random
 import tempfile
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import kdrift_nb as kd
@@ -23,7 +22,6 @@ from tests.harness import MAIN, config_map, merged, obj, workload
 
 CASES = []
 SCHEMAS = kd.demo().contents.schemas
-_contexts = count()
 _folder = tempfile.TemporaryDirectory()
 
 
@@ -47,12 +45,12 @@ def record(declared, live=None, namespace="shop", **more):
 
 
 def snapshot(records, secrets=()):
-    """What collection makes of these records. Each has a context of its own, so that no audit builds on another."""
+    """What collection makes of these records."""
     records = sorted(records, key=lambda one: str(one.ref))
     plan = Plan([], [], secrets, Finder())
     observed = [Unredacted.of(Observed(one), Target(one), SCHEMAS, (), plan.found_secrets) for one in records]
     contents = redacted_contents(observed, plan, SCHEMAS, (), Digester(None))
-    return kd.Snapshot(f"context-{next(_contexts)}", "v1.34.0", datetime.now(UTC), contents)
+    return kd.Snapshot("generated", "v1.34.0", datetime.now(UTC), contents)
 
 
 def encoded(text):

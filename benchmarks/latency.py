@@ -41,7 +41,7 @@ def start_relay(port):
 
 
 if __name__ == "__main__":
-    with Sandbox(controllers=False, flags=()) as sandbox:
+    with Sandbox(controllers=False, audit_policy=None) as sandbox:
         folder, kubeconfig = sandbox.home / "workload", sandbox.home / "far.kubeconfig"
         fill(sandbox, folder, SIZE)
         config = sandbox.config("admin", "default")

@@ -53,5 +53,5 @@ def measure(sandbox, name, kind, separator):
 
 if __name__ == "__main__":
     for arguments in (("blob", "Secret", ""), ("text", "ConfigMap", "\n"), ("lines", "Secret", "\n")):
-        with Sandbox(controllers=False, flags=()) as sandbox:
+        with Sandbox(controllers=False, audit_policy=None) as sandbox:
             measure(sandbox, *arguments)

@@ -3,12 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kdrift_nb.api.collect import collect
 from kdrift_nb.api.project import Project, project
-from kdrift_nb.collection.collect import collect
+from kdrift_nb.api.snapshot import Snapshot, demo, load
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.archive import demo, load
-from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.argocd.argocd_source import argocd
 from kdrift_nb.sources.flux.flux_source import flux
 from kdrift_nb.sources.helm.helm_source import helm
@@ -22,7 +21,7 @@ from kdrift_nb.sources.terraform.terraform_source import terraform
 if TYPE_CHECKING:
     from kdrift_nb.api.audit import Audit
     from kdrift_nb.api.compare import compare
-    from kdrift_nb.api.fleet import fleet
+    from kdrift_nb.api.fleet import Fleet, fleet
     from kdrift_nb.api.history import changes, timeline
     from kdrift_nb.render.html import table
     from kdrift_nb.results.audit_log import audit_log
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "DriftError",
+    "Fleet",
     "KdriftError",
     "Project",
     "Rules",
@@ -58,6 +58,7 @@ __all__ = [
 # These need pandas, which takes most of a second to import.
 _ON_FIRST_USE = {
     "Audit": "api.audit",
+    "Fleet": "api.fleet",
     "audit_log": "results.audit_log",
     "changes": "api.history",
     "compare": "api.compare",

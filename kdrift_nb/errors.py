@@ -15,5 +15,9 @@ class DriftError(KdriftError):
     """Raised by `check()`: there is drift, or something could not be checked."""
 
 
+class KdriftWarning(UserWarning):
+    """Something that a user should know, where no frame of warnings can say it. The command prints these."""
+
+
 class Unreadable(KdriftError):
     """One thing in the cluster could not be read. That makes its resources errors, and the audit goes on."""

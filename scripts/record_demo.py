@@ -9,9 +9,9 @@ from pathlib import Path
 import nbclient
 import nbformat
 
+from kdrift_nb.api.snapshot import DEMO_LOG
 from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.shop import Shop
-from kdrift_nb.snapshot.archive import DEMO_LOG
 from kdrift_nb.sources.inventory import inventory
 
 ROOT = Path(__file__).absolute().parent.parent

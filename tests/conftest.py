@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import json
 import os
 
 import pytest
@@ -8,13 +7,12 @@ from hypothesis import HealthCheck, settings
 
 import kdrift_nb as kd
 from kdrift_nb.cluster import transport
-from kdrift_nb.sandbox.control_plane import Sandbox
 from kdrift_nb.sandbox.tools import fetch
 
 pytest.register_assert_rewrite("tests.gitops", "tests.harness", "tests.stories")
 
 from tests.gitops import argo, flux, without_leftover_kinds  # noqa: E402, F401 (fixtures)
-from tests.harness import Space, forget_the_users_project  # noqa: E402
+from tests.harness import LoggedSandbox, Space, forget_the_users_project  # noqa: E402
 from tests.helm import use_helm  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402
 
@@ -32,22 +30,16 @@ def no_cluster_of_the_user(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sandbox(tmp_path_factory):
-    """Logs the requests of every user but the administrator, whom only set-up uses."""
-    policy = tmp_path_factory.mktemp("policy") / "audit.json"
-    rules = [
-        {"level": "None", "users": ["system:apiserver", "admin"]},
-        {"level": "Metadata", "userGroups": ["system:authenticated"]},
-    ]
-    document = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
-    policy.write_text(json.dumps(document))
-    with Sandbox(flags=[f"--audit-policy-file={policy}", "--audit-log-path=requests.jsonl"]) as running:
+def sandbox():
+    with LoggedSandbox() as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def old_sandbox():
-    with Sandbox(controllers=False, server=str(fetch("kubernetes-server 1.22.*") / "bin/kube-apiserver")) as running:
+    with LoggedSandbox(
+        controllers=False, server=str(fetch("kubernetes-server 1.22.*") / "bin/kube-apiserver")
+    ) as running:
         yield running
 
 

@@ -4,9 +4,11 @@ It deploys with kubectl under their manager names, and writes the status that th
 real `flux build`.
 """
 
+import functools
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -67,10 +69,29 @@ def commit(space, folder="git"):
 
 
 def _install(space, definitions):
-    names = ",".join(body["metadata"]["name"] for body in definitions)
-    if space.sh(f"kubectl get {names}", check=False).returncode:
-        space.provide(*definitions)
-        space.wait(f"kubectl get {names}")
+    def absent():
+        kinds = [
+            (body, body["spec"], one["name"])
+            for body in definitions
+            for one in body["spec"]["versions"]
+            if one["storage"]
+        ]
+        return [
+            body
+            for body, spec, version in kinds
+            if not space.direct.serves(f"{spec['group']}/{version}", spec["names"]["kind"])
+        ]
+
+    space.provide(*absent())
+    wait_for(lambda: not absent(), "the CRDs")
+
+
+@functools.cache
+def _flux_definitions():
+    command = [fetch(_PACKAGES[0]) / "bin/flux", "install", "--export"]
+    bundle = yaml.load_all(subprocess.run(command, capture_output=True, check=True).stdout, yaml.CSafeLoader)
+    definitions = [body for body in bundle if body and body["kind"] == "CustomResourceDefinition"]
+    return [_GENERATOR_CRD, *(one for one in definitions if one["spec"]["names"]["kind"] in _FLUX_KINDS)]
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +121,7 @@ def argo(space, monkeypatch, without_leftover_kinds):
 def flux(space, monkeypatch, without_leftover_kinds):
     space.env["PATH"] = with_programs(space.env["PATH"])
     monkeypatch.setenv("PATH", space.env["PATH"])
-    bundle = yaml.load_all(space.sh("flux install --export"), yaml.CSafeLoader)
-    definitions = [body for body in bundle if body and body["kind"] == "CustomResourceDefinition"]
-    _install(space, [_GENERATOR_CRD, *(one for one in definitions if one["spec"]["names"]["kind"] in _FLUX_KINDS)])
+    _install(space, _flux_definitions())
     return Flux(space)
 
 
@@ -156,8 +175,8 @@ class Argo:
             verb = "replace" if space.sh("kubectl get -f sent.json --ignore-not-found") else "create"
             space.sh(f"kubectl {verb} -f sent.json --field-manager=argocd-application-controller")
         else:
-            mode = "--server-side --force-conflicts" if "ServerSideApply=true" in options else ""
-            space.sh(f"kubectl apply -f sent.json --field-manager=argocd-controller {mode}")
+            mode = "--server-side --force-conflicts " if "ServerSideApply=true" in options else ""
+            space.send("sent.json", [marked], f"kubectl apply {mode}--field-manager=argocd-controller -f")
         if row.get("hook"):
             space.patch("-f sent.json", {"metadata": {"finalizers": None}}, "argocd-application-controller")
 

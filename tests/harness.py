@@ -3,9 +3,11 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import io
 import json
 import os
+import re
 import subprocess
 import tempfile
 import textwrap
@@ -17,9 +19,10 @@ import yaml
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
-from kdrift_nb.sandbox.control_plane import wait_for
+from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
 from kdrift_nb.snapshot.codec import decode, encode
 from kdrift_nb.widgets.parts import Table
+from tests.direct import Direct
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
 APPLY = "kubectl apply --server-side --field-manager=ci -f"
@@ -27,6 +30,10 @@ CLIENT_SIDE = "kubectl apply -f"
 POD = "spec.template.spec"
 MAIN = f'{POD}.containers[name="main"]'
 CONTAINER = "/spec/template/spec/containers/0"  # MAIN as a JSON pointer.
+_PLAIN_APPLY = re.compile(
+    r"kubectl apply --server-side (?P<force>--force-conflicts )?--field-manager=(?P<manager>(?!kubectl)\S+) -f"
+)
+_PLAIN_TARGET = re.compile(r"(?P<kind>[\w.-]+)/(?P<name>[\w.:-]+)(?: --subresource=(?P<subresource>status))?")
 _SYNCED = {"html", "clipboard", "page", "value", "description", "_options_labels"}  # The traits of a widget with text.
 
 
@@ -146,12 +153,24 @@ def outputs_of(audit, folder):
     other = _with_other_live_values(snapshot)
     other.save(folder / "other.kdrift")
     frames = ("inventory", *FRAMES)
-    plain = ("to_html", "to_markdown", "to_json", "to_junit", "to_sarif", "report", "revert_script", "select")
+    plain = (
+        "to_html",
+        "to_text",
+        "exit_code",
+        "to_markdown",
+        "to_json",
+        "to_junit",
+        "to_sarif",
+        "report",
+        "revert_script",
+        "select",
+    )
     outputs = {
         **{f"Audit.{name}": [getattr(audit, name)] for name in (*frames, "status", "rules", "snapshot")},
         **{f"Audit.{name}": [getattr(audit, name)()] for name in plain},
         "Audit": [audit],
         "Audit.schema_fields": [audit.schema_fields.to_csv()],
+        "Audit.focused": [audit.focused(since="1h").to_text()],
         "Audit.check": [_or_its_error(audit.check)],
         "Audit.diff": [audit.diff(key, yaml=as_yaml) for key in audit.resources.index for as_yaml in (False, True)],
         "Audit.explore": _explored(audit),
@@ -245,6 +264,26 @@ def _command_outputs(folder, saved, other):
     return outputs
 
 
+class LoggedSandbox(Sandbox):
+    """Logs the requests of every user but the administrator, whom only set-up uses."""
+
+    def __init__(self, **options):
+        rules = [
+            {"level": "None", "users": ["system:apiserver", "admin"]},
+            {"level": "Metadata", "userGroups": ["system:authenticated"]},
+        ]
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
+        super().__init__(**options, audit_policy=policy)
+
+    def __enter__(self):
+        super().__enter__()
+        self.audit_log.touch()  # An old server makes the file only for its first entry.
+        return self
+
+
+_direct_for = functools.cache(Direct)
+
+
 class Space:
     """A new namespace, and a folder in which scripts run as the administrator."""
 
@@ -254,7 +293,8 @@ class Space:
         self.folder = folder
         self.group = f"{name}.test.example"
         self._configs = 0
-        self._log = sandbox.home / "requests.jsonl"
+        self.direct = _direct_for(sandbox)
+        self._log = sandbox.audit_log
         self.forget_requests()
         sandbox.request("POST", "/api/v1/namespaces", obj("Namespace", name))
         self.env = sandbox.environment() | {"KUBECONFIG": str(self.kubeconfig("admin")), "NS": name}
@@ -298,14 +338,30 @@ class Space:
 
     def deploy(self, *objects, how=APPLY):
         self.declare(*objects)
-        self.sh(f"{how} app.json")
+        self.send("app.json", objects, how)
 
     def provide(self, *objects):
         """Applies objects that are not audited."""
         self.write("other.json", objects)
-        self.sh(f"{APPLY} other.json")
+        self.send("other.json", objects, APPLY)
+
+    def send(self, file, objects, how):
+        """Runs the command `how` on the file of these objects. A plain server-side apply needs no kubectl."""
+        if not (plain := _PLAIN_APPLY.fullmatch(how)):
+            self.sh(f"{how} {file}")
+            return
+        for body in self._in_here(objects):
+            self.direct.apply(body, self.name, plain["manager"], force=bool(plain["force"]))
+
+    def _in_here(self, value):
+        return json.loads(json.dumps(value).replace("$NS", self.name))
 
     def patch(self, target, patch, manager="kubectl-patch"):
+        if plain := _PLAIN_TARGET.fullmatch(self._in_here(target)):
+            self.direct.patch(
+                plain["kind"], plain["name"], self.name, self._in_here(patch), manager, plain["subresource"]
+            )
+            return
         self.write("patch.json", [patch])
         kind = "json" if isinstance(patch, list) else "merge"
         self.sh(f"kubectl patch {target} --type={kind} --field-manager={manager} --patch-file=patch.json")
@@ -313,7 +369,7 @@ class Space:
     def install(self, properties):
         """Defines the kind Gizmo in this space's own API group. Returns a function that builds such objects."""
         self.provide(crd(self.group, properties))
-        self.wait(f"kubectl get gizmos.{self.group} && kubectl get --raw /openapi/v3/apis/{self.group}/v1")
+        wait_for(lambda: self.direct.serves(f"{self.group}/v1", "Gizmo"), "the kind Gizmo")
         return lambda name="it", **spec: obj("Gizmo", name, f"{self.group}/v1", spec=spec)
 
     def wait(self, script):
@@ -365,9 +421,10 @@ class Space:
 
     def requests(self):
         """The verb and URL of each request since `forget_requests`, from the server's own log."""
-        if not self._log.exists():
-            return []
-        lines = self._log.read_bytes()[self._start :].splitlines()
+        assert isinstance(self.sandbox, LoggedSandbox), "With no log, any check of the requests would pass."
+        with self._log.open("rb") as log:
+            log.seek(self._start)
+            lines = log.read().splitlines()
         return [f"{event['verb']} {event['requestURI']}" for event in map(json.loads, lines)]
 
     def assert_nothing_was_written(self):

@@ -18,7 +18,7 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entries import parse_expiry
-from kdrift_nb.rules.ruleset import Rules, entries_of
+from kdrift_nb.rules.ruleset import Rules
 
 
 class _EntryTerms(NamedTuple):
@@ -111,7 +111,7 @@ def propose(result: Result, resource: str, path: str) -> Proposal:
     rules = suggest_rules(result, keys)
     after = replace(result, rules=result.rules + rules).verdict(resource).findings
     unpinned = suggest_rules(result, keys, pin=False)
-    is_offered = path != "." and unpinned != rules and all(entry.managers for entry in entries_of(unpinned))
+    is_offered = path != "." and unpinned != rules and all(entry.managers for entry in unpinned.entries)
     return Proposal(resource, rules, sorted(_drift(findings) - _drift(after)), unpinned if is_offered else None)
 
 

@@ -78,6 +78,17 @@ class Leaf(NamedTuple):
         return self.above & IN_MAP != 0
 
 
+class Logged(NamedTuple):
+    """Who may have written a difference, and when, by an audit log."""
+
+    users: tuple[str, ...]  # The latest first.
+    written_at: str
+
+    @property
+    def cell(self) -> str:
+        return " or ".join(self.users)
+
+
 class Finding(NamedTuple):
     """The judgement on one leaf."""
 
@@ -90,8 +101,7 @@ class Finding(NamedTuple):
     is_written: bool = False  # The deployer's next apply would write it.
     skipped_because: str | None = None  # Why the deployer's next apply leaves a field that it should write.
     is_refreshed_edit: bool = False  # A refresh has overwritten the declared value, so what an apply does is not known.
-    user: str | None = None  # Who wrote it, by an audit log.
-    written_at: str | None = None
+    logged: Logged | None = None
 
     @property
     def is_drift(self) -> bool:

@@ -18,7 +18,7 @@ from kdrift_nb.model.records import DeploySettings, Notice, Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
 from kdrift_nb.rules.entries import EntryIndex, IgnoreEntry
-from kdrift_nb.rules.ruleset import Rules, entries_of
+from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.equality import equal
 
 _patterns = lru_cache(maxsize=1024)(Patterns)
@@ -34,7 +34,7 @@ class Matcher:
     def __init__(self, rules: Rules, taken_at: datetime) -> None:
         """Entries expire by the snapshot's time, so that one snapshot always gets the same verdict."""
         self.rules = rules
-        self._entries = entries_of(rules)
+        self._entries = rules.entries
         self.in_force = {number: entry for number, entry in enumerate(self._entries) if not entry.has_expired(taken_at)}
         self._index = EntryIndex(self.in_force)
         self.unused: set[RulePath] = {(None, path) for path in rules.computed_fields}

@@ -1,38 +1,23 @@
 """Every field of a kind, as rows."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from kdrift_nb.analysis.replacements import catalog
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.paths import Mark, Trail
+from kdrift_nb.model.rows import SchemaFieldRow
 from kdrift_nb.model.values import cell
 from kdrift_nb.model.vocabulary import Evidence
 from kdrift_nb.schema.node import Node, Shape, Zero
 
 
-class SchemaField(NamedTuple):
-    """A row of the `schema_fields` frame."""
-
-    gvk: str
-    path: str
-    type: str
-    list_type: str | None
-    list_keys: str | None
-    default: str | None
-    required: bool
-    free_form: bool
-    immutable: Evidence | None
-    description: str | None
-    condition: str | None
-
-
-def describe(gvk: Gvk, root: Node) -> Iterator[SchemaField]:
+def describe(gvk: Gvk, root: Node) -> Iterator[SchemaFieldRow]:
     entries = catalog().get(gvk.group_kind, [])
     for trail, node, by_schema in _fields(Trail(), root, (), None):
         conditions = [entry.condition for entry in entries if entry.covers(trail)]
         is_conditional = conditions and not by_schema and None not in conditions
-        yield SchemaField(
+        yield SchemaFieldRow(
             gvk=str(gvk),
             path=trail.text,
             type=node.type,

@@ -3,9 +3,11 @@
 The HTML views and the explorer are imported on first use, so that an audit loads neither jinja2 nor ipywidgets.
 """
 
+import copy
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import pandas as pd
 
@@ -14,24 +16,26 @@ from kdrift_nb.actions.export import export_rules
 from kdrift_nb.actions.resources_map import resources_map
 from kdrift_nb.actions.revert import revert_script
 from kdrift_nb.actions.rows import Rows
+from kdrift_nb.api.snapshot import Snapshot, SnapshotLike, as_snapshot
 from kdrift_nb.errors import DriftError, KdriftError
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
+from kdrift_nb.model.rows import InventoryRow
 from kdrift_nb.render import json_report, junit, markdown, sarif, text
 from kdrift_nb.results import frames
 from kdrift_nb.results.build import build_result
 from kdrift_nb.results.gate import Decision, Gate
-from kdrift_nb.results.result import Result
+from kdrift_nb.results.result import Focus
 from kdrift_nb.results.selection import Names, Since, selected
+from kdrift_nb.rules.fail_on import ExitCode
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.provenance import provenance_of
-from kdrift_nb.snapshot.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from kdrift_nb.render.html import View
     from kdrift_nb.widgets.explorer import Explorer
 
 Conditions: TypeAlias = str | Iterable[str]
-Baseline: TypeAlias = "Snapshot | Audit | FilePath | None"
+Baseline: TypeAlias = "SnapshotLike | None"
 
 
 class Audit:
@@ -48,8 +52,11 @@ class Audit:
     def __init__(self, snapshot: Snapshot, rules: Rules | None = None, *, log: pd.DataFrame | None = None) -> None:
         check_rules(rules)
         self._snapshot = snapshot
-        self._log = log
-        self._result = build_result(snapshot, rules or Rules(), log)
+        self._decided: tuple[Gate, Decision] | None = None
+        newest, notices = snapshot.provenance.newest, snapshot.provenance.notices
+        # Not public: its frames are shared, and its shape changes between releases.
+        self.result = build_result(snapshot, rules or Rules(), log, notices=notices, earlier=newest.get())
+        newest.set(self.result)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("rules", "snapshot"):
@@ -74,7 +81,7 @@ class Audit:
         >>> kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).rules.computed_fields
         ('spec.replicas',)
         """
-        return self._result.rules
+        return self.result.rules
 
     @property
     def status(self) -> str:
@@ -84,7 +91,7 @@ class Audit:
         >>> kd.demo("deployed").audit().status
         'in-sync'
         """
-        return self._result.status.value
+        return self.result.status.value
 
     @property
     def resources(self) -> pd.DataFrame:
@@ -94,7 +101,7 @@ class Audit:
         >>> kd.demo().audit().resources.loc["deployment.apps/shop/web", ["status", "action"]].tolist()
         ['drifted', 'update']
         """
-        return self._result.resources.copy()
+        return self.result.resources.copy()
 
     @property
     def fields(self) -> pd.DataFrame:
@@ -104,7 +111,7 @@ class Audit:
         >>> kd.demo().audit().fields.loc[("configmap/shop/settings", "data.banner"), "change"]
         'same'
         """
-        return self._result.fields.copy()
+        return self.result.fields.copy()
 
     @property
     def drift(self) -> pd.DataFrame:
@@ -114,7 +121,7 @@ class Audit:
         >>> kd.demo().audit().drift.loc["deployment.apps/mail/mailer", "live"].tolist()
         ['2Gi']
         """
-        return self._result.drift
+        return self.result.drift
 
     @property
     def replacements(self) -> pd.DataFrame:
@@ -124,7 +131,7 @@ class Audit:
         >>> kd.demo().audit().replacements["impact"].str.startswith("data-loss").tolist().count(True)
         1
         """
-        return self._result.replacements.copy()
+        return self.result.replacements.copy()
 
     @property
     def warnings(self) -> pd.DataFrame:
@@ -134,7 +141,7 @@ class Audit:
         >>> kd.demo("deployed").audit(kd.Rules(computed_fields=["spec.typo"])).warnings["code"].tolist()
         ['unused-rule']
         """
-        return self._result.warnings.copy()
+        return self.result.warnings.copy()
 
     @property
     def schemas(self) -> pd.DataFrame:
@@ -144,7 +151,7 @@ class Audit:
         >>> kd.demo().audit().schemas.loc["apps/v1/Deployment", "source"]
         'openapi-v3'
         """
-        return self._result.schemas.copy()
+        return self.result.schemas.copy()
 
     @property
     def schema_fields(self) -> pd.DataFrame:
@@ -154,7 +161,7 @@ class Audit:
         >>> kd.demo().audit().schema_fields.loc[("apps/v1/Deployment", "spec.selector"), "immutable"]
         'catalog'
         """
-        return self._result.schema_fields.copy()
+        return self.result.schema_fields.copy()
 
     @property
     def inventory(self) -> pd.DataFrame:
@@ -164,8 +171,8 @@ class Audit:
         >>> kd.demo("inventory").audit().inventory.loc["deployment.apps/shop/debug", "claim"]
         'none'
         """
-        found = self._result.inventory
-        return frames.table([], ["resource"], frames.INVENTORY) if found is None else found.copy()
+        found = self.result.inventory
+        return frames.table(InventoryRow, []) if found is None else found.copy()
 
     def select(
         self,
@@ -180,7 +187,14 @@ class Audit:
     ) -> pd.DataFrame:
         """The rows of `fields` that match all that is given. Names may be globs, and a list means any of them.
 
-        `since` is a time, or a duration before the snapshot, such as "2h". It goes by `written_at`, else `changed_at`.
+        Parameters
+        ----------
+        kind : in any letter case, with or without its group, as "Deployment" or "deployment.apps".
+        namespace, name : those of the resource.
+        path : a field path, which also selects all that is below it.
+        manager : the field manager that wrote the live value.
+        user : a user whom the audit log names.
+        since : a time, or a duration before the snapshot, such as "2h". It goes by `written_at`, else `changed_at`.
 
         >>> import kdrift_nb as kd
         >>> images = "spec.template.spec.containers[*].image"
@@ -188,33 +202,74 @@ class Audit:
         'shop/web:2.4.1-hotfix'
         """
         keep = selected(
-            self._result, kind=kind, namespace=namespace, name=name, path=path, manager=manager, user=user, since=since
+            self.result, kind=kind, namespace=namespace, name=name, path=path, manager=manager, user=user, since=since
         )
-        return self._result.fields[keep]
+        return self.result.fields[keep]
+
+    def focused(self, *, user: Names = None, since: Since = None) -> Self:
+        """An audit whose reports list only the drift of this `user`, or `since` this time, as `select` takes them.
+
+        Its frames, its status and its gate are still those of the whole audit.
+
+        >>> import kdrift_nb as kd
+        >>> report = kd.project(demo="inventory").audit().focused(user="day-shift").to_text()
+        >>> "free_from" in report, "deployment.apps/shop/debug" in report.partition("Warnings")[0]
+        (True, False)
+        """
+        words = [f"by {' or '.join(texts(user, 'user'))}"] if user is not None else []
+        if since is not None:
+            words.append(f"since {since}")
+        if not words:
+            return self
+        focused = copy.copy(self)
+        focused._decided = None
+        focused.result = replace(
+            self.result, focus=Focus(selected(self.result, user=user, since=since), " ".join(words))
+        )
+        return focused
 
     def check(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> None:
         """Raises `DriftError` on what `fail_on` names, and on what could not be checked or decided.
 
-        `fail_on` is one or several of drift, new, cluster, replace, delete, data-loss and rejected, which docs/ci.md
-        defines. `baseline` is the earlier snapshot that `new` needs, or its file.
+        Parameters
+        ----------
+        fail_on : one or several of drift, new, cluster, replace, delete, data-loss and rejected: see docs/ci.md.
+        baseline : the earlier snapshot that `new` needs, or its audit or its file.
 
         >>> import kdrift_nb as kd
-        >>> kd.demo("deployed").audit().check()
-        >>> kd.demo("hotfixed").audit().check(fail_on=["replace", "delete"])
-        >>> kd.demo().audit().check()  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        kdrift_nb.errors.DriftError: Drift in 9 of 12 resources...
+        >>> kd.demo("hotfixed").audit().check(fail_on=["replace", "delete"])  # It passes, and returns None.
+        >>> try:
+        ...     kd.demo().audit().check()
+        ... except kd.DriftError as error:
+        ...     print(str(error).splitlines()[0])
+        Drift in 9 of 12 resources (context sandbox).
         """
         __tracebackhide__ = True
         decision = self._decide(fail_on, baseline)
         if not decision.passes:
             raise DriftError(text.report(decision))
 
+    def exit_code(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> int:
+        """What the command exits with: 0 if the gate passes, 1 if it fails, and 2 if it cannot tell.
+
+        The arguments are those of `check`.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().exit_code(), kd.demo().audit().exit_code(fail_on="delete")
+        (1, 0)
+        """
+        decision = self._decide(fail_on, baseline)
+        return int(ExitCode.ERROR if decision.is_error else ExitCode.PASSED if decision.passes else ExitCode.FAILED)
+
     def _decide(self, fail_on: Conditions, baseline: Baseline) -> Decision:
-        return Gate.of(fail_on, baseline).decide(self._result)
+        """The last decision is kept, since a report and the exit code usually ask for the same one."""
+        gate = Gate.of(fail_on, None if baseline is None else as_snapshot(baseline, "A baseline"))
+        if self._decided is None or self._decided[0] != gate:
+            self._decided = gate, gate.decide(self.result)
+        return self._decided[1]
 
     def explore(self, tab: Literal["drift", "schemas", "replacements", "inventory"] | None = None) -> "Explorer":
-        """The explorer widget: all its tabs, or one alone.
+        """The explorer widget: all its tabs, or the one that `tab` names.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().explore("drift")
@@ -225,7 +280,12 @@ class Audit:
         return Explorer(self, tab)
 
     def diff(self, resource: str, *, yaml: bool = False) -> "View":
-        """One resource's declared, dry-run and live values side by side, or its drift as a YAML diff, in HTML.
+        """One resource's declared, dry-run and live values side by side, in HTML.
+
+        Parameters
+        ----------
+        resource : its key, as in the index of `resources`.
+        yaml : shows its drift as a YAML diff instead.
 
         >>> import kdrift_nb as kd
         >>> "shop/web:2.4.1-hotfix" in kd.demo().audit().diff("deployment.apps/shop/web")
@@ -233,7 +293,7 @@ class Audit:
         """
         from kdrift_nb.render import html
 
-        return html.diff(self._result, resource, as_yaml=yaml)
+        return html.diff(self.result, resource, as_yaml=yaml)
 
     def report(self) -> "View":
         """The verdict and all drift, as static HTML that is the same while the drift is the same.
@@ -246,65 +306,94 @@ class Audit:
         """
         from kdrift_nb.render import html
 
-        return html.report(self._result)
+        return html.report(self.result)
 
     def to_html(self, path: FilePath | None = None) -> str | None:
-        """Writes one self-contained page that makes no request. With no path, returns the page.
+        """Writes one self-contained page, which makes no request, to `path`. With no path, returns the page.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_html("drift.html")
+        >>> kd.demo().audit().to_html()[:15]
+        '<!doctype html>'
         """
         from kdrift_nb.render import html
 
-        if path is None:
-            return html.page(self._result)
-        html.write_page(self._result, path)
-        return None
+        return html.PAGE.give(html.page(self.result), path)
 
-    def to_markdown(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
-        """A report that fits a pull request comment, and says where it was cut. The arguments are those of `check`.
+    def to_text(
+        self,
+        path: FilePath | None = None,
+        *,
+        fail_on: Conditions = "drift",
+        baseline: Baseline = None,
+        colour: bool = False,
+    ) -> str | None:
+        """The report that the command prints.
+
+        Parameters
+        ----------
+        path : the file to write. With no path, the report is returned.
+        fail_on, baseline : the gate that the report speaks of, as for `check`.
+        colour : adds a terminal's colour codes.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().to_text().splitlines()[0]
+        'Drift in 9 of 12 resources (context sandbox).'
+        """
+        return text.OUTPUT.give(text.report(self._decide(fail_on, baseline), in_colour=colour) + "\n", path)
+
+    def to_markdown(
+        self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None
+    ) -> str | None:
+        """A report that fits a pull request comment, and says where it was cut. The arguments are those of `to_text`.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_markdown().splitlines()[0]
         '### Drift in 9 of 12 resources'
         """
-        return markdown.report(self._decide(fail_on, baseline))
+        return markdown.OUTPUT.give(markdown.report(self._decide(fail_on, baseline)), path)
 
-    def to_json(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
-        """The frames, and what `check` decides with these arguments.
+    def to_json(
+        self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None
+    ) -> str | None:
+        """The frames, and what `check` decides. The arguments are those of `to_text`.
 
         >>> import json, kdrift_nb as kd
         >>> json.loads(kd.demo().audit().to_json(fail_on="delete"))["gate"]["passed"]
         True
         """
-        return json_report.report(self._decide(fail_on, baseline))
+        return json_report.OUTPUT.give(json_report.report(self._decide(fail_on, baseline)), path)
 
-    def to_junit(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
-        """JUnit XML with a test case for each resource, which fails where `check` does with these arguments.
+    def to_junit(
+        self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None
+    ) -> str | None:
+        """JUnit XML, in which a resource's test case fails where `check` does. The arguments are those of `to_text`.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_junit(fail_on="data-loss").count("<failure")
         1
         """
-        return junit.report(self._decide(fail_on, baseline))
+        return junit.OUTPUT.give(junit.report(self._decide(fail_on, baseline)), path)
 
-    def to_sarif(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> str:
-        """SARIF 2.1.0 with a result for each drifted field, which is an error where `check` fails on it.
+    def to_sarif(
+        self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None
+    ) -> str | None:
+        """SARIF 2.1.0, in which a drifted field is an error where `check` fails. The arguments are those of `to_text`.
 
         >>> import json, kdrift_nb as kd
         >>> len(json.loads(kd.demo().audit().to_sarif())["runs"][0]["results"])
         12
         """
-        return sarif.report(self._decide(fail_on, baseline), provenance_of(self._snapshot).folder)
+        return sarif.OUTPUT.give(sarif.report(self._decide(fail_on, baseline), self._snapshot.provenance.folder), path)
 
     def resources_map(self, side: Literal["live", "dry_run"] = "live") -> dict[str, str]:
-        """Each object as JSON text, like the `resources` attribute of Terraform's helm_release.
+        """Each object on this `side` as JSON text, like the `resources` attribute of Terraform's helm_release.
 
         >>> import kdrift_nb as kd
         >>> "hotfix" in kd.demo().audit().resources_map("live")["deployment.apps/v1/shop/web"]
         True
         """
-        return resources_map(self._result, side)
+        return resources_map(self.result, side)
 
     def suggest_rules(
         self,
@@ -314,11 +403,14 @@ class Audit:
         reason: str | None = None,
         expires: date | str | None = None,
     ) -> Rules:
-        """The narrowest rules that accept these rows of `drift` (all of them, by default).
+        """The narrowest rules that accept some drift.
 
-        What a person or a deployer wrote, and what has no manager, is pinned: only today's value, or the absence, is
-        accepted. Any value is accepted from another manager. `pin` decides for all rows. Each entry gets `reason` and
-        `expires`.
+        Parameters
+        ----------
+        rows : rows of `drift`, or a list of (resource, path). By default it is all of them.
+        pin : whether an entry accepts only today's value or absence. By default it does for what a person or a deployer
+            wrote and for what has no manager, and any value is accepted from another manager.
+        reason, expires : go into each entry. `expires` is the last day on which the entry counts.
 
         >>> import kdrift_nb as kd
         >>> audit = kd.demo().audit()
@@ -328,45 +420,39 @@ class Audit:
         >>> entry["value"], entry["expires"]
         ('2Gi', '2031-03-31')
         """
-        return suggest_rules(self._result, rows, pin=pin, reason=reason, expires=expires)
+        return suggest_rules(self.result, rows, pin=pin, reason=reason, expires=expires)
 
     def export_rules(self, tool: Literal["terraform", "argocd", "flux"]) -> str:
-        """The audit's rules in that tool's own terms. Comments say what the tool cannot express.
+        """The audit's rules in the terms of `tool`. Comments say what the tool cannot express.
 
         >>> import kdrift_nb as kd
         >>> "/spec/replicas" in kd.demo().audit(kd.Rules(computed_fields=["spec.replicas"])).export_rules("argocd")
         True
         """
-        return export_rules(self._result, tool)
+        return export_rules(self.result, tool)
 
     def revert_script(self, rows: Rows = None) -> str:
-        """A shell script of kubectl commands that reverts these rows of `drift`. kdrift-nb never runs it.
+        """A shell script of kubectl commands that reverts these `rows` of `drift`. kdrift-nb never runs it.
 
         >>> import kdrift_nb as kd
         >>> audit = kd.demo().audit()
         >>> "revert shop deployment.v1.apps/web" in audit.revert_script(audit.drift.query("name == 'web'"))
         True
         """
-        return revert_script(self._result, rows)
+        return revert_script(self.result, rows)
 
     def __repr__(self) -> str:
-        return text.summary(self._result)
+        return text.summary(self.result)
 
     def _repr_html_(self) -> str:
         from kdrift_nb.render import html
 
-        return html.summary(self._result)
+        return html.summary(self.result)
 
 
-def log_of(audit: Audit) -> pd.DataFrame | None:
-    return audit._log
-
-
-def result_of(audit: Audit) -> Result:
-    """The result behind an audit, for code of this package to which a user hands an `Audit`."""
-    if not isinstance(audit, Audit):
-        raise KdriftError(f"Expected an Audit, not a {type(audit).__name__}. A snapshot gives one with .audit().")
-    return audit._result
+def as_audit(given: Any, what: str, rules: Rules | None = None) -> Audit:
+    """An audit stays as it is. A snapshot, or its file, is judged under these rules."""
+    return given if isinstance(given, Audit) else as_snapshot(given, what).audit(rules)
 
 
 def check_rules(rules: object) -> None:

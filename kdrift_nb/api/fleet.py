@@ -13,25 +13,27 @@ from typing import Any
 
 import pandas as pd
 
-from kdrift_nb.api.audit import Audit, Conditions, check_rules, result_of
+from kdrift_nb.api.audit import Audit, Conditions, check_rules
+from kdrift_nb.api.collect import check_sources, collect
 from kdrift_nb.api.fleet_worker import ContextFiles, Task, TaskReport, failed, run, run_in_own_process
-from kdrift_nb.collection.collect import check_sources, collect
+from kdrift_nb.api.snapshot import Snapshot, as_snapshot
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.io.arguments import one_or_many, texts
 from kdrift_nb.io.files import FilePath, as_path, make_folder
 from kdrift_nb.io.progress import progress_bar
+from kdrift_nb.model.rows import NAME, ClusterRow
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import html, review
 from kdrift_nb.render.overview import counted
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results import frames
-from kdrift_nb.results.gate import Decision, Gate, as_snapshot
+from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import overall_status
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
 
+_EARLIER = "A context's baseline, or its previous look,"
 _COUNT_COLUMNS = {
     "in_sync": Status.IN_SYNC,
     "drifted": Status.DRIFTED,
@@ -39,25 +41,24 @@ _COUNT_COLUMNS = {
     "orphaned": Status.ORPHANED,
     "untracked": Status.UNTRACKED,
     "errors": Status.ERROR,
-}
-_CLUSTERS = {
-    "status": frames.closed([Status.ERROR, Status.DRIFTED, Status.IN_SYNC]),
-    "resources": "int64",
-    **dict.fromkeys(_COUNT_COLUMNS, "int64"),
-    "error": frames.TEXT,
-    "seconds": "float64",
-    "unmanaged": "int64",
+    "unmanaged": Status.UNMANAGED,
 }
 
 
 class Fleet:
-    """The audits of many clusters. Each frame is handed out as a copy."""
+    """The audits of many clusters, as `kd.fleet` and `Project.fleet` give them. Each frame is handed out as a copy.
+
+    >>> import kdrift_nb as kd
+    >>> kd.project(demo="hotfixed").fleet(out="audits")
+    0 of 1 clusters are clean.
+      sandbox: 9 in-sync, 3 drifted
+    """
 
     def __init__(self, tasks: list[Task], reports: list[TaskReport]) -> None:
         self._tasks = {task.context: task for task in tasks}
         self._reports = dict(zip(self._tasks, reports, strict=True))
         rows = [_cluster_row(context, report) for context, report in self._reports.items()]
-        self._clusters = frames.table(rows, ["context"], _CLUSTERS)
+        self._clusters = frames.table(ClusterRow, rows)
         self._drift = _joined_drift(self._reports)
 
     @property
@@ -65,9 +66,9 @@ class Fleet:
         """A row for each context: its status, its counts of resources, its error, and the seconds that it took.
 
         >>> import kdrift_nb as kd
-        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
-        >>> fleet.clusters.loc["prod", "status"]
-        'error'
+        >>> fleet = kd.project(demo="hotfixed").fleet(out="audits")
+        >>> fleet.clusters[["status", "resources", "drifted"]].to_dict("index")
+        {'sandbox': {'status': 'drifted', 'resources': 12, 'drifted': 3}}
         """
         return self._clusters.copy()
 
@@ -76,38 +77,47 @@ class Fleet:
         """The drift of every cluster, keyed by context, resource and path.
 
         >>> import kdrift_nb as kd
-        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
-        >>> list(fleet.drift.index.names)
-        ['context', 'resource', 'path']
+        >>> fleet = kd.project(demo="hotfixed").fleet(out="audits")
+        >>> fleet.drift.loc[("sandbox", "configmap/shop/settings", "data.banner"), "live"]
+        'Back soon'
         """
         return self._drift.copy()
 
-    def audit(self, context: str) -> Audit:
-        """One cluster's whole audit, whatever has become of `out` since. A cluster whose task failed has none.
+    @property
+    def snapshots(self) -> dict[str, Snapshot]:
+        """The snapshot of each context whose task did not fail.
 
         >>> import kdrift_nb as kd
-        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
-        >>> fleet.audit("prod")  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        kdrift_nb.errors.KdriftError: The context 'prod' has no audit: ...
+        >>> list(kd.project(demo="hotfixed").fleet(out="audits").snapshots)
+        ['sandbox']
+        """
+        return {context: report.snapshot() for context, report in self._reports.items() if not report.error}
+
+    def audit(self, context: str) -> Audit:
+        """The whole audit of one `context`, whatever has become of `out` since. A cluster whose task failed has none.
+
+        >>> import kdrift_nb as kd
+        >>> fleet = kd.project(demo="hotfixed").fleet(out="audits")
+        >>> fleet.audit("sandbox").status
+        'drifted'
         """
         if context not in self._tasks:
             raise KdriftError(f"The fleet has no context {context!r}. It has {', '.join(self._tasks)}.")
         if error := self._reports[context].error:
             raise KdriftError(f"The context {context!r} has no audit: {error}")
-        return self._reports[context].snapshot().audit(self._tasks[context].rules)
+        task = self._tasks[context]
+        return self._reports[context].snapshot().audit(task.rules, log=task.log)
 
     def check(self, *, fail_on: Conditions = "drift", baseline: Any = None) -> None:
         """Raises `DriftError` unless every cluster was checked, and passes `Audit.check`.
 
-        `baseline` is an earlier fleet or its `out`, a list of snapshots, or a map from context to snapshot. In a
-        context that it lacks, all drift is new.
+        `fail_on` is as there. `baseline` is an earlier fleet or its `out`, a list of snapshots, or a map from
+        context to snapshot. In a context that it lacks, all drift is new.
 
         >>> import kdrift_nb as kd
-        >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
-        >>> fleet.check()  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        kdrift_nb.errors.DriftError: 0 of 1 clusters are clean...
+        >>> fleet = kd.project(demo="hotfixed").fleet(out="audits")
+        >>> fleet.check(fail_on="data-loss") is None
+        True
         """
         conditions = parse_fail_on(fail_on)
         if baseline is None:
@@ -126,7 +136,7 @@ class Fleet:
 
     def _baselines(self, baseline: Any) -> dict[str, Snapshot]:
         if isinstance(baseline, Fleet):
-            return _snapshots_of(baseline)
+            return baseline.snapshots
         return {} if baseline is None else _baselines_by_context(baseline, next(iter(self._tasks.values())).out)
 
     def _decisions(self, conditions: tuple[FailOn, ...], baselines: dict[str, Snapshot]) -> dict[str, Decision]:
@@ -135,7 +145,7 @@ class Fleet:
         for context, report in self._reports.items():
             is_clean = self._clusters.loc[context, "status"] == Status.IN_SYNC
             if not report.error and not (is_clean and conditions == (FailOn.DRIFT,)):
-                found[context] = Gate(conditions, baselines.get(context)).decide(result_of(self.audit(context)))
+                found[context] = Gate(conditions, baselines.get(context)).decide(self.audit(context).result)
         return found
 
     def _headline(self) -> str:
@@ -149,8 +159,7 @@ class Fleet:
         lines = [f"{self._headline()}."]
         for context, row in self._clusters.iterrows():
             if pd.isna(row["error"]):
-                columns = _COUNT_COLUMNS | {"unmanaged": Status.UNMANAGED}
-                text = ", ".join(f"{row[column]} {status}" for column, status in columns.items() if row[column])
+                text = ", ".join(f"{row[column]} {status}" for column, status in _COUNT_COLUMNS.items() if row[column])
             else:
                 text = row["error"]
             lines.append(one_line(f"  {context}: {text}"))
@@ -168,18 +177,30 @@ def fleet(
     rules: Rules | None = None,
     executor: Executor | None = None,
     previous: Any = None,
+    logs: Mapping[str, pd.DataFrame] | None = None,
     **options: Any,
 ) -> Fleet:
     """Audits each context as one task, which writes its snapshot and its frames under `out`.
 
-    `executor` is any `concurrent.futures.Executor`, such as Dask's `Client.get_executor()`. The default runs a local
-    process for each context. `options` go to `collect`. A cluster that fails is an error row and stops nothing else.
-    `previous` is an earlier fleet or its `out`, or a list or a map of snapshots, whose dry-runs each task may reuse.
+    A cluster that fails is an error row, and stops nothing else.
+
+    Parameters
+    ----------
+    sources : as for `collect`. Every cluster is audited against all of them.
+    contexts : the names of kubeconfig contexts.
+    out : a folder. docs/fleet.md has its layout.
+    rules : the differences that are accepted, in every cluster.
+    executor : any `concurrent.futures.Executor`, such as Dask's. The default runs a local process for each context.
+    previous : an earlier fleet or its `out`, or a list or a map of snapshots, whose dry-runs each task may reuse.
+    logs : for some contexts, the frame that `kd.audit_log` gives of that cluster's log.
+    options : go to `collect`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
 
     >>> import kdrift_nb as kd
-    >>> fleet = kd.fleet(kd.manifests("deploy/"), contexts=["prod"], out="audits", kubeconfig="no-such-file")
+    >>> fleet = kd.fleet(kd.helm("mailer", namespace="mail"), contexts=["sandbox"], out="audits")
     >>> fleet.clusters["status"].to_dict()
-    {'prod': 'error'}
+    {'sandbox': 'drifted'}
     """
     check_sources(sources)
     names = sorted(set(texts(contexts, "contexts")))
@@ -187,10 +208,17 @@ def fleet(
         raise KdriftError("contexts needs the name of at least one kubeconfig context, and no empty one.")
     check_rules(rules)
     _check_options(options)
+    if not isinstance(logs := {} if logs is None else logs, Mapping) or not logs.keys() <= set(names):
+        raise KdriftError(
+            'logs gives the audit log of some of the contexts, as in {"prod": kd.audit_log("audit.log")}.'
+        )
     folder = make_folder(out)
     task_options = options | {"progress": False}
-    earlier = _snapshots_of(previous) if isinstance(previous, Fleet) else _previous_by_context(previous, names)
-    tasks = [Task(sources, name, folder, rules, task_options, uuid.uuid4().hex, earlier.get(name)) for name in names]
+    earlier = previous.snapshots if isinstance(previous, Fleet) else _previous_by_context(previous, names)
+    tasks = [
+        Task(sources, name, folder, rules, task_options, uuid.uuid4().hex, earlier.get(name), logs.get(name))
+        for name in names
+    ]
     show_progress = options.get("progress", True)
     if executor is not None:
         reports = _run_all(executor, run, tasks, show_progress)
@@ -200,9 +228,9 @@ def fleet(
     return Fleet([replace(task, previous=None) for task in tasks], reports)
 
 
-def fleet_of_one(snapshot: Snapshot, out: FilePath, rules: Rules) -> Fleet:
+def fleet_of_one(snapshot: Snapshot, out: FilePath, rules: Rules, log: pd.DataFrame | None) -> Fleet:
     """A fleet whose one cluster is collected already."""
-    task = Task(sources=(), context=snapshot.context, out=make_folder(out), rules=rules, options={}, run_id="")
+    task = Task(sources=(), context=snapshot.context, out=make_folder(out), rules=rules, options={}, run_id="", log=log)
     return Fleet([task], [run(task, snapshot)])
 
 
@@ -238,12 +266,8 @@ def _wait_for(task: Task, future: Future[TaskReport]) -> TaskReport:
         return failed(task, f"The worker failed: {type(error).__name__}: {error}")
 
 
-def _snapshots_of(fleet: Fleet) -> dict[str, Snapshot]:
-    return {context: report.snapshot() for context, report in fleet._reports.items() if not report.error}
-
-
-def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:
-    """The context, and the cells of `_CLUSTERS`. A task that failed has no counts, so the gate makes it an error."""
+def _cluster_row(context: str, report: TaskReport) -> ClusterRow:
+    """A task that failed has no counts, so the gate makes it an error."""
     counts: Counter[str] = Counter()
     for (_, status), count in report.counts.items():
         counts[status] += count
@@ -251,14 +275,16 @@ def _cluster_row(context: str, report: TaskReport) -> tuple[object, ...]:
     error = report.error
     if overall is Status.ERROR and not error and not counts[Status.ERROR]:
         error = "Nothing was compared."
-    by_status = [counts[status] for status in _COUNT_COLUMNS.values()]
-    return (context, overall, counts.total(), *by_status, error, report.seconds, counts[Status.UNMANAGED])
+    by_status = {column: counts[status] for column, status in _COUNT_COLUMNS.items()}
+    return ClusterRow(
+        context, status=overall, resources=counts.total(), error=error, seconds=report.seconds, **by_status
+    )
 
 
 def _joined_drift(reports: dict[str, TaskReport]) -> pd.DataFrame:
-    no_drift = frames.table([], ["resource", "path"], frames.FIELDS)
+    no_drift = frames.no_fields()
     # Each cluster has its own categories, so these columns are joined as text.
-    as_text = {name: "string" for name, dtype in frames.FIELDS.items() if dtype is frames.NAME}
+    as_text = {name: "string" for name, dtype in frames.FIELDS.items() if dtype is NAME}
     parts = {}
     for context, report in reports.items():
         drift = no_drift if report.drift is None else report.drift
@@ -276,10 +302,11 @@ def _previous_by_context(given: Any, contexts: list[str]) -> Mapping[str, Snapsh
 def _baselines_by_context(given: Any, out: Path) -> dict[str, Snapshot]:
     """`given` is an earlier run's `out`, a map from context to baseline, or a list of baselines."""
     if isinstance(given, Mapping):
-        return {context: as_snapshot(one) for context, one in given.items()}
+        return {context: as_snapshot(one, _EARLIER) for context, one in given.items()}
     if isinstance(given, str | os.PathLike) and as_path(given).is_dir():
         given = _snapshot_files(as_path(given), out)
-    return {snapshot.context: snapshot for snapshot in map(as_snapshot, one_or_many(given))}
+    snapshots = [as_snapshot(one, _EARLIER) for one in one_or_many(given)]
+    return {snapshot.context: snapshot for snapshot in snapshots}
 
 
 def _snapshot_files(folder: Path, out: Path) -> list[Path]:

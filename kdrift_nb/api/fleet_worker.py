@@ -17,14 +17,12 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from kdrift_nb.api.audit import result_of
-from kdrift_nb.collection.collect import collect
+from kdrift_nb.api.collect import collect
+from kdrift_nb.api.snapshot import Snapshot, load
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import locked, written_atomically
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.archive import load
-from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
 
 FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
@@ -43,6 +41,7 @@ class Task:
     options: dict[str, Any] = field(repr=False)
     run_id: str  # Dask takes two tasks with equal arguments for one, and would answer from an earlier run.
     previous: Snapshot | Path | None = None  # A file may be absent, as after a run in which this context failed.
+    log: pd.DataFrame | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +64,8 @@ class TaskReport:
 def run(task: Task, collected: Snapshot | None = None) -> TaskReport:
     start = time.monotonic()
     try:
-        previous = None if isinstance(task.previous, Path) and not task.previous.exists() else task.previous
-        snapshot = collected or collect(*task.sources, context=task.context, previous=previous, **task.options)
-        result = result_of(snapshot.audit(task.rules))
+        snapshot = collected or collect(*task.sources, context=task.context, previous=task.previous, **task.options)
+        result = snapshot.audit(task.rules, log=task.log).result
         with _temporary_file() as path:
             snapshot.save(path)
             snapshot_file = path.read_bytes()

@@ -6,26 +6,37 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from kdrift_nb.api.audit import Audit, result_of
+from kdrift_nb.api.audit import Audit, as_audit
+from kdrift_nb.api.snapshot import SnapshotLike
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.arguments import one_or_many
+from kdrift_nb.model.rows import TimelineRow
 from kdrift_nb.model.vocabulary import State, Status
 from kdrift_nb.render import html
 from kdrift_nb.render.charts import TimelinePoint
 from kdrift_nb.results import frames
 from kdrift_nb.results.changes import Key, Sighting, changes_between, changes_of
+from kdrift_nb.results.result import Result
 
-_TIMELINE = {"first_seen": frames.TIME, "last_seen": frames.TIME, "sightings": "int64", "state": frames.closed(State)}
 
-
-def changes(before: Audit, after: Audit) -> pd.DataFrame:
+def changes(before: "SnapshotLike", after: "SnapshotLike") -> pd.DataFrame:
     """A row for each drift in either audit, keyed by resource and path, with its `state` and both live values.
+
+    `before` and `after` are audits of one cluster. A snapshot or its file is judged under the other's rules.
 
     >>> import kdrift_nb as kd
     >>> found = kd.changes(kd.demo("hotfixed").audit(), kd.demo("drifted").audit())
     >>> found.loc[("configmap/shop/settings", "data.banner"), "state"]
     'resolved'
     """
-    return changes_of(result_of(before), result_of(after))
+    return changes_of(*_results([before, after]))
+
+
+def _results(given: Iterable[Any]) -> list[Result]:
+    """A snapshot is judged under the rules of the last audit among them, so that rules alone change nothing."""
+    given = list(given)
+    rules = next((one.rules for one in reversed(given) if isinstance(one, Audit)), None)
+    return [as_audit(one, "Each side", rules).result for one in given]
 
 
 class Timeline(pd.DataFrame):
@@ -38,17 +49,17 @@ class Timeline(pd.DataFrame):
         return html.timeline(self, self.points)
 
 
-def timeline(audits: Iterable[Audit]) -> pd.DataFrame:
+def timeline(audits: "Iterable[SnapshotLike]") -> pd.DataFrame:
     """Each drift's first and last sighting, and its state in the newest audit. It displays as a chart.
+
+    `audits` may be in any order, and may be snapshots or their files too.
 
     >>> import kdrift_nb as kd
     >>> found = kd.timeline(kd.demo(stage).audit() for stage in ("deployed", "hotfixed", "drifted"))
     >>> found.loc[("configmap/shop/settings", "data.banner"), "state"]
     'resolved'
     """
-    if isinstance(audits, Audit):
-        audits = [audits]
-    results = sorted(map(result_of, audits), key=lambda result: result.taken_at)
+    results = sorted(_results(one_or_many(audits)), key=lambda result: result.taken_at)
     sides = [Sighting(result, results if result is results[-1] else ()) for result in results]
     if not sides:
         raise KdriftError("timeline() needs at least one audit.")
@@ -62,8 +73,11 @@ def timeline(audits: Iterable[Audit]) -> pd.DataFrame:
         for key in side.drift:
             sightings[key].append(taken_at.isoformat())
     states = _latest_states(sides, sightings)
-    rows = [(*key, times[0], times[-1], len(times), states[key]) for key, times in sorted(sightings.items())]
-    frame = Timeline(frames.table(rows, ["resource", "path"], _TIMELINE))
+    rows = [
+        TimelineRow(*key, first_seen=times[0], last_seen=times[-1], sightings=len(times), state=states[key])
+        for key, times in sorted(sightings.items())
+    ]
+    frame = Timeline(frames.table(TimelineRow, rows))
     frame.points = points
     return frame
 

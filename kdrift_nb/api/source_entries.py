@@ -13,6 +13,7 @@ from kdrift_nb.io.arguments import check_keys, one_or_many
 from kdrift_nb.io.files import STDIN, as_path
 from kdrift_nb.model.keys import SOURCE
 from kdrift_nb.model.records import Location
+from kdrift_nb.model.values import scalars
 from kdrift_nb.sources.argocd.argocd_source import argocd
 from kdrift_nb.sources.base import Loaded, Reader, Source, Unchecked
 from kdrift_nb.sources.flux.flux_source import flux
@@ -37,6 +38,20 @@ def source_of(entry: Any, folder: Path) -> Source:
 
     Its paths start at `folder`. With `Path()` they stay as they were typed.
     """
+    call, arguments = _call_and_arguments(entry, folder)
+    first = next(iter(inspect.signature(call).parameters.values()))
+    positional = one_or_many(arguments.pop(first.name)) if first.kind is first.VAR_POSITIONAL else ()
+    source = call(*positional, **arguments)
+    return _InProject(source, folder, enable_resources=source.enable_resources) if folder.is_absolute() else source
+
+
+def paths_in(entry: Any) -> list[Path]:
+    """The files, folders and globs that an entry names."""
+    _, arguments = _call_and_arguments(entry, Path())
+    return [value for value in scalars(arguments) if isinstance(value, Path)]
+
+
+def _call_and_arguments(entry: Any, folder: Path) -> tuple[Callable[..., Source], dict[str, Any]]:
     if isinstance(entry, str):
         entry = {entry: None}
     if not isinstance(entry, dict) or len(entry) != 1:
@@ -54,9 +69,7 @@ def source_of(entry: Any, folder: Path) -> Source:
     arguments = {key: _argument(parameters[key], value, folder) for key, value in given.items() if value is not None}
     if first.default is first.empty and first.name not in arguments:
         raise KdriftError(f"{name} needs its {first.name}.")
-    positional = one_or_many(arguments.pop(first.name)) if first.kind is first.VAR_POSITIONAL else ()
-    source = CALLS[name](*positional, **arguments)
-    return _InProject(source, folder, enable_resources=source.enable_resources) if folder.is_absolute() else source
+    return CALLS[name], arguments
 
 
 def at_revision(sources: Sequence[Source], revision: Revision, *, keep_own: bool = False) -> tuple[Source, ...]:

@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -14,8 +15,9 @@ from typing import Any, TextIO
 
 import kdrift_nb as kd
 from kdrift_nb.cli import accept, audit, changes, compare, init, lab
-from kdrift_nb.cli.flags import ExitCode
+from kdrift_nb.errors import KdriftWarning
 from kdrift_nb.render.safe import one_line, visible
+from kdrift_nb.rules.fail_on import ExitCode
 
 _COMMANDS = {
     "lab": (lab, "open the notebooks on a sandbox, or on your own cluster"),
@@ -64,6 +66,14 @@ def _debug_logging() -> Iterator[None]:
     finally:
         logger.setLevel(level)
         logger.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Prints a warning as one line, without the place in the code that Python adds."""
+    with warnings.catch_warnings(action="always", category=KdriftWarning):
+        warnings.showwarning = lambda message, *_, **__: print(one_line(str(message)), file=sys.stderr)
+        yield
 
 
 def _report_unexpected(error: Exception, *, debug: bool) -> None:
@@ -127,7 +137,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace) -> int:
     try:
-        with _debug_logging() if args.debug else contextlib.nullcontext():
+        with _debug_logging() if args.debug else contextlib.nullcontext(), _plain_warnings():
             return int(args.run(args))
     except kd.KdriftError as error:
         print(f"kdrift-nb: {visible(str(error))}", file=sys.stderr)

@@ -4,16 +4,13 @@ import argparse
 import sys
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import kdrift_nb as kd
-from kdrift_nb.api.project import rules_file_of
 from kdrift_nb.cli import flags
-from kdrift_nb.cli.flags import ExitCode
-from kdrift_nb.io.files import as_path
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.rules.append import append_entries
 from kdrift_nb.rules.entries import parse_expiry
+from kdrift_nb.rules.fail_on import ExitCode
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +26,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.reason.strip():
         raise kd.KdriftError("--reason is empty. Say why the drift is accepted.")
-    expires, chosen = _expiry(args.expires), flags.Subject(args)
-    file, rules = _file_and_rules(args.rules, chosen.project)
-    audit = chosen.snapshot().audit(rules)
+    expires = _expiry(args.expires)
+    project, more = flags.project_of(args)
+    if (file := project.rules_file) is None or (args.demo and not args.rules):  # The demo's drift is nobody's own.
+        raise kd.KdriftError("Name the file to add to, with --rules or as rules in kdrift.yaml.")
+    rules = kd.Rules() if args.rules and not file.exists() else project.rules
+    audit = project.collect(*more).audit(rules)
     everything = audit.drift
     resources = everything.index.get_level_values("resource")
     drift = everything[resources.isin(_selected(set(resources), args.only))]
@@ -52,15 +52,6 @@ def _expiry(text: str | None) -> date | None:
     if day < datetime.now(UTC).date():
         raise kd.KdriftError(f"--expires {day} has passed, so the rules would accept nothing.")
     return day
-
-
-def _file_and_rules(named: str | None, project: kd.Project | None) -> tuple[Path, kd.Rules]:
-    if named is not None:
-        file = as_path(named)
-        return file, kd.Rules.from_file(file) if file.exists() else kd.Rules()
-    if project and (own := rules_file_of(project)):
-        return own, project.rules
-    raise kd.KdriftError("Name the file to add to, with --rules or as rules in kdrift.yaml.")
 
 
 def _selected(resources: set[str], patterns: list[str] | None) -> set[str]:

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 import kdrift_nb as kd
-from kdrift_nb.api.project import NothingToAudit
-from kdrift_nb.cli.flags import ExitCode
+from kdrift_nb.cli import flags
+from kdrift_nb.rules.fail_on import ExitCode
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,26 +18,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # These load pandas, which --help and --version should not wait for.
-    from kdrift_nb.api.audit import result_of
     from kdrift_nb.render import changes_report
     from kdrift_nb.render.safe import takes_colour
-    from kdrift_nb.results.changes import changes_of
 
-    rules = _rules(args.rules)
-    before, after = (result_of(kd.load(file).audit(rules)) for file in (args.old, args.new))
-    frame = changes_of(before, after)
+    rules = flags.rules_for(args)
+    before, after = (kd.load(file).audit(rules) for file in (args.old, args.new))
+    frame = kd.changes(before, after)
     if args.output == "json":
-        report = changes_report.as_json_text(before, after, frame)
+        report = changes_report.as_json_text(before.result, after.result, frame)
     else:
-        report = changes_report.as_text(before, after, frame, in_colour=takes_colour(sys.stdout))
+        report = changes_report.as_text(before.result, after.result, frame, in_colour=takes_colour(sys.stdout))
     print(report.rstrip("\n"))
     return ExitCode.PASSED
-
-
-def _rules(file: str | None) -> kd.Rules:
-    if file is not None:
-        return kd.Rules.from_file(file)
-    try:
-        return kd.project().rules
-    except NothingToAudit:
-        return kd.Rules()

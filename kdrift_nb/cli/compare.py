@@ -4,9 +4,9 @@ import argparse
 import sys
 
 import kdrift_nb as kd
-from kdrift_nb.cli.flags import ExitCode
-from kdrift_nb.io.files import written_atomically
+from kdrift_nb.cli import flags
 from kdrift_nb.model.vocabulary import Sides
+from kdrift_nb.rules.fail_on import ExitCode
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-n", "--namespace", action="append", default=[], metavar="LEFT=RIGHT", help="compare these two"
     )
+    parser.add_argument("--rules", metavar="FILE", help="for its people and controllers, by default the project's")
     parser.add_argument("--html", metavar="FILE", help="write the two side by side")
     parser.add_argument("-o", "--output", choices=["table", "json"], default="table")
 
@@ -26,11 +27,12 @@ def run(args: argparse.Namespace) -> int:
     from kdrift_nb.render.safe import takes_colour
 
     if args.html is not None:
-        html.check_page_path(args.html)
-    frame = kd.compare(kd.load(args.left), kd.load(args.right), namespaces=dict(map(_pair, args.namespace)))
+        html.PAGE.check_path(args.html)
+    rules = flags.rules_for(args)
+    left, right = (kd.load(file).audit(rules) for file in (args.left, args.right))
+    frame = kd.compare(left, right, namespaces=dict(map(_pair, args.namespace)))
     if args.html is not None:
-        with written_atomically(args.html) as file:
-            file.write(live_diff_report.as_page(frame, frame.heading).encode())
+        html.PAGE.give(live_diff_report.as_page(frame, frame.heading), args.html)
     if args.output == "json":
         report = live_diff_report.as_json_text(frame, frame.heading)
     else:

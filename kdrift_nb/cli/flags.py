@@ -1,26 +1,29 @@
-"""The flags that the subcommands share, and what the command exits with."""
+"""The flags that the subcommands share, and the settings that they stand for."""
 
 import argparse
 import contextlib
-import os
 import re
 import sys
-from enum import IntEnum
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import kdrift_nb as kd
-from kdrift_nb.api.project import NothingToAudit
-from kdrift_nb.api.settings import COLLECTED_ALREADY, REVISION_VARIABLE
-from kdrift_nb.api.source_entries import at_revision, source_of
+from kdrift_nb.api.project import NothingToAudit, Project, open_project, origins_with, rules_of
+from kdrift_nb.api.settings import Settings, combined
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import STDIN, as_path
+from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.values import Json, scalars
 from kdrift_nb.render.safe import one_line
-from kdrift_nb.sources.gitops.repositories import Revision
+from kdrift_nb.rules.ruleset import Rules
+from kdrift_nb.sources.base import Source
 
 _WITH_URL = re.compile(r"((?:[a-z+]+://|[\w.-]+@|[\w-]+\.[\w.-]+[:/])[^=]*)=(.*)")
 
-_COLLECT_OPTIONS = ("context", "kubeconfig", "compare", "schema", "timeout", "sensitive_fields", "previous")
+# Flags whose `dest` is a key of the project file.
+_SETTINGS = (
+    *("snapshot", "demo", "rules", "fail_on", "baseline", "audit_log"),
+    *("context", "kubeconfig", "compare", "schema", "timeout", "concurrency", "sensitive_fields", "previous"),
+)
 
 
 def add_source_flags(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +63,7 @@ def _input(text: str) -> str | Path:
     return STDIN if text == "-" else text
 
 
-def entries(args: argparse.Namespace) -> list[Json]:
+def _entries(args: argparse.Namespace) -> list[Json]:
     """The sources as a project file has them. Where two declare one object the later counts, so files come last."""
     _refuse_flags_without_their_source(args)
     namespace, manager, sensitive = args.namespace, args.field_manager, args.sensitive_value
@@ -99,14 +102,12 @@ def _applications(call: str, text: str | None, args: argparse.Namespace) -> Json
     namespace, _, name = (text or "").rpartition("/")
     if text is not None and not name:  # As from a variable that is not set.
         raise KdriftError(f"--{call} takes NAME, NAMESPACE/NAME or nothing, and {text!r} has no name.")
-    repo, revision = _by_url("--git-repo", args.git_repo), _by_url("--revision", args.revision)
-    arguments = _given(name=name, namespace=namespace or args.namespace, repo=repo, revision=revision)
-    return {call: arguments | {"namespace": ""} if args.all_namespaces and not namespace else arguments}
-
-
-def revision_of(args: argparse.Namespace) -> str | dict[str, str] | None:
-    """With no source flag, it is for the project's sources."""
-    return _by_url("--revision", args.revision) or None
+    scope = (
+        {"all_namespaces": True}
+        if args.all_namespaces and not namespace
+        else {"namespace": namespace or args.namespace}
+    )
+    return _entry(call, name=name, **scope, repo=_by_url("--git-repo", args.git_repo))
 
 
 def _by_url(flag: str, texts: list[str]) -> str | dict[str, str]:
@@ -155,10 +156,11 @@ def _given(**arguments: object) -> Json:
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that say what to audit, and how to collect it."""
     add_source_flags(parser)
     saved = parser.add_argument_group("or, with no cluster").add_mutually_exclusive_group()
     saved.add_argument("--snapshot", metavar="FILE", help="a saved snapshot")
-    saved.add_argument("--demo", action="store_true", help="the snapshot that comes with kdrift-nb")
+    saved.add_argument("--demo", action="store_const", const="drifted", help="the snapshot that comes with kdrift-nb")
     how = parser.add_argument_group("collection")
     how.add_argument("--context", metavar="NAME")
     how.add_argument("--kubeconfig", metavar="FILE")
@@ -168,60 +170,35 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--previous", metavar="FILE", help="an earlier snapshot, whose dry-runs are reused where they hold"
     )
     how.add_argument("--timeout", type=float, metavar="SECONDS", help="for each request")
+    how.add_argument("--concurrency", type=int, metavar="N", help="requests in flight")
     how.add_argument(
         "--sensitive-field", dest="sensitive_fields", action="append", metavar="PATH", help="hide its values"
     )
 
 
-class Subject:
-    """Making one checks the flags and asks no cluster, so that every mistake can show before the wait."""
-
-    def __init__(self, args: argparse.Namespace) -> None:
-        self._args = args
-        self._sources = [source_of(entry, Path()) for entry in entries(args)]
-        self._options = {name: getattr(args, name) for name in _COLLECT_OPTIONS if getattr(args, name) is not None}
-        is_saved = args.snapshot is not None or args.demo
-        if is_saved and (self._sources or self._options):
-            raise kd.KdriftError("--snapshot and --demo are collected already, and take no source or collection flag.")
-        if args.previous and not as_path(args.previous).exists():  # As on the first night.
-            print(one_line(f"There is no {args.previous}, so every dry-run is sent."), file=sys.stderr)
-            self._options["previous"] = None
-        revision = revision_of(args)
-        self.project = None
-        if args.inventory and len(self._sources) == 1:  # With no other source flag, it is added to the project's.
-            with contextlib.suppress(NothingToAudit):
-                self.project = kd.project(revision=revision)
-        elif not (is_saved or self._sources):
-            self.project = _project(revision)
-        if not self.project and (revision := revision or os.environ.get(REVISION_VARIABLE)):
-            if is_saved:
-                raise kd.KdriftError(COLLECTED_ALREADY)
-            self._sources = list(at_revision(self._sources, revision))
-
-    def snapshot(self) -> kd.Snapshot:
-        if self.project:
-            if not self.project.sources:  # Nothing on the command line shows that no cluster is asked.
-                print(one_line(repr(self.project)), file=sys.stderr)
-            return self.project.collect(*self._sources, **self._options)
-        if self._sources:
-            return kd.collect(*self._sources, digest_key=os.environ.get("KDRIFT_DIGEST_KEY") or None, **self._options)
-        return kd.demo() if self._args.demo else kd.load(self._args.snapshot)
+def as_project_file(args: argparse.Namespace) -> Json:
+    """The flags that are given, with the keys and values that a project file has for them."""
+    given = {key: getattr(args, key, None) for key in _SETTINGS}
+    if hasattr(args, "filename"):
+        given |= {"sources": _entries(args) or None, "revision": _by_url("--revision", args.revision) or None}
+    return {key: value for key, value in given.items() if value is not None}
 
 
-def _project(revision: Revision | None) -> kd.Project:
-    try:
-        return kd.project(revision=revision)
-    except NothingToAudit:
-        raise kd.KdriftError(
-            "Say what to audit: -f, -k, --helm, --all-releases, --terraform, --argocd, --flux, --last-applied, "
-            "--inventory, --snapshot or --demo. Or write it once in a kdrift.yaml, with `kdrift-nb init`."
-        ) from None
+def project_of(args: argparse.Namespace) -> tuple[Project, Sequence[Source]]:
+    """The project as the flags override it, and any sources to add. It asks no cluster, so mistakes show at once."""
+    given = Settings.of(as_project_file(args), Path())
+    more: Sequence[Source] = ()
+    project = None
+    if args.inventory and len(given.sources) == 1:  # With no other source flag, it is added to the project's.
+        with contextlib.suppress(NothingToAudit):
+            project, more = open_project(replace(given, sources=())), given.sources
+    project = project or open_project(given)
+    if not (project.sources or given.is_collected):  # Nothing on the command line shows that no cluster is asked.
+        print(one_line(repr(project)), file=sys.stderr)
+    return project, more
 
 
-class ExitCode(IntEnum):
-    """What the command exits with."""
-
-    PASSED = 0
-    FAILED = 1
-    ERROR = 2
-    INTERRUPTED = 130
+def rules_for(args: argparse.Namespace) -> Rules:
+    """For a subcommand that is given its snapshots: those of --rules, or else the project's."""
+    _, origins = origins_with(Settings.of(as_project_file(args), Path()))
+    return rules_of(combined(origins))

@@ -6,7 +6,6 @@ import json
 import logging
 import math
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from kdrift_nb.cluster.kubeconfig import AuthProvider, Context, Impersonation, L
 from kdrift_nb.cluster.proxies import is_private_url, may_send_credentials
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.io.files import read_bytes
+from kdrift_nb.io.files import as_text, locked, read_bytes, real_path
 from kdrift_nb.model.values import dig
 from kdrift_nb.redaction.names import is_secret, secrecy
 from kdrift_nb.redaction.recognize import secrets_in_text
@@ -114,7 +113,7 @@ def _log_in(context: Context) -> Login:
         return user.log_in()
     certificate = (user.client_certificate.read() + b"\n" + user.client_key.read()).strip()
     if user.token_file:
-        token = read_bytes(user.token_file).decode("utf-8-sig", "replace")
+        token = as_text(read_bytes(user.token_file), user.token_file)
         return Login(token, certificate, expires=time.time() + _TOKEN_FILE_SECONDS)
     if user.token:
         return Login(user.token, certificate)
@@ -206,13 +205,8 @@ def _read_again(context: Context) -> Context:
 def _one_at_a_time(files: tuple[Path, ...]) -> Iterator[None]:
     """A fleet's contexts often share a user, and an issuer may end the session if a refresh token comes twice."""
     with _refresh_lock, contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):  # Some network file systems have no locks.
-                by_inode = {file.stat().st_ino: file for file in files if file.is_file()}
-                for _, file in sorted(by_inode.items()):  # Each once and in one order, so there is no deadlock.
-                    fcntl.flock(stack.enter_context(file.open("rb")), fcntl.LOCK_EX)
+        for folder in sorted({real_path(file).parent for file in files}):  # In one order, so there is no deadlock.
+            stack.enter_context(locked(folder))
         yield
 
 

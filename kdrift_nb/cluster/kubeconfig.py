@@ -4,7 +4,6 @@ A field that can hold a secret is left out of the repr. That includes URLs, whic
 """
 
 import base64
-import logging
 import math
 import os
 from collections.abc import Callable
@@ -17,11 +16,6 @@ from kdrift_nb.io.files import FilePath, as_path, read_bytes
 from kdrift_nb.io.yaml_reader import read_documents
 from kdrift_nb.model.values import Json, dig
 
-__all__ = ["Context", "choose_context", "context_from_files"]
-
-logger = logging.getLogger(__name__)
-
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 
@@ -158,22 +152,13 @@ class Context:
     is_of_client: bool = False  # It exists only in this process, so no program can be pointed at it.
 
 
-def choose_context(kubeconfig: FilePath | None, name: str | None) -> Context:
-    """The context of this name, or the current one. With no kubeconfig file, a Pod uses its service account."""
-    if kubeconfig is None:
-        listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        files = tuple(path for path in _split_paths(listed) if path.exists())
-    else:
+def kubeconfig_files(kubeconfig: FilePath | None) -> tuple[tuple[Path, ...], str]:
+    """The files that are there, and the list that names them: the argument, or KUBECONFIG, or the default."""
+    if kubeconfig is not None:
         listed = str(as_path(kubeconfig))
-        files = _explicit_paths(listed)
-    if files:
-        context = context_from_files(files, name, listed)
-    elif name is None and _is_in_pod():
-        context = _context_of_pod()
-    else:
-        raise KdriftError(f"There is no kubeconfig at {listed}. Set KUBECONFIG, or name a kubeconfig file.")
-    logger.debug("Using the context %r, with the default namespace %r.", context.name, context.namespace)
-    return context
+        return _explicit_paths(listed), listed
+    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    return tuple(path for path in _split_paths(listed) if path.exists()), listed
 
 
 def _split_paths(listed: str) -> tuple[Path, ...]:
@@ -314,24 +299,4 @@ def _parse_impersonation(entry: Json) -> Impersonation:
         uid=_text(entry, "as-uid"),
         groups=tuple(str(group) for group in entry.get("as-groups") or () if group),
         extra=tuple(extra),
-    )
-
-
-def _is_in_pod() -> bool:
-    return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (SERVICE_ACCOUNT / "token").exists()
-
-
-def _context_of_pod() -> Context:
-    host = os.environ["KUBERNETES_SERVICE_HOST"]
-    if ":" in host:
-        host = f"[{host}]"  # It is an IPv6 address.
-    port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    authority = Pem("certificate-authority", file=str(SERVICE_ACCOUNT / "ca.crt"))
-    namespace_file = SERVICE_ACCOUNT / "namespace"
-    return Context(
-        name="in-cluster",
-        namespace=namespace_file.read_text(encoding="utf-8").strip() if namespace_file.exists() else "default",
-        files=(),
-        cluster=Endpoint(server=f"https://{host}:{port}", certificate_authority=authority),
-        user=User(token_file=str(SERVICE_ACCOUNT / "token")),
     )

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
+from kdrift_nb.cluster.contexts import choose_context
 from kdrift_nb.cluster.discovery import Discovery, Served, fetch_schemas
-from kdrift_nb.cluster.kubeconfig import choose_context
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.workers import workers
 from kdrift_nb.errors import KdriftError, Unreadable
@@ -106,18 +106,27 @@ class ClusterReader:
         return found
 
 
-def survey(context: str | None, usual_namespaces: Mapping[Gvk, str]) -> dict[Gvk, list[Json]]:
-    """The objects of each kind: all, or those in its usual namespace for a user who may not list all."""
+def survey(context: str | None, usual_namespaces: Mapping[Gvk, str]) -> tuple[dict[Gvk, list[Json]], list[Gvk]]:
+    """The objects of each kind, and the kinds that the user may not list everywhere.
+
+    Of those kinds it has the objects in their usual namespace, if the user may list that.
+    """
     transport = Transport(choose_context(None, context), _SECONDS, 1)
+    found: dict[Gvk, list[Json]] = {gvk: [] for gvk in usual_namespaces}
+    refused = []
     with workers(transport, 1):
         transport.version()
         discovery = Discovery(transport)
-        return {gvk: _objects(transport, discovery, gvk, usual) for gvk, usual in usual_namespaces.items()}
+        for gvk, usual_namespace in usual_namespaces.items():
+            try:
+                found[gvk] = _objects(transport, discovery, gvk, "")
+            except Unreadable:
+                refused.append(gvk)
+                with contextlib.suppress(Unreadable):
+                    found[gvk] = _objects(transport, discovery, gvk, usual_namespace)
+    return found, refused
 
 
-def _objects(transport: Transport, discovery: Discovery, gvk: Gvk, usual_namespace: str) -> list[Json]:
-    for namespace in ("", usual_namespace):
-        with contextlib.suppress(Unreadable):
-            served = discovery.find_in_any_version(gvk)
-            return access.list_all(transport, served, namespace) if served else []
-    return []
+def _objects(transport: Transport, discovery: Discovery, gvk: Gvk, namespace: str) -> list[Json]:
+    served = discovery.find_in_any_version(gvk)
+    return access.list_all(transport, served, namespace) if served else []

@@ -1,13 +1,15 @@
 """Reads and writes the user's files."""
 
 import contextlib
+import json
 import os
+import re
 import secrets
 import stat
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
@@ -49,6 +51,20 @@ def read_bytes(path: FilePath) -> bytes:
     return data
 
 
+def encoding_of(data: bytes) -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes and kubectl reads. A byte order mark is no part of the text."""
+    return json.detect_encoding(data)
+
+
+def as_text(data: bytes, name: str) -> str:
+    """The one place where a user's bytes become text. `name` is what the error calls them."""
+    try:
+        return data.decode(encoding_of(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise KdriftError(f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
 def _check_size(path: FilePath, size: int) -> None:
     if size > limits.FILE_BYTES:
         raise KdriftError(f"{path} is larger than the limit of {limits.FILE_BYTES // 2**20} MiB. Split it.")
@@ -63,7 +79,27 @@ def make_folder(path: FilePath) -> Path:
     return folder
 
 
-def check_may_write(path: FilePath, what: str, ending: str, is_one: Callable[[BinaryIO], bool]) -> None:
+class TextOutput(NamedTuple):
+    """A kind of report that can be written to a file, and how one that was written earlier is told."""
+
+    what: str
+    start: bytes  # A pattern that the first bytes of such a file match.
+    ending: str | None = None  # Of a file's name, where no input has it.
+
+    def check_path(self, path: FilePath) -> None:
+        check_may_write(path, self.what, self.ending, lambda file: bool(re.match(self.start, file.read(2048))))
+
+    def give(self, text: str, path: FilePath | None) -> str | None:
+        """Writes the text to the path. With no path, returns the text."""
+        if path is None:
+            return text
+        self.check_path(path)
+        with written_atomically(path) as file:
+            file.write(text.encode(errors="backslashreplace"))
+        return None
+
+
+def check_may_write(path: FilePath, what: str, ending: str | None, is_one: Callable[[BinaryIO], bool]) -> None:
     """An output replaces only an empty file or an output of its own kind, so that a slip destroys no input.
 
     `what` names the kind. A file is of that kind if its name has the `ending`, or `is_one` says so of its content.

@@ -9,7 +9,7 @@ import yaml
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import yaml_reader
-from kdrift_nb.io.yaml_reader import decode, parse_documents
+from kdrift_nb.io.yaml_reader import documents_text, parse_documents
 from kdrift_nb.io.yaml_values import Document, OutlineEntry
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class LineFinder:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return yaml_reader.as_kubectl_splits(decode(self._data, "")).split("\n")
+        return yaml_reader.as_kubectl_splits(documents_text(self._data, "")).split("\n")
 
     def line(self, document_line: int, path: Iterable[object]) -> int:
         """Of the last key or position of the path that is in the document which starts at that line."""

@@ -10,7 +10,7 @@ import yaml
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
-from kdrift_nb.io.files import FilePath, read_bytes
+from kdrift_nb.io.files import FilePath, as_text, encoding_of, read_bytes
 from kdrift_nb.io.yaml_values import TOO_DEEP, Document, OutlineEntry, ValueBuilder, as_sent
 
 _HINTS = [
@@ -61,7 +61,7 @@ def parse_file(data: bytes, name: str) -> list[Document]:
 
 
 def check_is_no_stand_in(data: bytes, name: str) -> None:
-    start = data[:_START_BYTES].decode(json.detect_encoding(data), errors="replace").lstrip()
+    start = data[:_START_BYTES].decode(encoding_of(data), errors="replace").lstrip()
     problems = [problem for pattern, problem in _BINARY_STAND_INS if re.match(pattern, data)]
     problems += (problem for pattern, problem in _TEXT_STAND_INS if re.match(pattern, start))
     if problems:
@@ -78,7 +78,7 @@ def parse_documents(data: bytes, name: str, outline: list[OutlineEntry] | None =
 
     With `outline`, YAML may not repeat a key, and the list gets the lines of its top-level keys and of their items.
     """
-    text = decode(data, name)
+    text = documents_text(data, name)
     if not text.lstrip().startswith(("{", "//")):
         return _parse_yaml(text, name, outline)
     try:
@@ -100,15 +100,10 @@ def _error_at(name: str, line: int, problem: str) -> KdriftError:
     return KdriftError(f"{name}, line {line}: {problem}.")
 
 
-def decode(data: bytes, name: str) -> str:
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise _error_at(name, line, "this is not UTF-8 text. Save the file as UTF-8") from None
-    if "\ufeff" in text:
-        text = re.sub("(?m)^\ufeff+", "", text)  # Files that were concatenated keep their byte order marks.
-    return text
+def documents_text(data: bytes, name: str) -> str:
+    """Files that were concatenated keep their byte order marks, which kubectl passes over in each document."""
+    text = as_text(data, name)
+    return re.sub("(?m)^\ufeff+", "", text) if "\ufeff" in text else text
 
 
 def _parse_json(text: str, name: str) -> list[Document]:

@@ -1,6 +1,5 @@
 """Static HTML, for notebooks and the standalone page. The templates escape everything."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
@@ -11,7 +10,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import FilePath, check_may_write, written_atomically
+from kdrift_nb.io.files import TextOutput
 from kdrift_nb.model.vocabulary import Basis, Change
 from kdrift_nb.render import charts, overview, safe
 from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
@@ -35,7 +34,9 @@ _MOST_LINES = 2000  # Of one object's YAML.
 _MOST_ROWS = 200  # Of one resource, or of one list.
 _PAGE_ROWS = 5000  # Of drift, on the whole page.
 # As templates/frame.html has it.
-_PAGE_START = re.compile(rb"(?s)<!doctype html>.*content=\"default-src 'none'; style-src 'unsafe-inline'\">")
+PAGE = TextOutput(
+    "a page", rb"(?s)<!doctype html>.*content=\"default-src 'none'; style-src 'unsafe-inline'\">", ".html"
+)
 _TEMPLATE_GLOBALS: dict[str, Any] = {
     "MARKS": MARKS,
     "MOST_LINES": _MOST_LINES,
@@ -209,18 +210,6 @@ def table(frame: pd.DataFrame) -> View:
 
 def _texts(frame: pd.DataFrame) -> Any:
     return frame.astype("string").fillna("").to_numpy().tolist()
-
-
-def check_page_path(path: FilePath) -> None:
-    """Raises unless a page may be written there."""
-    check_may_write(path, "a page", ".html", lambda file: bool(_PAGE_START.match(file.read(1024))))
-
-
-def write_page(result: Result, path: FilePath) -> None:
-    check_page_path(path)
-    content = page(result).encode()
-    with written_atomically(path) as file:
-        file.write(content)
 
 
 def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:

@@ -4,8 +4,11 @@ import json
 from datetime import datetime
 from typing import Any
 
+from kdrift_nb.io.files import TextOutput
 from kdrift_nb.render.overview import Overview, rows_as_dicts
 from kdrift_nb.results.gate import Decision
+
+OUTPUT = TextOutput("a JSON report", rb'\{\s*"context": .*,\s*"taken_at": ')
 
 
 def report(decision: Decision) -> str:

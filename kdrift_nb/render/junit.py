@@ -4,6 +4,7 @@ from collections import defaultdict
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from kdrift_nb.io.files import TextOutput
 from kdrift_nb.model.vocabulary import Status
 from kdrift_nb.render import review, text
 from kdrift_nb.render.overview import Overview, Row, rows_as_dicts
@@ -11,6 +12,7 @@ from kdrift_nb.render.safe import Styled, one_line
 from kdrift_nb.results.gate import Decision
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+OUTPUT = TextOutput("a JUnit report", rb'<\?xml .*\s*<testsuites name="kdrift-nb"')
 
 
 def report(decision: Decision) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kdrift_nb.io.files import TextOutput
 from kdrift_nb.render import review
 from kdrift_nb.render.overview import Destruction, Overview, Row, counted
 from kdrift_nb.render.safe import cut, one_line
@@ -19,6 +20,7 @@ _MOST_NAMES = 3  # Beside one warning.
 
 _FOLD_START, _FOLD_END = "<details><summary>Details</summary>\n", "\n</details>"
 _CUT_BYTES = 80  # Kept free for each line that says what was cut.
+OUTPUT = TextOutput("a Markdown report", rb"### .*\s+(\*\*.*\s+)*Context `")
 
 
 def report(decision: Decision) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from kdrift_nb.analysis.source_lines import line_of
 from kdrift_nb.analysis.verdict import Verdict
-from kdrift_nb.io.files import STDIN
+from kdrift_nb.io.files import STDIN, TextOutput
 from kdrift_nb.model.records import Record, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.model.vocabulary import Origin, State, Status
@@ -29,6 +29,7 @@ _RULES = {
 }
 _BASELINE_STATES = {State.APPEARED: "new", State.CHANGED: "updated", State.PERSISTS: "unchanged"}
 _VALUE_LENGTH = 200
+OUTPUT = TextOutput("a SARIF report of kdrift-nb", rb'(?s)\{\s*"\$schema": .*?"name": "kdrift-nb"')
 
 
 def report(decision: Decision, folder: Path) -> str:

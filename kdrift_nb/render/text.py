@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from kdrift_nb.io.files import TextOutput
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import ImpactLevel, Status
 from kdrift_nb.render import review
@@ -17,6 +18,7 @@ _VALUE_LENGTH = 80
 _MOST_MESSAGES = 10  # Of one code. A user who may not dry-run gets a warning for every resource.
 _STATUS_STYLES = {Status.IN_SYNC: Style.GREEN, Status.DRIFTED: Style.YELLOW, Status.ERROR: Style.RED}
 _DIFF_STYLES = {"-": Style.RED, "+": Style.GREEN, "#": Style.FAINT}
+OUTPUT = TextOutput("a text report", rb".* \(context .*\)\.")
 
 
 def summary(result: Result) -> str:

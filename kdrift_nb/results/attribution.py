@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.findings import Finding, Logged
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.errors import KdriftError
@@ -19,7 +19,6 @@ from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Change, Code, Origin
 from kdrift_nb.results.audit_log import COLUMNS, LogFacts, as_datetime, microseconds, singular
 
-OR = " or "
 _SECOND = 1_000_000
 _LONGEST_REQUEST = 35 * _SECOND  # The server gives up on a write after 34 s.
 _NAMESPACE = Gvk("", "v1", "Namespace")
@@ -114,7 +113,7 @@ class Attribution:
         """One warning for a resource, about the first drift in it that the log says nothing of."""
         start, end = self._facts.start, self._facts.end
         for finding in findings:
-            if not finding.is_drift or finding.user or finding.origin is Origin.SOURCE:
+            if not finding.is_drift or finding.logged or finding.origin is Origin.SOURCE:
                 continue
             time = _time(finding.manager.time) if finding.manager else 0
             if not time:
@@ -132,7 +131,7 @@ def _with_users(finding: Finding, writes: list[LoggedWrite]) -> Finding:
     if not writes:
         return finding
     users = dict.fromkeys(write.user or "(no name)" for write in reversed(writes))
-    return finding._replace(user=OR.join(users), written_at=as_datetime(writes[-1].time).isoformat())
+    return finding._replace(logged=Logged(tuple(users), as_datetime(writes[-1].time).isoformat()))
 
 
 def _since_creation(writes: list[LoggedWrite]) -> list[LoggedWrite]:

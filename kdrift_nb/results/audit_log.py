@@ -20,7 +20,7 @@ import pandas as pd
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits
-from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.io.files import FilePath, as_path, encoding_of
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig, of_type
 
@@ -78,7 +78,7 @@ class AuditLog(pd.DataFrame):
 def audit_log(*paths: FilePath) -> pd.DataFrame:
     """The successful writes in API server audit logs, oldest first, for `snapshot.audit(log=...)`.
 
-    It reads JSON lines, also gzipped, and the exports of EKS, GKE and AKS. It keeps no request's or response's body.
+    `paths` are files of JSON lines, also gzipped, or exports of EKS, GKE and AKS. It keeps no body of a request.
 
     >>> import kdrift_nb as kd
     >>> from pathlib import Path
@@ -126,7 +126,7 @@ class LogFile:
         try:
             with as_path(self.path).open("rb") as file:
                 binary: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-                text = io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), errors="replace")
+                text = io.TextIOWrapper(binary, encoding_of(binary.peek(4)[:4]), errors="replace")
                 start = text.read(_CHUNK // 256)
                 if array := _ARRAY_START.match(start):
                     yield from self._of_array(start[array.end() :], text)

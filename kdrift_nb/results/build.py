@@ -3,8 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
-from weakref import WeakValueDictionary
 
 import pandas as pd
 
@@ -13,6 +11,7 @@ from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.records import Notice, Record, SourceKind
+from kdrift_nb.model.rows import NAME, InventoryRow, ReplacementRow, ResourceRow, SchemaRow
 from kdrift_nb.model.vocabulary import Basis, Claim, SchemaSource
 from kdrift_nb.results import frames
 from kdrift_nb.results.attribution import Attribution
@@ -21,30 +20,34 @@ from kdrift_nb.results.result import Carried, Judged, Judgements, Result
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.openapi import KindSchema
 from kdrift_nb.snapshot.codec import decode
-from kdrift_nb.snapshot.contents import Contents
-from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.snapshot.contents import Collected, Contents
 
 _log = logging.getLogger(__name__)
 _NOT_FETCHED = KindSchema(SchemaSource.NONE, "No object of this kind was compared, or it is not served.")
-# Each context's newest result, while somebody holds it. It only saves time: a new result is the same without it.
-_newest: WeakValueDictionary[str, Result] = WeakValueDictionary()
 
 
-def build_result(snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None = None) -> Result:
-    earlier = _newest.get(snapshot.context)
+def build_result(
+    snapshot: Collected,
+    rules: Rules,
+    log: pd.DataFrame | None = None,
+    *,
+    notices: Sequence[Notice] = (),
+    earlier: Result | None = None,
+) -> Result:
+    """`notices` join the warnings. Building on an `earlier` result only saves time: the new one is the same."""
     if log is not None or (earlier and not earlier.judges_alike(snapshot.contents, rules)):
         earlier = None
     with garbage_collection_paused():
-        result = _Build(snapshot, rules, log).result(earlier)
-    _newest[snapshot.context] = result
-    return result
+        return _Build(snapshot, rules, log, notices).result(earlier)
 
 
 class _Build:
-    def __init__(self, snapshot: Snapshot, rules: Rules, log: pd.DataFrame | None) -> None:
+    def __init__(self, snapshot: Collected, rules: Rules, log: pd.DataFrame | None, notices: Sequence[Notice]) -> None:
         self._snapshot = snapshot
         self._contents = contents = snapshot.contents
         self._rules = rules
+        self._log = log
+        self._notices = [*contents.notices, *notices]
         self._attribution = None if log is None else Attribution(log, contents.plurals, snapshot.taken_at)
         self._judge = Judge(contents.schemas, rules, snapshot.taken_at)
         self._fields = FieldsBuilder()
@@ -59,25 +62,22 @@ class _Build:
         unmanaged = {str(one.item.ref): one.as_record() for one in claims or () if one.claim is Claim.NONE}
         every = sorted([*stored, *map(self._judged, unmanaged.values())], key=lambda judged: judged.key)
         if carried and not carried.tells_what_is_unused():
-            return _Build(self._snapshot, self._rules, None).result(None)
+            return _Build(self._snapshot, self._rules, None, self._notices).result(None)
 
-        resources = frames.table([judged.row for judged in every], ["resource"], frames.RESOURCES)
+        resources = frames.table(ResourceRow, [judged.row for judged in every])
         reused = [stored[position].key for position, receipt in contents.receipts.items() if receipt.is_reused]
         resources["basis"] = resources["basis"].mask(resources.index.isin(reused), Basis.REUSED.value)
         fields, row_paths = self._fields.build(resources, [judged.field_rows for judged in every])
         _log.debug("Judged %d resources with %d fields.", len(resources), len(fields))
-        notices = [*contents.notices, *(notice for judged in every for notice in judged.notices), *matcher.notices()]
+        notices = [*self._notices, *(notice for judged in every for notice in judged.notices), *matcher.notices()]
         replacement_rows = [row for judged in every for row in judged.replacement_rows]
-        applications = frames.column([judged.application for judged in every], frames.NAME)
+        applications = frames.column([judged.application for judged in every], NAME)
         return Result(
-            context=self._snapshot.context,
-            server_version=self._snapshot.server_version,
-            taken_at=self._snapshot.taken_at,
-            digest_key_id=contents.digest_key_id,
+            snapshot=self._snapshot,
             rules=self._rules,
             resources=resources,
             fields=fields,
-            replacements=frames.table(replacement_rows, ["resource", "path"], frames.REPLACEMENTS),
+            replacements=frames.table(ReplacementRow, replacement_rows),
             warnings=_warnings([*notices, *(self._attribution.notices() if self._attribution else ())]),
             schemas=_schemas(contents, (judged.ref for judged in every)),
             applications=pd.Series(applications, resources.index, name="application"),
@@ -86,11 +86,11 @@ class _Build:
             failures={judged.key: judged.why_it_fails for judged in every if judged.why_it_fails},
             doubts={judged.key: judged.doubts for judged in every if judged.doubts},
             row_paths=row_paths,
-            inventory=None if claims is None else _inventory(claims),
-            has_log=self._attribution is not None,
+            inventory=None if claims is None else frames.table(InventoryRow, list(map(_inventory_row, claims))),
+            log=self._log,
+            users_by_cell=self._fields.users_by_cell(),
             judgements=None if self._attribution else self._to_keep(stored, every),
             _unmanaged=unmanaged,
-            _contents=contents,
             _positions={judged.key: position for position, judged in enumerate(stored)},
         )
 
@@ -107,7 +107,10 @@ class _Build:
             impact=verdict.impact,
             why_it_fails=verdict.prospect.why if verdict.prospect.fails else None,
             doubts=verdict.doubts,
-            replacement_rows=[(key, one.path, one.evidence, one.message, impact) for one in sorted(verdict.triggers)],
+            replacement_rows=[
+                ReplacementRow(key, one.path, evidence=one.evidence, message=one.message, impact=impact)
+                for one in sorted(verdict.triggers)
+            ],
             notices=verdict.notices,
             used=self._judge.matcher.take_newly_used(),
             field_rows=self._fields.add(verdict.findings),
@@ -124,38 +127,40 @@ class _Build:
         return Judgements(dict(zip(self._contents.lines, placed, strict=True)), matcher.in_force, matcher.unused)
 
 
-def _resource_row(key: str, record: Record, verdict: Verdict) -> tuple[Any, ...]:
-    """The key, and the cells of `frames.RESOURCES`."""
-    return (
-        key,
-        record.ref.gvk.kind,
-        record.ref.namespace or None,
-        record.ref.name,
-        str(record.location) or None,
-        verdict.deployer,
-        verdict.status,
-        verdict.action,
-        verdict.basis,
-        record.error,
-        verdict.impact and str(verdict.impact),
-        verdict.prospect.fails,
+def _resource_row(key: str, record: Record, verdict: Verdict) -> ResourceRow:
+    return ResourceRow(
+        resource=key,
+        kind=record.ref.gvk.kind,
+        namespace=record.ref.namespace or None,
+        name=record.ref.name,
+        declared_in=str(record.location) or None,
+        deployer=verdict.deployer,
+        status=verdict.status,
+        action=verdict.action,
+        basis=verdict.basis,
+        error=record.error,
+        impact=str(verdict.impact) if verdict.impact else None,
+        fails=verdict.prospect.fails,
     )
 
 
-def _inventory(claims: Sequence[Claimed]) -> pd.DataFrame:
-    return frames.table(list(map(_inventory_row, claims)), ["resource"], frames.INVENTORY)
-
-
-def _inventory_row(claimed: Claimed) -> tuple[Any, ...]:
-    """The key, and the cells of `frames.INVENTORY`."""
+def _inventory_row(claimed: Claimed) -> InventoryRow:
     ref = claimed.item.ref
-    identity = (str(ref), ref.gvk.kind, ref.namespace or None, ref.name)
-    return *identity, claimed.claim, claimed.claimed_by, claimed.created_by, claimed.item.created_at
+    return InventoryRow(
+        resource=str(ref),
+        kind=ref.gvk.kind,
+        namespace=ref.namespace or None,
+        name=ref.name,
+        claim=claimed.claim,
+        claimed_by=claimed.claimed_by,
+        created_by=claimed.created_by,
+        created_at=claimed.item.created_at,
+    )
 
 
 def _warnings(notices: list[Notice]) -> pd.DataFrame:
     distinct = sorted(set(notices), key=lambda notice: [part or "" for part in notice])
-    return frames.table(distinct, [], frames.WARNINGS)
+    return frames.table(Notice, distinct)
 
 
 def _schemas(contents: Contents, refs: Iterable[Ref]) -> pd.DataFrame:
@@ -163,5 +168,5 @@ def _schemas(contents: Contents, refs: Iterable[Ref]) -> pd.DataFrame:
     rows = []
     for gvk in sorted(counts, key=str):
         kind = contents.schemas.kinds.get(str(gvk), _NOT_FETCHED)
-        rows.append((str(gvk), kind.source, kind.reason, counts[gvk]))
-    return frames.table(rows, ["gvk"], frames.SCHEMAS)
+        rows.append(SchemaRow(str(gvk), source=kind.source, reason=kind.reason, resources=counts[gvk]))
+    return frames.table(SchemaRow, rows)

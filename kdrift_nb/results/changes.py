@@ -7,20 +7,16 @@ import pandas as pd
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.markers import SECRET, as_whole, differ_visibly, holds_secret, is_partly_hidden
+from kdrift_nb.model.rows import ChangeRow
 from kdrift_nb.model.values import cells_of_two_snapshots
 from kdrift_nb.model.vocabulary import State, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.result import Result
+from kdrift_nb.snapshot.contents import is_same_cluster
 
 Key = tuple[str, str]  # A resource and a path.
 
 _WHOLE_RESOURCE = "."
-_CHANGES = {
-    "state": frames.closed(State),
-    "live_before": frames.TEXT,
-    "live_after": frames.TEXT,
-    "manager": frames.NAME,
-}
 
 
 class Sighting:
@@ -96,7 +92,7 @@ def _state_of_secret(key: Key, before: Sighting, after: Sighting) -> State:
     old, new = before.stored_live_value(key), after.stored_live_value(key)
     if holds_secret(old) != holds_secret(new):
         return State.UNKNOWN
-    if holds_secret(old) and before.result.digest_key_id != after.result.digest_key_id:
+    if holds_secret(old) and not before.result.has_digests_like(after.result):
         return State.CHANGED if differ_visibly(old, new) else State.UNKNOWN
     return State.PERSISTS if as_whole(old) == as_whole(new) else State.CHANGED
 
@@ -106,7 +102,7 @@ def _live_cells(key: Key, before: Sighting, after: Sighting, *cells: str | None)
     if _may_hide_a_secret(*cells):
         old, new = before.stored_live_value(key), after.stored_live_value(key)
         if is_partly_hidden(old) or is_partly_hidden(new):
-            has_one_key = before.result.digest_key_id == after.result.digest_key_id
+            has_one_key = before.result.has_digests_like(after.result)
             return cells_of_two_snapshots(old, new, digests_compare=has_one_key)
     return cells
 
@@ -119,23 +115,16 @@ def changes_between(before: Sighting, after: Sighting) -> pd.DataFrame:
     for key in keys:
         state = _state(key, before, after, live_before[key], live_after[key])
         manager = managers_after[key] if key in after.drift else managers_before[key]
-        rows.append((*key, state, *_live_cells(key, before, after, live_before[key], live_after[key]), manager))
-    return frames.table(rows, ["resource", "path"], _CHANGES)
+        old, new = _live_cells(key, before, after, live_before[key], live_after[key])
+        rows.append(ChangeRow(*key, state=state, live_before=old, live_after=new, manager=manager))
+    return frames.table(ChangeRow, rows)
 
 
 def changes_of(before: Result, after: Result) -> pd.DataFrame:
     """The frame of `kd.changes`."""
-    if _are_two_clusters(before, after):
+    if not is_same_cluster(before.snapshot, after.snapshot):
         raise KdriftError(
             f"These are snapshots of two clusters (contexts {before.context!r} and {after.context!r}), "
             "so neither is the other's past. Name an earlier snapshot of the same cluster."
         )
     return changes_between(Sighting(before), Sighting(after, [before]))
-
-
-def _are_two_clusters(one: Result, other: Result) -> bool:
-    """An address alone proves nothing, since a tunnel's port changes. A snapshot of format 1 has neither."""
-    if one.cluster.uid and other.cluster.uid:
-        return one.cluster.uid != other.cluster.uid
-    addresses = {one.cluster.address_digest, other.cluster.address_digest} - {None}
-    return len(addresses) > 1 and one.context != other.context

@@ -5,6 +5,7 @@ row is the three numbers that point to them. The loop over findings uses plain t
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import attrgetter
@@ -18,6 +19,7 @@ from pandas.api.types import union_categoricals
 from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.model.markers import SECRET, can_be_shown, holds_secret, with_changes_noted
 from kdrift_nb.model.paths import FieldPath, Trail
+from kdrift_nb.model.rows import NAME, JudgementCells, ValueCells
 from kdrift_nb.model.values import cell
 from kdrift_nb.model.vocabulary import Change
 from kdrift_nb.results import frames
@@ -86,17 +88,31 @@ class FieldsBuilder:
                 sides = orjson.dumps(sides)
             manager = entry.name if entry else None
             changed_at = entry.time if entry else None
-            judgement: Any = (finding.change, finding.ignored, manager, changed_at, finding.origin, finding.why)
-            if finding.user:
-                judgement += (finding.user, finding.written_at)
+            judgement = (
+                finding.change,
+                finding.ignored,
+                manager,
+                changed_at,
+                finding.origin,
+                finding.why,
+                finding.logged,
+            )
             numbers += (trails[leaf.trail], values[sides], judgements[judgement])
         self._numbers.fromlist(numbers)
         return range(start, start + len(findings))
 
+    def users_by_cell(self) -> dict[str, set[str]]:
+        """The users that each value of the `user` column names."""
+        users = defaultdict(set)
+        for *_, logged in self._judgements:
+            if logged:
+                users[logged.cell].update(logged.users)
+        return dict(users)
+
     def build(self, resources: pd.DataFrame, rows: Sequence[range]) -> Fields:
         """`rows` has the numbers of each resource's rows."""
         trail_numbers, value_numbers, judgement_numbers = np.array(self._numbers, dtype=np.int32).reshape(-1, 3).T
-        values = _value_table([_value_cells(sides) for sides in self._values])
+        values = _value_table([ValueCells(*_value_cells(sides)) for sides in self._values])
         columns = _columns_at(values, value_numbers) | _columns_at(
             _judgement_table(self._judgements), judgement_numbers
         )
@@ -111,11 +127,11 @@ class FieldsBuilder:
         if self._earlier or not np.array_equal(order, np.arange(len(order))):
             columns = {name: _taken(column, order, frames.FIELDS[name]) for name, column in columns.items()}
         paths = paths.taken(order)
-        texts = frames.column([trail.text for trail in paths.trails], frames.NAME)
+        texts = frames.column([trail.text for trail in paths.trails], NAME)
         levels: Any = [resources.index, texts.categories]
         codes: Any = [resource_numbers, texts.codes[paths.numbers]]
         index = pd.MultiIndex(levels, codes, names=["resource", "path"])
-        identity = _columns_at(resources[list(frames.IDENTITY)], resource_numbers)
+        identity = _columns_at(resources[frames.IDENTITY], resource_numbers)
         return Fields(pd.DataFrame(identity | columns, index, copy=False), paths)
 
 
@@ -129,7 +145,7 @@ def _joined(one: Any, other: Any) -> Any:
 def _taken(column: Any, order: Any, dtype: Any) -> Any:
     """A column of names has as its categories those that occur, in order."""
     taken = column.take(order)
-    if dtype is not frames.NAME:
+    if dtype is not NAME:
         return taken
     occurs = np.bincount(taken.codes + 1, minlength=len(taken.categories) + 1)[1:] > 0
     return taken.set_categories(pd.Index(sorted(taken.categories[occurs]), dtype=str))
@@ -139,10 +155,10 @@ def _columns_at(frame: pd.DataFrame, positions: Any) -> dict[Any, Any]:
     return {name: column.array.take(positions) for name, column in frame.items()}
 
 
-def _value_table(rows: list[list[str | None]]) -> pd.DataFrame:
+def _value_table(rows: list[ValueCells]) -> pd.DataFrame:
     """Every view copies the rows that it shows, which matters where they hold whole files."""
     bulk = sum(len(text) for row in rows for text in row if text and len(text) > _LONG_CELL)
-    return frames.table(rows, [], dict.fromkeys(frames.VALUES, frames.BULKY_TEXT) if bulk > _BULKY else frames.VALUES)
+    return frames.table(ValueCells, rows, frames.BULKY_TEXT if bulk > _BULKY else frames.TEXT)
 
 
 def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:
@@ -156,8 +172,18 @@ def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:
 
 
 def _judgement_table(judgements: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
-    rows = []
-    for change, ignored, manager, changed_at, origin, why, *logged in judgements:
-        is_drift = change is not Change.SAME and ignored is None
-        rows.append((change, is_drift, ignored, manager, changed_at, origin, why, *(logged or (None, None))))
-    return frames.table(rows, [], frames.JUDGEMENT)
+    rows = [
+        JudgementCells(
+            change=change,
+            is_drift=change is not Change.SAME and ignored is None,
+            ignored_as=ignored,
+            manager=manager,
+            changed_at=changed_at,
+            origin=origin,
+            why=why,
+            user=logged and logged.cell,
+            written_at=logged and logged.written_at,
+        )
+        for change, ignored, manager, changed_at, origin, why, logged in judgements
+    ]
+    return frames.table(JudgementCells, rows)

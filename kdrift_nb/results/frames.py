@@ -1,80 +1,51 @@
-"""The columns and dtypes of every frame, and the way to build a frame from rows."""
+"""Builds a frame from rows, whose type in model/rows.py gives its index, its columns and their dtypes."""
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.model import vocabulary as words
+from kdrift_nb.model.rows import KEY, NAME, TIME, JudgementCells, ValueCells
 
+Row = TypeVar("Row", bound=tuple[Any, ...])
 Columns = dict[str, Any]  # Each column's name, with its dtype.
 
 TEXT = "string"
 BULKY_TEXT = pd.StringDtype("python")  # Slower to search, but a copy of a column shares its texts.
-NAME = "category"  # Text that repeats. Its categories are the values that occur, sorted.
-FLAG = "boolean"  # True, False or NA.
-TIME = "datetime64[us, UTC]"
+_FLAG = "boolean"  # True, False or NA.
+_DTYPES = {str: TEXT, str | None: TEXT, bool: bool, bool | None: _FLAG, int: "int64", float | None: "float64"}
 
 
-def closed(vocabulary: Iterable[StrEnum]) -> pd.CategoricalDtype:
-    """A categorical with a fixed set of words, which sort in the order given."""
+@cache
+def columns_of(row_type: type) -> Columns:
+    """The dtype of each field, or KEY. An enum, or a tuple of its members, gives a categorical in that order."""
+    return {name: _dtype_of(hint) for name, hint in get_type_hints(row_type, include_extras=True).items()}
+
+
+def _dtype_of(hint: Any) -> Any:
+    if get_origin(hint) is Annotated:
+        _, given = get_args(hint)
+        return given if isinstance(given, str) else _closed(given)
+    return _DTYPES.get(hint) or _closed(next(iter(get_args(hint)), hint))
+
+
+def _closed(vocabulary: Iterable[StrEnum]) -> pd.CategoricalDtype:
     return pd.CategoricalDtype([word.value for word in vocabulary])
 
 
-IDENTITY: Columns = {"kind": NAME, "namespace": NAME, "name": NAME}
-RESOURCES: Columns = IDENTITY | {
-    "declared_in": TEXT,
-    "deployer": NAME,
-    "status": closed(words.Status),
-    "action": closed(words.Action),
-    "basis": closed(words.Basis),
-    "error": TEXT,
-    "impact": TEXT,
-    "fails": FLAG,
-}
-VALUES: Columns = {"declared": TEXT, "dry_run": TEXT, "live": TEXT}
-JUDGEMENT: Columns = {
-    "change": closed(words.Change),
-    "is_drift": bool,
-    "ignored_as": closed(words.Ignored),
-    "manager": NAME,
-    "changed_at": TIME,
-    "origin": closed(words.Origin),
-    "why": NAME,
-    "user": NAME,
-    "written_at": TIME,
-}
-FIELDS = IDENTITY | VALUES | JUDGEMENT
-REPLACEMENTS: Columns = {"evidence": closed(words.Evidence), "message": TEXT, "impact": TEXT}
-WARNINGS: Columns = {"resource": TEXT, "path": TEXT, "code": closed(words.Code), "message": TEXT}
-INVENTORY: Columns = IDENTITY | {
-    "claim": closed(words.Claim),
-    "claimed_by": NAME,
-    "created_by": NAME,
-    "created_at": TIME,
-}
-SCHEMAS: Columns = {"source": closed(words.SchemaSource), "reason": TEXT, "resources": "int64"}
-SCHEMA_FIELDS: Columns = {
-    "type": NAME,
-    "list_type": NAME,
-    "list_keys": TEXT,
-    "default": TEXT,
-    "required": bool,
-    "free_form": bool,
-    "immutable": closed([words.Evidence.SCHEMA, words.Evidence.CATALOG]),
-    "description": TEXT,
-    "condition": TEXT,
-}
+IDENTITY = ["kind", "namespace", "name"]  # The columns that `fields` takes from `resources`.
+FIELDS: Columns = dict.fromkeys(IDENTITY, NAME) | columns_of(ValueCells) | columns_of(JudgementCells)
 
 
 def column(values: Sequence[Any], dtype: Any) -> Any:
     """An array of this dtype. For speed, each distinct value is converted only once."""
     if dtype in (bool, "int64", "float64"):
         return np.array(values, dtype=dtype)
-    if dtype == FLAG:
+    if dtype == _FLAG:
         return pd.array(list(values), dtype=dtype)
     codes, distinct = pd.factorize(np.fromiter(values, dtype=object, count=len(values)), sort=dtype is NAME)
     if dtype is NAME:
@@ -86,14 +57,20 @@ def column(values: Sequence[Any], dtype: Any) -> Any:
     return converted.take(codes, allow_fill=True)
 
 
-def table(rows: Sequence[Sequence[Any]], keys: Sequence[str], columns: Columns) -> pd.DataFrame:
-    """A frame of these rows, in the order given. A row has a cell for each key, and then one for each column."""
-    names = [*keys, *columns]
+def table(row_type: type[Row], rows: Sequence[Row], text_dtype: Any = TEXT) -> pd.DataFrame:
+    """A frame of these rows, in the order given."""
+    dtypes = {name: text_dtype if dtype is TEXT else dtype for name, dtype in columns_of(row_type).items()}
     # Taking every nth cell of one flat list is faster than zip(*rows), and also works with no rows.
     cells = list(chain.from_iterable(rows))
-    values = {name: cells[position :: len(names)] for position, name in enumerate(names)}
-    typed = {name: column(values[name], dtype) for name, dtype in columns.items()}
-    return pd.DataFrame(typed, index=_index(keys, values))
+    values = {name: cells[position :: len(dtypes)] for position, name in enumerate(dtypes)}
+    typed = {name: column(values[name], dtype) for name, dtype in dtypes.items() if dtype is not KEY}
+    return pd.DataFrame(typed, index=_index([name for name in dtypes if name not in typed], values))
+
+
+def no_fields() -> pd.DataFrame:
+    """`fields` with no row."""
+    typed = {name: column([], dtype) for name, dtype in FIELDS.items()}
+    return pd.DataFrame(typed, index=_index(["resource", "path"], {"resource": [], "path": []}))
 
 
 def _index(keys: Sequence[str], values: dict[str, list[Any]]) -> pd.Index | None:

@@ -1,6 +1,5 @@
 """Whether an audit passes. `check()`, the exit code and every report take this one decision."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,39 +12,29 @@ from kdrift_nb.results.build import build_result
 from kdrift_nb.results.changes import Key, changes_of
 from kdrift_nb.results.result import DRIFT_STATUSES, Result
 from kdrift_nb.rules.fail_on import FailOn, parse_fail_on
-from kdrift_nb.snapshot.archive import load
-from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.snapshot.contents import Collected
 
 _MAY_LOSE_DATA = (ImpactLevel.DATA_LOSS, ImpactLevel.UNKNOWN)
 
 
 class Gate(NamedTuple):
     fail_on: tuple[FailOn, ...] = (FailOn.DRIFT,)
-    baseline: Snapshot | None = None
+    baseline: Collected | None = None
 
     @classmethod
-    def of(cls, fail_on: Any, baseline: Any) -> Self:
-        """Takes the arguments of `check()`, and opens the baseline."""
+    def of(cls, fail_on: Any, baseline: Collected | None) -> Self:
+        """Checks the arguments of `check()`."""
         conditions = parse_fail_on(fail_on)
         if baseline is None and FailOn.NEW in conditions:
             raise KdriftError("To fail on what is new, give an earlier snapshot as the baseline.")
-        return cls(conditions, None if baseline is None else as_snapshot(baseline))
+        return cls(conditions, baseline)
 
     def decide(self, result: Result) -> "Decision":
         """The baseline is judged under the same rules, so that a change of the rules makes no drift new."""
         if self.baseline is None:
             return Decision(result, self.fail_on, None)
-        states: Any = changes_of(build_result(self.baseline, result.rules), result)["state"].to_dict()
+        states: Any = changes_of(build_result(self.baseline, result.rules, earlier=result), result)["state"].to_dict()
         return Decision(result, self.fail_on, states)
-
-
-def as_snapshot(baseline: Any) -> Snapshot:
-    if isinstance(baseline, str | os.PathLike):
-        return load(baseline)
-    snapshot = getattr(baseline, "snapshot", baseline)  # An audit has one.
-    if not isinstance(snapshot, Snapshot):
-        raise KdriftError(f"A baseline is a snapshot, an audit or a file's path, not a {type(baseline).__name__}.")
-    return snapshot
 
 
 class Failure(NamedTuple):

@@ -9,9 +9,12 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.analysis.walk import ORDERED_LISTS
 from kdrift_nb.model.keys import SOURCE, Ref
+from kdrift_nb.model.markers import as_whole, differ_visibly, holds_secret
 from kdrift_nb.model.paths import Element, FieldPath, Mark, Trail
 from kdrift_nb.model.records import Intent, Record
-from kdrift_nb.model.vocabulary import Change, Claim, Ignored
+from kdrift_nb.model.rows import LiveDiffRow
+from kdrift_nb.model.values import cells_of_two_snapshots
+from kdrift_nb.model.vocabulary import Change, Claim, Ignored, Sides
 from kdrift_nb.results.result import Result
 from kdrift_nb.schema.equality import equal
 from kdrift_nb.schema.lists import pair_by_key
@@ -26,6 +29,13 @@ class Presence(Enum):
     ABSENT = auto()
     UNNAMED = auto()  # No source names it, and no inventory would have it.
     UNKNOWN = auto()
+
+
+_IDENTITY = (("metadata", "name"), ("metadata", "namespace"))
+_WORDS = {Presence.READ: "(present)", Presence.THERE: "(present)", Presence.ABSENT: None}
+_NOT_READ = "(not read)"
+# What only one side's sources declare counts as being there alone. What only one side's inventory has does not.
+_ON_ONE_SIDE = ({Presence.READ, Presence.ABSENT}, {Presence.THERE, Presence.ABSENT}, {Presence.READ, Presence.UNNAMED})
 
 
 class LiveSide:
@@ -139,3 +149,82 @@ def _of_lists(
         )
         if first != second:
             yield Difference(trail.child(Mark.ORDER), LiveValue(first), LiveValue(second))
+
+
+def _is_one_text(difference: Difference) -> bool:
+    """Whether the sides differ only in which parts of a text they hide."""
+    left, right = difference.left.value, difference.right.value
+    return type(left) is str and bool(as_whole(left) == as_whole(right))
+
+
+class LivePair:
+    """`namespaces` gives the right's name for some of the left's."""
+
+    def __init__(self, left: LiveSide, right: LiveSide, namespaces: Mapping[str, str]) -> None:
+        self._left = left
+        self._right = right
+        self._namespaces = namespaces
+        self._secrets_compare = left.result.has_digests_like(right.result)
+        self._root = Trail()
+
+    def rows(self, ref: Ref) -> Iterator[LiveDiffRow]:
+        left, right = self._left.presence(ref), self._right.presence(ref)
+        both = {left, right}
+        if both == {Presence.READ}:
+            yield from self._of_fields(ref)
+        elif both in _ON_ONE_SIDE:
+            yield LiveDiffRow(
+                str(ref),
+                ".",
+                _WORDS.get(left),
+                _WORDS.get(right),
+                Sides.ONLY_LEFT if _WORDS.get(left) else Sides.ONLY_RIGHT,
+            )
+        elif not both <= {Presence.ABSENT, Presence.UNNAMED}:
+            yield LiveDiffRow(str(ref), ".", _WORDS.get(left, _NOT_READ), _WORDS.get(right, _NOT_READ), Sides.UNKNOWN)
+
+    def _of_fields(self, ref: Ref) -> Iterator[LiveDiffRow]:
+        left, right = (side.result.record(side.own_key(ref)) for side in (self._left, self._right))
+        if left.ref.gvk != right.ref.gvk:  # Only a server can convert between versions.
+            yield LiveDiffRow(
+                str(ref), "apiVersion", left.ref.gvk.api_version, right.ref.gvk.api_version, Sides.UNKNOWN
+            )
+            return
+        found = list(
+            differences(
+                LiveValue(left.live),
+                LiveValue(right.live),
+                self._left.result.schema(left.ref.gvk),
+                self._root,
+                lambda key: self._secrets_compare or not key.is_secret,
+            )
+        )
+        if not (found := [one for one in found if not (self._only_names_its_place(one) or _is_one_text(one))]):
+            return
+        incidental = self._left.incidental_places(left), self._right.incidental_places(right)
+        for one in found:
+            sides = zip((one.left, one.right), incidental, strict=True)
+            if any(side.value is not None and side.place not in places for side, places in sides):
+                yield self._row(str(ref), one)
+
+    def _only_names_its_place(self, difference: Difference) -> bool:
+        path, left = difference.trail.path, difference.left.value
+        if path in _IDENTITY:
+            return True
+        return (
+            path[-1] == "namespace"
+            and isinstance(left, str)
+            and self._namespaces.get(left, ()) == difference.right.value
+        )
+
+    def _row(self, key: str, difference: Difference) -> LiveDiffRow:
+        left, right = difference.left.value, difference.right.value
+        hidden = [holds_secret(value) for value in (left, right)]
+        if left is None or right is None:
+            change = Sides.ONLY_RIGHT if left is None else Sides.ONLY_LEFT
+        elif any(hidden) and not (all(hidden) and self._secrets_compare) and not differ_visibly(left, right):
+            change = Sides.UNKNOWN
+        else:
+            change = Sides.CHANGED
+        cells = cells_of_two_snapshots(left, right, digests_compare=self._secrets_compare)
+        return LiveDiffRow(key, difference.trail.text, *cells, change)

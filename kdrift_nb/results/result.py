@@ -1,6 +1,6 @@
 """The result of an audit, which every renderer and action takes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -14,6 +14,7 @@ from kdrift_nb.analysis.schema_fields import describe
 from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.records import Impact, Notice, Record
+from kdrift_nb.model.rows import ReplacementRow, ResourceRow, SchemaFieldRow
 from kdrift_nb.model.vocabulary import Claim, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
@@ -21,7 +22,7 @@ from kdrift_nb.rules.entries import EntryIndex, IgnoreEntry
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.node import Node
 from kdrift_nb.snapshot.codec import decode
-from kdrift_nb.snapshot.contents import ClusterIdentity, Contents
+from kdrift_nb.snapshot.contents import Collected, Contents
 
 DRIFT_STATUSES = (Status.MISSING, Status.ORPHANED, Status.UNMANAGED, Status.DRIFTED)
 
@@ -42,12 +43,12 @@ class Judged(NamedTuple):
 
     key: str
     ref: Ref
-    row: tuple[Any, ...]  # Of `resources`.
+    row: ResourceRow
     application: str | None
     impact: Impact | None
     why_it_fails: str | None
     doubts: Sequence[Doubt]
-    replacement_rows: Sequence[tuple[Any, ...]]
+    replacement_rows: Sequence[ReplacementRow]
     notices: Sequence[Notice]
     used: Sequence[RulePath]  # The paths of rules that no record before it had used.
     field_rows: range  # Its positions in `fields`.
@@ -65,10 +66,7 @@ class Judgements(NamedTuple):
 class Result:
     """A snapshot judged under rules. Its frames are shared: never edit one, and give users only copies."""
 
-    context: str
-    server_version: str
-    taken_at: datetime
-    digest_key_id: str  # The digests of two results compare only where this is the same.
+    snapshot: Collected
     rules: Rules
     resources: pd.DataFrame
     fields: pd.DataFrame
@@ -82,12 +80,24 @@ class Result:
     doubts: Mapping[str, Sequence[Doubt]]  # The same, for those on which a condition of the gate has no evidence.
     row_paths: RowPaths
     inventory: pd.DataFrame | None  # None where the snapshot has none.
-    has_log: bool
+    log: pd.DataFrame | None  # The audit log that named the users.
+    users_by_cell: Mapping[str, Collection[str]]  # For each value of the `user` column.
     judgements: Judgements | None  # None with an audit log, on which they would depend too.
     focus: Focus | None = None
-    _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in `_contents`.
-    _contents: Contents
-    _positions: Mapping[str, int]  # Each resource key's position in `_contents`.
+    _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in the snapshot.
+    _positions: Mapping[str, int]  # Each resource key's position in the snapshot.
+
+    @property
+    def context(self) -> str:
+        return self.snapshot.context
+
+    @property
+    def taken_at(self) -> datetime:
+        return self.snapshot.taken_at
+
+    def has_digests_like(self, other: "Result") -> bool:
+        """Whether equal secrets have equal digests in both."""
+        return self.snapshot.contents.digest_key_id == other.snapshot.contents.digest_key_id
 
     @cached_property
     def status(self) -> Status:
@@ -98,13 +108,9 @@ class Result:
     def drift(self) -> pd.DataFrame:
         return self.fields[self.fields["is_drift"]]
 
-    @property
-    def cluster(self) -> ClusterIdentity:
-        return self._contents.cluster
-
     def has_listed(self, ref: Ref) -> bool:
         """Whether an inventory would have this object, if it were there."""
-        inventory = self._contents.inventory
+        inventory = self.snapshot.contents.inventory
         return inventory is not None and inventory.covers(ref.namespace) and not self.could_not_list(ref)
 
     def could_not_list(self, ref: Ref) -> bool:
@@ -120,19 +126,19 @@ class Result:
     def schema_fields(self) -> pd.DataFrame:
         rows = [row for gvk in self.kinds for row in describe(gvk, self.schema(gvk))]
         rows.sort(key=lambda row: (row.gvk, row.path))
-        return frames.table(rows, ["gvk", "path"], frames.SCHEMA_FIELDS)
+        return frames.table(SchemaFieldRow, rows)
 
     def schema(self, gvk: Gvk) -> Node:
-        return self._contents.schemas.root(gvk)
+        return self.snapshot.contents.schemas.root(gvk)
 
     def judges_alike(self, contents: Contents, rules: Rules) -> bool:
         """Whether a record of these contents gets this result's verdict under these rules, but for ignore entries."""
         settings = ("computed_fields", "people", "controllers", "subresources")
         is_alike = all(getattr(rules, name) == getattr(self.rules, name) for name in settings)
-        return is_alike and contents.schemas == self._contents.schemas
+        return is_alike and contents.schemas == self.snapshot.contents.schemas
 
     def record(self, resource: str) -> Record:
-        return self._unmanaged.get(resource) or decode(self._contents.lines[self._positions[resource]])
+        return self._unmanaged.get(resource) or decode(self.snapshot.contents.lines[self._positions[resource]])
 
     def verdict(self, resource: str) -> Verdict:
         """Judges one resource again. To save memory, a result keeps the frames and not the findings behind them."""
@@ -141,19 +147,19 @@ class Result:
     @cached_property
     def _judge(self) -> Judge:
         """Making one reads all rules."""
-        return Judge(self._contents.schemas, self.rules, self.taken_at)
+        return Judge(self.snapshot.contents.schemas, self.rules, self.taken_at)
 
     def verdict_without_rules(self, record: Record) -> Verdict:
         """With no ignore entry, but with the managers that the rules name."""
         rules = Rules(
             people=self.rules.people, controllers=self.rules.controllers, subresources=self.rules.subresources
         )
-        return Judge(self._contents.schemas, rules, self.taken_at).verdict(record)
+        return Judge(self.snapshot.contents.schemas, rules, self.taken_at).verdict(record)
 
     def listed_refs(self, claim: Claim) -> list[Ref]:
-        if self.inventory is None or self._contents.inventory is None:
+        if self.inventory is None or self.snapshot.contents.inventory is None:
             return []
-        items = zip(self._contents.inventory.items, self.inventory["claim"], strict=True)
+        items = zip(self.snapshot.contents.inventory.items, self.inventory["claim"], strict=True)
         return [item.ref for item, its_claim in items if its_claim == claim]
 
     def judged(self, resources: Iterable[str]) -> Iterator[tuple[Record, Verdict]]:

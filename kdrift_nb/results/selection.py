@@ -14,7 +14,6 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import parse_path
-from kdrift_nb.results.attribution import OR
 from kdrift_nb.results.frames import resource_numbers
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entries import IgnoreEntry
@@ -49,21 +48,17 @@ def selected(
     if path is not None:
         keep &= result.row_paths.under([parse_path(text) for text in texts(path, "path")])
     if user is not None:
-        if not result.has_log:
+        if result.log is None:
             raise KdriftError("Only an audit log names users. Give one with log= or --audit-log.")
-        keep &= may_be_by(fields, texts(user, "user"))
+        keep &= may_be_by(result, fields, texts(user, "user"))
     if since is not None:
         keep &= written_since(fields, start_of(since, result.taken_at))
     return keep
 
 
-def users_in(cell: str) -> list[str]:
-    return cell.split(OR)
-
-
-def may_be_by(rows: pd.DataFrame, globs: tuple[str, ...]) -> Any:
-    cells = rows["user"].cat.categories
-    matching = [cell for cell in cells if any(fnmatchcase(user, glob) for user in users_in(cell) for glob in globs)]
+def may_be_by(result: Result, rows: pd.DataFrame, globs: tuple[str, ...]) -> Any:
+    named = result.users_by_cell.items()
+    matching = [cell for cell, users in named if any(fnmatchcase(user, glob) for user in users for glob in globs)]
     return rows["user"].isin(matching).to_numpy()
 
 

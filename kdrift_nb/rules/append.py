@@ -7,9 +7,9 @@ from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import one_or_many
-from kdrift_nb.io.files import locked, read_bytes, real_path, written_atomically
+from kdrift_nb.io.files import as_text, encoding_of, locked, read_bytes, real_path, written_atomically
 from kdrift_nb.model.values import Json
-from kdrift_nb.rules.ruleset import Rules, as_yaml, entries_of, parse_rules_file
+from kdrift_nb.rules.ruleset import Rules, as_yaml, parse_rules_file
 
 # The key, and then each line up to the last one that is indented or starts with a dash.
 _IGNORE_LIST = re.compile(
@@ -27,12 +27,11 @@ def append_entries(path: Path, rules: Rules) -> None:
 def _append(path: Path, rules: Rules) -> None:
     data = read_bytes(path) if path.exists() else b""
     present = _parsed(data, path)
-    known = set(entries_of(present))
-    entries = [entry.as_dict() for entry in entries_of(rules) if entry not in known]
+    known = set(present.entries)
+    entries = [entry.as_dict() for entry in rules.entries if entry not in known]
     if not entries:
         return
-    encoding = json.detect_encoding(data)
-    text = data.decode(encoding)
+    text, encoding = as_text(data, str(path)), encoding_of(data)
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
     if text and not text.endswith("\n"):

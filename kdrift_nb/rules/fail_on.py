@@ -1,6 +1,6 @@
-"""What a gate can be asked to fail on."""
+"""What a gate can be asked to fail on, and what the command then exits with."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 from kdrift_nb.errors import KdriftError
@@ -15,6 +15,13 @@ class FailOn(StrEnum):
     DELETE = "delete"
     DATA_LOSS = "data-loss"
     REJECTED = "rejected"
+
+
+class ExitCode(IntEnum):
+    PASSED = 0
+    FAILED = 1
+    ERROR = 2
+    INTERRUPTED = 130
 
 
 def parse_fail_on(given: Any) -> tuple[FailOn, ...]:

@@ -19,21 +19,7 @@ _KEYS = ("computed_fields", "ignore", "people", "controllers", "subresources")
 _NO_WRAPPING = 10**6
 
 
-class _EntriesAsDicts:
-    """The field `Rules.ignore`. Every read builds new dicts, so editing them cannot change the rules.
-
-    >>> import kdrift_nb as kd
-    >>> kd.Rules(ignore=[{"kind": "Job", "paths": "spec"}]).ignore
-    ({'kind': 'Job', 'paths': ['spec']},)
-    """
-
-    def __get__(self, rules: "Rules | None", owner: type) -> tuple[dict[str, Any], ...]:
-        if rules is None:
-            raise AttributeError("ignore")  # This tells `dataclass` that the field has no default.
-        return tuple(entry.as_dict() for entry in entries_of(rules))
-
-
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Rules:
     """Says which differences are not drift. They stay in `fields`, with the reason in `ignored_as`.
 
@@ -59,10 +45,10 @@ class Rules:
     """
 
     computed_fields: tuple[str, ...]
-    ignore: _EntriesAsDicts = _EntriesAsDicts()
-    people: tuple[str, ...]  # type: ignore[misc]  # mypy takes the descriptor above for a default.
-    subresources: Literal["controllers", "all"]  # type: ignore[misc]
-    controllers: tuple[str, ...]  # type: ignore[misc]
+    entries: tuple[IgnoreEntry, ...]  # Not public: `ignore` gives them as the file has them.
+    people: tuple[str, ...]
+    subresources: Literal["controllers", "all"]
+    controllers: tuple[str, ...]
 
     def __init__(
         self,
@@ -77,8 +63,7 @@ class Rules:
             raise KdriftError(f"subresources is 'controllers' or 'all', not {subresources!r}.")
         object.__setattr__(self, "computed_fields", texts(computed_fields, "computed_fields"))
         entries = tuple(parse_entry(entry, number) for number, entry in enumerate(one_or_many(ignore), start=1))
-        self._entries: tuple[IgnoreEntry, ...]
-        object.__setattr__(self, "_entries", entries)
+        object.__setattr__(self, "entries", entries)
         object.__setattr__(self, "people", texts(people, "people"))
         object.__setattr__(self, "subresources", subresources)
         object.__setattr__(self, "controllers", texts(controllers, "controllers"))
@@ -86,8 +71,19 @@ class Rules:
             if is_any_field(path):
                 raise KdriftError(f"computed_fields: {path} would hide everything. Name a field.")
 
-    def __hash__(self) -> int:
-        return hash((self.computed_fields, self._entries, self.people, self.subresources, self.controllers))
+    @property
+    def ignore(self) -> tuple[dict[str, Any], ...]:
+        """The ignore entries. Every read builds new dicts, so editing them cannot change the rules.
+
+        >>> import kdrift_nb as kd
+        >>> kd.Rules(ignore=[{"kind": "Job", "paths": "spec"}]).ignore
+        ({'kind': 'Job', 'paths': ['spec']},)
+        """
+        return tuple(entry.as_dict() for entry in self.entries)
+
+    def __repr__(self) -> str:
+        names = ("computed_fields", "ignore", "people", "subresources", "controllers")
+        return f"Rules({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def __add__(self, other: "Rules") -> "Rules":
         """The rules of both, without duplicates.
@@ -108,12 +104,12 @@ class Rules:
             controllers=_unique(self.controllers + other.controllers),
         )
         # The entries are checked already.
-        object.__setattr__(both, "_entries", tuple(_unique(self._entries + other._entries)))
+        object.__setattr__(both, "entries", tuple(_unique(self.entries + other.entries)))
         return both
 
     @classmethod
     def from_file(cls, path: FilePath) -> "Rules":
-        """Reads a YAML or JSON file whose keys are the parameters of `Rules`. Several documents are added together.
+        """Reads the YAML or JSON file `path`, whose keys are the parameters of `Rules`. Its documents are added up.
 
         Examples
         --------
@@ -126,7 +122,7 @@ class Rules:
         return sum(parse_rules_file(read_bytes(path), str(path), cls), start=cls())
 
     def to_file(self, path: FilePath) -> None:
-        """Writes the rules as YAML, which `from_file` reads.
+        """Writes the rules to `path` as YAML, which `from_file` reads.
 
         Examples
         --------
@@ -140,7 +136,7 @@ class Rules:
         document: dict[str, Any] = {}
         if self.computed_fields:
             document["computed_fields"] = list(self.computed_fields)
-        if self._entries:
+        if self.entries:
             document["ignore"] = list(self.ignore)
         if self.people:
             document["people"] = list(self.people)
@@ -149,11 +145,6 @@ class Rules:
         if self.subresources != "controllers":
             document["subresources"] = self.subresources
         _write_rules_file(path, document)
-
-
-def entries_of(rules: Rules) -> tuple[IgnoreEntry, ...]:
-    """The typed ignore entries. Code in this package uses these, since `rules.ignore` copies all on every read."""
-    return rules._entries
 
 
 def _unique(items: Iterable[T]) -> list[T]:

@@ -8,10 +8,10 @@ import secrets
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import urllib3
 from cryptography import x509
@@ -24,11 +24,14 @@ from kdrift_nb.model.values import Json, yaml_safe_json
 from kdrift_nb.sandbox.tools import find_tools
 from kdrift_nb.sandbox.watchdog import watchdog
 
+if TYPE_CHECKING:
+    from kubernetes.client import ApiClient
+
 _CONTEXT = "sandbox"
 _GROUPS = {"admin": "system:masters", "auditor": "system:masters", "viewer": "viewers"}
 _ROLE_ACCOUNTS = ("day-shift", "night-shift")
 _GROUPS |= dict.fromkeys(_ROLE_ACCOUNTS, "system:masters")
-_LOGS_WRITES = ("--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log")
+_LOG_FLAGS = ("--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log")
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -62,16 +65,19 @@ def wait_for(condition: Callable[[], object], what: str, seconds: float = 120) -
 
 
 class Sandbox:
-    """A context manager. `viewer` has only the permissions that are bound to it, and the other users have all."""
+    """A context manager. `viewer` has only the permissions that are bound to it, and the other users have all.
+
+    By default its audit log has the writes of the administrator and the shifts. With no `audit_policy` it keeps none.
+    """
 
     def __init__(
-        self, *, controllers: bool = True, server: str | None = None, flags: Sequence[str] = _LOGS_WRITES
+        self, *, controllers: bool = True, server: str | None = None, audit_policy: Json | None = _AUDIT_POLICY
     ) -> None:
         self.tools = find_tools("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm")
         self.tools["kube-apiserver"] = server or self.tools["kube-apiserver"]
         self.tokens = {user: secrets.token_hex(24) for user in _GROUPS}
         self._controllers = controllers
-        self._flags = flags
+        self._audit_policy = audit_policy
         self._cleanup = contextlib.ExitStack()
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -92,13 +98,15 @@ class Sandbox:
         self.url = f"https://127.0.0.1:{api_port}"
         self.kubeconfig = self.home / "kubeconfig"
         self.audit_log = self.home / "audit.log"
-        (self.home / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
+        (self.home / "audit-policy.json").write_text(json.dumps(self._audit_policy))
         self._write_credentials()
         self._link_clients()
         self._http = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.home / "server.crt"), maxsize=8))
         etcd_url = f"https://127.0.0.1:{etcd_port}"
         self._spawn("etcd", _etcd_flags(etcd_url, peer_url=f"https://127.0.0.1:{peer_port}"))
-        self._spawn("kube-apiserver", [*_api_server_flags(api_port, etcd_url), *self._flags])
+        self._spawn(
+            "kube-apiserver", [*_api_server_flags(api_port, etcd_url), *(_LOG_FLAGS if self._audit_policy else ())]
+        )
         wait_for(self._is_ready, "the API server")
         if self._controllers:
             self._spawn("kube-controller-manager", _controller_manager_flags())
@@ -182,6 +190,15 @@ class Sandbox:
         if process.returncode:
             raise KdriftError(f"In the sandbox, `{' '.join(map(str, command))}` failed:\n{stderr}")
         return stdout
+
+    def client(self) -> "ApiClient":
+        """A client of the `kubernetes` package that signs in as the administrator."""
+        from kubernetes.client import ApiClient, Configuration
+
+        configuration = Configuration(host=self.url)
+        configuration.ssl_ca_cert = str(self.home / "server.crt")
+        configuration.proxy = None  # The package would use HTTPS_PROXY for loopback too.
+        return ApiClient(configuration, "Authorization", f"Bearer {self.tokens['admin']}")
 
     def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
         """Sends one request as the administrator."""

@@ -15,15 +15,13 @@ from pathlib import Path
 from kdrift_nb.api import starter
 from kdrift_nb.api.project import FILE_NAME, nearest_file, project
 from kdrift_nb.api.settings import PROJECT_VARIABLE
-from kdrift_nb.api.starter import first_look
-from kdrift_nb.cluster.kubeconfig import choose_context
+from kdrift_nb.api.snapshot import demo
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.sandbox.control_plane import Sandbox, free_ports, wait_for
 from kdrift_nb.sandbox.shop import Shop
 from kdrift_nb.sandbox.tools import NoControlPlane
 from kdrift_nb.sandbox.watchdog import watchdog
-from kdrift_nb.snapshot.archive import demo
 
 _SANDBOX_FOLDER = Path("kdrift-sandbox")
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -115,9 +113,8 @@ def _prepare(context: str | None, stack: contextlib.ExitStack) -> dict[str, str]
         env["KDRIFT_CONTEXT"] = context
     has_project = bool(env.get(PROJECT_VARIABLE) or nearest_file([Path.cwd()]))
     if context is not None and not has_project:
-        name = choose_context(None, context).name
-        sources, note = first_look(name, Path())
-        starter.create_absent(Path(), starter.project_files(name, sources))
+        files, note = starter.new_project({"context": context})
+        starter.create_absent(Path(), files)
         print(one_line(f"Wrote {FILE_NAME}, for a first look at what is deployed. {note}".strip()))
     starter.create_absent(Path(), starter.notebook_files())
     if context is None and not has_project:

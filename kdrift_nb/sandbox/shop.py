@@ -1,4 +1,8 @@
-"""The demo: a small shop that is deployed, gets a hotfix, and then drifts further."""
+"""The demo: a small shop that is deployed, gets a hotfix, and then drifts further.
+
+What stands for a program's write goes through the `kubernetes` client. People and the pipeline use kubectl itself,
+since its manager names and user agent are what the demo shows.
+"""
 
 import json
 import secrets
@@ -8,14 +12,17 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
+from kubernetes.client import CoreV1Api
+from kubernetes.utils import create_from_dict
+
 from kdrift_nb.api import starter
+from kdrift_nb.api.collect import collect
 from kdrift_nb.api.settings import PROJECT_VARIABLE, VARIABLES
+from kdrift_nb.api.snapshot import Snapshot
 from kdrift_nb.api.source_entries import source_of
-from kdrift_nb.collection.collect import collect
 from kdrift_nb.model.values import Json
 from kdrift_nb.rules.ruleset import as_yaml
 from kdrift_nb.sandbox.control_plane import Sandbox, wait_for
-from kdrift_nb.snapshot.snapshot import Snapshot
 from kdrift_nb.sources.base import Source
 
 _SOURCES: list[Json] = [
@@ -81,9 +88,10 @@ class Shop:
 
     def _leave_strays(self) -> None:
         self._kubectl(*_STRAYS, user="night-shift")
-        self.sandbox.run(
-            "kubectl", "apply", "--server-side", "--field-manager=pipeline", "-f", "-", stdin=json.dumps(_DROPPED)
-        )
+        with self.sandbox.client() as client:
+            CoreV1Api(client).patch_namespaced_service(
+                "old-web", "shop", _DROPPED, field_manager="pipeline", _content_type="application/apply-patch+yaml"
+            )
 
     def copy_files(self) -> None:
         with resources.as_file(resources.files(__package__) / "shop") as packaged:
@@ -104,7 +112,10 @@ class Shop:
 
     def _deploy_reports(self) -> None:
         """Creates what Terraform created when the state was recorded, so that the lab needs no Terraform."""
-        self.sandbox.run("kubectl", "create", "--field-manager=HashiCorp", "-f", self.folder / "terraform/created.json")
+        with self.sandbox.client() as client:
+            create_from_dict(
+                client, json.loads((self.folder / "terraform/created.json").read_bytes()), field_manager="HashiCorp"
+            )
         self.sandbox.run("helm", "install", "mailer", self.folder / "mailer", "-n", "reports", "--server-side=false")
         self._kubectl("wait --timeout=120s pvc/archive -n reports --for=jsonpath={.status.phase}=Bound")
 

@@ -6,10 +6,8 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from importlib import resources
 from itertools import pairwise
-from pathlib import Path
-from typing import Any, BinaryIO, Literal, get_args
+from typing import BinaryIO
 
 import msgspec
 
@@ -23,12 +21,9 @@ from kdrift_nb.model.records import Notice, Stored
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.openapi import KindSchema, Schemas
 from kdrift_nb.snapshot import codec, migrations
-from kdrift_nb.snapshot.contents import ClusterIdentity, Contents, Receipt
-from kdrift_nb.snapshot.snapshot import Snapshot
+from kdrift_nb.snapshot.contents import ClusterIdentity, Collected, Contents, Receipt
 
 FORMAT = 5
-Stage = Literal["deployed", "hotfixed", "drifted", "terraform", "inventory"]
-DEMO_LOG = Path(__file__).parent / "demo" / "audit.log.gz"  # The sandbox's, up to the stage "inventory".
 _HEADER = "snapshot.json"
 _SCHEMAS = "schemas.json"
 _RECORDS = "resources.jsonl"
@@ -80,7 +75,7 @@ def _is_snapshot(file: BinaryIO) -> bool:
         return start.startswith(b"PK") and _HEADER.encode() in start
 
 
-def save(snapshot: Snapshot, path: FilePath) -> None:
+def write(snapshot: Collected, path: FilePath) -> None:
     check_snapshot_path(path)
     prefix = snapshot.contents.unused_marker_prefix()
     # The lines are rewritten one at a time, so that they are never in memory twice.
@@ -121,14 +116,7 @@ def _write_lines(archive: zipfile.ZipFile, name: str, lines: Iterable[bytes]) ->
             member.write(line + b"\n")
 
 
-def load(path: FilePath) -> Snapshot:
-    """Opens what `Snapshot.save` wrote, in this release or an earlier one. It runs nothing from the file.
-
-    >>> import kdrift_nb as kd
-    >>> kd.demo().save("shop.kdrift")
-    >>> kd.load("shop.kdrift").audit().status
-    'drifted'
-    """
+def read(path: FilePath) -> Collected:
     try:
         file = as_path(path).open("rb")
     except OSError as error:
@@ -143,7 +131,7 @@ def load(path: FilePath) -> Snapshot:
     raise KdriftError(f"{path} {problem}. Copy it again in binary mode, or collect a new one.")
 
 
-def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
+def _decode(archive: zipfile.ZipFile, path: FilePath) -> Collected:
     header = _read_header(archive, path)
     schemas = msgspec.json.decode(archive.read(_SCHEMAS), type=_StoredSchemas)
     contents = Contents(
@@ -158,7 +146,7 @@ def _decode(archive: zipfile.ZipFile, path: FilePath) -> Snapshot:
     )
     contents = _in_current_format(contents, header)
     _check(contents)
-    return Snapshot(header.context, header.server_version, header.taken_at.astimezone(UTC), contents)
+    return Collected(header.context, header.server_version, header.taken_at.astimezone(UTC), contents)
 
 
 def _in_current_format(contents: Contents, header: _Header) -> Contents:
@@ -226,25 +214,3 @@ def _check(contents: Contents) -> None:
         if previous_key is not None and key <= previous_key:
             raise ValueError("the records are not in order of key")
         previous_key = key
-
-
-def demo(stage: Stage = "drifted") -> Snapshot:
-    """A snapshot recorded from the sandbox's shop: as it was deployed, after a hotfix, or after a week of edits.
-
-    "terraform" is a snapshot of another part of the shop, from a Terraform plan. "inventory" is the drifted shop
-    with an inventory of its cluster.
-
-    >>> import kdrift_nb as kd
-    >>> kd.demo("deployed").audit().status
-    'in-sync'
-    """
-    if stage not in get_args(Stage):
-        raise KdriftError(f"The demo's stages are {', '.join(map(repr, get_args(Stage)))}, not {stage!r}.")
-    with resources.as_file(resources.files(__package__) / "demo" / f"{stage}.kdrift") as path:
-        return load(path)
-
-
-def demos_before(stage: str) -> list[Snapshot]:
-    """The earlier snapshots of the same part of the shop."""
-    earlier: dict[str, list[Any]] = {"hotfixed": ["deployed"], "drifted": ["deployed", "hotfixed"]}
-    return [demo(one) for one in earlier.get(stage, [])]

@@ -14,7 +14,7 @@ _LONG = 2**16
 _TEXT_MARKER = f"{PREFIX}text:"
 
 
-class Line(Stored, frozen=True):
+class StoredLine(Stored, frozen=True):
     """A record, with what it repeats kept once."""
 
     record: Record
@@ -22,13 +22,13 @@ class Line(Stored, frozen=True):
     texts: tuple[str, ...] = ()  # Each long text. The record has a marker in each of its places.
 
 
-_encoder, _decoder = msgspec.json.Encoder(), msgspec.json.Decoder(Line)
+_encoder, _decoder = msgspec.json.Encoder(), msgspec.json.Decoder(StoredLine)
 
 
 def encode(record: Record) -> bytes:
-    line = Line(record)
+    line = StoredLine(record)
     if record.live and (record.dry_run is record.live or is_same(record.dry_run, record.live)):
-        line = Line(record.replaced(dry_run=None), dry_run_is_live=True)
+        line = StoredLine(record.replaced(dry_run=None), dry_run_is_live=True)
     text = _encoder.encode(line)
     if len(text) >= 2 * _LONG:
         text = _encoder.encode(_with_texts_shared(line))
@@ -40,7 +40,7 @@ def decode(text: bytes) -> Record:
     return record_in(_decoder.decode(text))
 
 
-def record_in(line: Line) -> Record:
+def record_in(line: StoredLine) -> Record:
     record = line.record
     if line.texts:
         by_marker = {f"{_TEXT_MARKER}{number})": text for number, text in enumerate(line.texts)}
@@ -48,7 +48,7 @@ def record_in(line: Line) -> Record:
     return record.replaced(dry_run=record.live) if line.dry_run_is_live else record
 
 
-def _with_texts_shared(line: Line) -> Line:
+def _with_texts_shared(line: StoredLine) -> StoredLine:
     numbers: dict[str, int] = {}
 
     def marker_for(text: str) -> str:

@@ -1,8 +1,9 @@
-"""What a snapshot holds, beside its context, server version and time."""
+"""What one collection saw: immutable, and already redacted. The public `Snapshot` adds only its methods to this."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
@@ -15,8 +16,6 @@ from kdrift_nb.snapshot.codec import decode
 
 
 class ClusterIdentity(Stored, frozen=True):
-    """Tells whether two snapshots are of one cluster."""
-
     uid: str | None = None  # Of the kube-system namespace, where the user may read it.
     address_digest: str | None = None  # SHA-256 of the server's URL.
 
@@ -71,3 +70,23 @@ class Contents:
 
 def _unpickled(fields: dict[str, Any], prefix: str) -> Contents:
     return Contents(**fields).with_marker_prefix(prefix, markers.PREFIX)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Collected:
+    context: str
+    server_version: str
+    taken_at: datetime
+    contents: Contents  # Not public: it changes between releases.
+
+
+def is_same_cluster(one: Collected, other: Collected) -> bool:
+    """The uid decides where both have one. Otherwise the address or the name must agree.
+
+    A context's name can outlive its cluster, two people can have two names for one, and a tunnel's port changes.
+    """
+    ours, theirs = one.contents.cluster, other.contents.cluster
+    if ours.uid and theirs.uid:
+        return ours.uid == theirs.uid
+    has_one_address = ours.address_digest is not None and ours.address_digest == theirs.address_digest
+    return has_one_address or one.context == other.context

@@ -25,7 +25,7 @@ from kdrift_nb.model.records import (
     SourceKind,
 )
 from kdrift_nb.model.values import Json, to_json
-from kdrift_nb.snapshot.codec import Line, record_in
+from kdrift_nb.snapshot.codec import StoredLine, record_in
 
 # Format 1 took any text with this start for a digest, and showed it as a secret.
 _DIGEST_START = "(secret:"
@@ -45,7 +45,7 @@ def record_before_format_5(text: bytes) -> Record:
     if dry_run_is_live:
         del stored["dry_run"]
     line = {"texts": stored.pop("texts", ()), "dry_run_is_live": dry_run_is_live, "record": stored}
-    return record_in(msgspec.convert(line, Line))
+    return record_in(msgspec.convert(line, StoredLine))
 
 
 def item_before_format_5(text: bytes) -> InventoryItem:

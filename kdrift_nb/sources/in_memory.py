@@ -19,11 +19,20 @@ def objects(
 ) -> Source:
     """Dicts, or models of the `kubernetes` client, or lists of them. They are copied as they are now.
 
-    `namespace` is for objects that name none. `field_manager` names the deployer, which is otherwise inferred.
+    Parameters
+    ----------
+    objects : each with its apiVersion and kind.
+    namespace : for objects that name none. By default it is the context's.
+    field_manager : names the deployer, which is otherwise inferred.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
 
     >>> import kdrift_nb as kd
-    >>> settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "b"}}
-    >>> source = kd.objects(settings, namespace="shop")
+    >>> from kubernetes.client import V1ConfigMap, V1ObjectMeta
+    >>> model = V1ConfigMap(api_version="v1", kind="ConfigMap", metadata=V1ObjectMeta(name="tips"), data={"a": "b"})
+    >>> kd.collect(kd.objects(model, namespace="shop")).audit().resources["status"].to_dict()
+    {'configmap/shop/tips': 'missing'}
     """
     given = [one for item in objects for one in (item if isinstance(item, list | tuple) else [item])]
     return _InMemory(

@@ -24,8 +24,17 @@ _TYPE_WEIGHT = 1_000_000  # A Secret's type cannot change, so whoever owns it ma
 def inventory(namespace: str | None = None, *, all_namespaces: bool = False) -> Source:
     """Every live object there, so that an audit can say which of them nothing declares. It reads only metadata.
 
+    Parameters
+    ----------
+    namespace : where to look. By default it is the context's.
+    all_namespaces : looks in every namespace, and at the objects that have none.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
+
     >>> import kdrift_nb as kd
-    >>> source = kd.inventory(all_namespaces=True)  # Nothing is read until kd.collect(kd.manifests("deploy/"), source).
+    >>> audit = kd.collect(kd.manifests("deploy/"), kd.inventory("shop")).audit()
+    >>> audit.inventory.loc["deployment.apps/shop/debug", "claim"]
+    'none'
     """
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")

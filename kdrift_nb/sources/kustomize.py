@@ -26,8 +26,20 @@ def kustomize(
 ) -> Source:
     """The objects of a kustomization's folder, built by `kustomize` or, without that, by `kubectl kustomize`.
 
+    Parameters
+    ----------
+    path : the folder.
+    namespace : for objects that name none. By default it is the context's.
+    field_manager : names the deployer, which is otherwise inferred.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
+
     >>> import kdrift_nb as kd
-    >>> source = kd.kustomize("overlays/prod")  # Nothing is built until kd.collect(source).
+    >>> from pathlib import Path
+    >>> _ = Path("kustomization.yaml").write_text("resources: [deploy/web.yaml]")
+    >>> kd.collect(kd.kustomize(".")).audit().resources.loc["deployment.apps/shop/web", "status"]
+    'drifted'
     """
     return _Kustomize(
         as_path(path),

@@ -19,8 +19,20 @@ def last_applied(
 ) -> Source:
     """Every object that `kubectl apply` left its configuration on. It cannot know of one that was deleted since.
 
+    Parameters
+    ----------
+    namespace : where to look. By default it is the context's.
+    all_namespaces : looks in every namespace, and at the objects that have none.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
+
     >>> import kdrift_nb as kd
-    >>> source = kd.last_applied("shop")  # Nothing is read until kd.collect(source).
+    >>> import subprocess
+    >>> command = "kubectl create configmap notes --save-config --namespace mail"
+    >>> _ = subprocess.run(command.split(), capture_output=True)
+    >>> kd.collect(kd.last_applied("mail")).audit().resources.loc["configmap/mail/notes", "status"]
+    'in-sync'
     """
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import read_bytes, real_path
+from kdrift_nb.io.files import as_text, read_bytes, real_path
 from kdrift_nb.model.values import listed
 
 _HELM_IGNORE = ".helmignore"
@@ -52,7 +52,7 @@ class _ChartFolder:
         file = self._folder / _HELM_IGNORE
         if leads_outside(file, self._inside):
             return [Path(_HELM_IGNORE)]
-        text = read_bytes(file).decode("utf-8-sig", errors="replace") if file.is_file() else ""
+        text = as_text(read_bytes(file), str(file)) if file.is_file() else ""
         lines = (line.strip(" \t\r") for line in text.split("\n"))
         return list(self._below(Path(), list(filter(_PLAIN_PATTERN.fullmatch, lines))))
 

@@ -54,11 +54,20 @@ def manifests(
 ) -> Source:
     """The objects in files, folders (at any depth) and globs, read as `kubectl apply -R` reads them.
 
-    `namespace` is for objects that name none. `field_manager` names the deployer, which is otherwise inferred.
-    `exclude` has names, paths or globs of files and folders to leave out.
+    Parameters
+    ----------
+    paths : the files, folders and globs.
+    namespace : for objects that name none. By default it is the context's.
+    field_manager : names the deployer, which is otherwise inferred.
+    exclude : names, paths or globs of files and folders to leave out.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
 
     >>> import kdrift_nb as kd
-    >>> source = kd.manifests("deploy/", "extra/*.yaml", namespace="shop")  # Nothing is read until kd.collect(source).
+    >>> audit = kd.collect(kd.manifests("deploy/")).audit()
+    >>> audit.resources.loc["deployment.apps/shop/web", "status"]
+    'drifted'
     """
     if not paths:
         raise KdriftError("manifests() needs at least one file, folder or glob.")

@@ -47,7 +47,9 @@ class DriftTab:
         """Shows another audit. The filters and the chosen resource stay."""
         self._view = view
         self._marks = marks
-        self.bar.show_menus(users=view.result.has_log, applications=bool(view.result.applications.notna().any()))
+        self.bar.show_menus(
+            users=view.result.log is not None, applications=bool(view.result.applications.notna().any())
+        )
         self.rules_box.draw_bar()
         self._refresh()
 

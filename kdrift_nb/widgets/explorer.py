@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import ipywidgets
 import pandas as pd
 
-from kdrift_nb.api.audit import Audit, log_of, result_of
-from kdrift_nb.api.history import changes
+from kdrift_nb.api.audit import Audit
+from kdrift_nb.api.snapshot import with_provenance
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.vocabulary import State
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import Overview, rows_as_dicts
 from kdrift_nb.results.audit_log import audit_log
+from kdrift_nb.results.changes import changes_of
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.snapshot.provenance import provenance_of, remember
 from kdrift_nb.widgets.drift_tab import DriftTab, Marks
 from kdrift_nb.widgets.inventory_tab import InventoryTab
 from kdrift_nb.widgets.parts import Panel
@@ -45,7 +45,7 @@ class _News(NamedTuple):
 
 
 def _news(before: Audit, after: Audit) -> _News:
-    found = changes(before, after)
+    found = changes_of(before.result, after.result)
     marks: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows_as_dicts(found[found["state"].isin(list(_MARKED))]):
         marks[row["resource"]][row["path"]] = _MARKED[row["state"]]
@@ -59,11 +59,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         if tab not in (None, *_TABS):
             raise KdriftError(f"The explorer's tabs are {', '.join(map(repr, _TABS))}, not {tab!r}.")
         self._audit = audit
-        self._view = Overview(result_of(audit))
+        self._view = Overview(audit.result)
         names = [name for name in _TABS if name != "inventory" or self._view.result.inventory is not None]
         if tab and tab not in names:
             raise KdriftError("This snapshot has no inventory. Add kd.inventory() to its sources.")
-        self._provenance = provenance_of(audit.snapshot)
+        self._provenance = audit.snapshot.provenance
         self._ignores = Ignores(audit.rules, self._provenance.rules_file, audit.snapshot.context)
         self._news: _News | None = None
         self._names = [tab] if tab else names
@@ -116,17 +116,17 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         return _ReplacementsTab(self._view)
 
     def _apply_rules(self) -> None:
-        self._show(self._audit.snapshot.audit(self._ignores.rules, log=log_of(self._audit)))
+        self._show(self._audit.snapshot.audit(self._ignores.rules, log=self._audit.result.log))
 
     def _audit_again(self) -> None:
         assert self._provenance.again is not None
         self._draw_header(is_busy=True)
         try:
             snapshot = self._provenance.again(self._audit.snapshot)
-            log, files = log_of(self._audit), self._provenance.log_files
+            log, files = self._audit.result.log, self._provenance.log_files
             if log is not None and files:  # They have grown since.
                 log = audit_log(*files)
-            audit = remember(snapshot, self._provenance).audit(self.rules, log=log)
+            audit = with_provenance(snapshot, self._provenance).audit(self.rules, log=log)
             self._news = _news(self._audit, audit)  # It raises if the context now leads to another cluster.
         except KdriftError as error:
             self._draw_header(error=str(error))
@@ -135,7 +135,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
 
     def _show(self, audit: Audit) -> None:
         self._audit = audit
-        self._view = Overview(result_of(audit))
+        self._view = Overview(audit.result)
         self._draw_header()
         self._built.pop("replacements", None)
         for tab in self._built.values():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results.frames import resource_numbers, word_counts
-from kdrift_nb.results.selection import may_be_by, start_of, users_in, written_since
+from kdrift_nb.results.selection import may_be_by, start_of, written_since
 from kdrift_nb.widgets.parts import controls
 
 _ABSENT = {
@@ -64,7 +64,7 @@ class Matches:
         if column == "since":
             return written_since(self._rows, start_of(value, self._view.result.taken_at))
         if column == "user":
-            return may_be_by(self._rows, (glob.escape(value),))
+            return may_be_by(self._view.result, self._rows, (glob.escape(value),))
         return equals(self._rows[column], value)
 
     def offered(self, column: str) -> list[str]:
@@ -73,7 +73,8 @@ class Matches:
             others = _all_of(self._by_row, (column,))
             return [period for period in _PERIODS if (self._rows_with(column, period) & others).any()]
         if column == "user":
-            return [user for cell in self.counts(column) for user in users_in(cell)]
+            users = self._view.result.users_by_cell
+            return [user for cell in self.counts(column) for user in sorted(users.get(cell, ()))]
         return list(self.counts(column))
 
     def rows(self, *without: str) -> pd.DataFrame:

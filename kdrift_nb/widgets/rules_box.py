@@ -10,7 +10,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.render import html
 from kdrift_nb.render.overview import counted
 from kdrift_nb.rules.append import append_entries
-from kdrift_nb.rules.ruleset import Rules, as_yaml, entries_of
+from kdrift_nb.rules.ruleset import Rules, as_yaml
 from kdrift_nb.widgets.parts import Panel
 
 
@@ -44,8 +44,8 @@ class Ignores:
     @property
     def earlier(self) -> list[AddedRule]:
         """Those of other explorers that this one's audit lacks."""
-        present = set(entries_of(self.rules))
-        return [ignore for ignore in self._shared if not present.issuperset(entries_of(ignore.rules))]
+        present = set(self.rules.entries)
+        return [ignore for ignore in self._shared if not present.issuperset(ignore.rules.entries)]
 
     def add(self, ignore: AddedRule) -> None:
         self.own.append(ignore)
@@ -64,9 +64,9 @@ class Ignores:
 
     def restore(self) -> None:
         """One that was saved may have been taken out of the file since."""
-        in_file = set(entries_of(Rules.from_file(self.file))) if self.file.exists() else set()
+        in_file = set(Rules.from_file(self.file).entries) if self.file.exists() else set()
         for ignore in self.earlier:
-            ignore.is_saved = in_file.issuperset(entries_of(ignore.rules))
+            ignore.is_saved = in_file.issuperset(ignore.rules.entries)
             self.own.append(ignore)
 
     def discard(self) -> None:

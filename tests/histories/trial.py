@@ -10,7 +10,6 @@ from typing import NamedTuple
 import pytest
 
 import kdrift_nb as kd
-from kdrift_nb.api.audit import result_of
 from kdrift_nb.model.keys import LAST_APPLIED
 from kdrift_nb.model.paths import Mark
 from kdrift_nb.sandbox.tools import fetch
@@ -168,7 +167,7 @@ def wrong_fields(audit, name, outcome):
         return None
     is_secret = outcome.before["kind"] == "Secret"
     foretold = values_in(outcome.before, is_secret)
-    for finding in result_of(audit).verdict(resource_of(audit, name)["resource"]).findings:
+    for finding in audit.result.verdict(resource_of(audit, name)["resource"]).findings:
         leaf = finding.leaf
         if finding.is_written and Mark.ORDER not in leaf.trail.path:
             names = tuple(step for step in leaf.trail.path if isinstance(step, str))

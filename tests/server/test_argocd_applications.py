@@ -167,3 +167,15 @@ def test_the_command_and_a_first_look(space, argo, capsys, monkeypatch):
     space.sh("rm git/kdrift.yaml")
     assert main(["init", "--revision", "HEAD"]) == 0
     assert verdicts(kd.project().audit()) == {"it": ("drifted", "update")}
+
+
+def test_init_says_that_it_may_not_look_for_applications(space, argo, monkeypatch, capsys):
+    monkeypatch.setenv("KUBECONFIG", str(space.kubeconfig("viewer")))
+    assert main(["init"]) == 0
+    assert "You may not list application.argoproj.io" in capsys.readouterr().out
+
+
+def test_all_namespaces_finds_an_application_outside_argo_cds_own(space, argo):
+    argo.deploy(config_map(a="1"))
+    audit = kd.collect(kd.argocd("app", all_namespaces=True), compare="local").audit()
+    assert f"configmap/{space.name}/it" in audit.resources.index

@@ -10,7 +10,7 @@ import pytest
 import urllib3
 
 import kdrift_nb as kd
-from kdrift_nb.cluster import kubeconfig
+from kdrift_nb.cluster import contexts
 from tests.certificates import issue, serving
 from tests.harness import config_map, everything_shown, verdicts
 from tests.proxy import Proxy, SocksProxy, status
@@ -233,7 +233,7 @@ def test_a_pods_service_account(here, monkeypatch):
     here.write("account/token", here.sandbox.tokens["auditor"])
     here.write("account/namespace", here.name)
     shutil.copy(here.sandbox.home / "server.crt", here.folder / "account/ca.crt")
-    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", here.folder / "account")
+    monkeypatch.setattr(contexts, "SERVICE_ACCOUNT", here.folder / "account")
     monkeypatch.setenv("KUBECONFIG", "absent")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", here.sandbox.url.rpartition(":")[2])

@@ -7,15 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbclient
 import nbformat
 import pytest
 
 import kdrift_nb as kd
 from kdrift_nb.cli import main
-from kdrift_nb.sandbox.control_plane import Sandbox
-from kdrift_nb.sandbox.shop import Shop
-from tests.harness import CLIENT_SIDE, config_map, verdicts, workload
+from tests.harness import CLIENT_SIDE, config_map, workload
+from tests.notebooks import executed
 
 REPORTS = Path(__file__).parents[2] / "notebooks/reports"
 GATE = REPORTS / "gate.ipynb"
@@ -26,13 +24,9 @@ def nbval(notebook, flag="--nbval-lax", **env):
     return subprocess.run(command, env=os.environ | env, text=True, capture_output=True)
 
 
-def executed(file):
-    """Runs a notebook in its folder and saves it. Returns the text of all its outputs."""
-    notebook = nbformat.read(file, as_version=4)
-    where = {"metadata": {"path": str(Path(file).parent)}}
-    nbclient.NotebookClient(notebook, resources=where, store_widget_state=False, allow_errors=True).execute()
-    nbformat.write(notebook, file)
-    return json.dumps([cell.get("outputs") for cell in notebook.cells])
+def outcome(done, words):
+    """The exit code, and whether the output has the words. A code alone could come from any error."""
+    return done.returncode, words in done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +48,7 @@ def beside_snapshots(saved, monkeypatch):
 
 
 def test_the_gate_passes_with_no_drift(beside_snapshots):
-    assert nbval(GATE, KDRIFT_SNAPSHOT="before.kdrift").returncode == 0
+    assert outcome(nbval(GATE, KDRIFT_SNAPSHOT="before.kdrift"), "4 passed") == (0, True)
 
 
 def test_the_gate_fails_on_drift_and_names_it(beside_snapshots):
@@ -63,15 +57,16 @@ def test_the_gate_fails_on_drift_and_names_it(beside_snapshots):
     assert 'env[name="DEBUG"].value' in failed.stdout
 
 
-@pytest.mark.parametrize(("baseline", "code"), [("after.kdrift", 0), ("before.kdrift", 1)])
-def test_the_gate_can_fail_only_on_what_is_new(beside_snapshots, baseline, code):
-    assert (
-        nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_FAIL_ON="new", KDRIFT_BASELINE=baseline).returncode == code
-    )
+@pytest.mark.parametrize(
+    ("baseline", "code", "words"), [("after.kdrift", 0, "4 passed"), ("before.kdrift", 1, "fails on new")]
+)
+def test_the_gate_can_fail_only_on_what_is_new(beside_snapshots, baseline, code, words):
+    done = nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_FAIL_ON="new", KDRIFT_BASELINE=baseline)
+    assert outcome(done, words) == (code, True), done.stdout
 
 
 def test_the_gate_passes_drift_that_the_rules_accept(beside_snapshots):
-    assert nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml").returncode == 0
+    assert outcome(nbval(GATE, KDRIFT_SNAPSHOT="after.kdrift", KDRIFT_RULES="rules.yaml"), "4 passed") == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +84,7 @@ def test_the_gate_fails_where_nothing_is_named(beside_snapshots, env, words):
 
 def test_the_gate_passes_on_the_demo_where_that_is_asked_for(tmp_path):
     (tmp_path / "kdrift.yaml").write_text("demo: deployed")
-    assert nbval(GATE, KDRIFT_PROJECT=str(tmp_path)).returncode == 0
+    assert outcome(nbval(GATE, KDRIFT_PROJECT=str(tmp_path)), "4 passed") == (0, True)
 
 
 @pytest.mark.parametrize("name", ["reports/gate", "reports/report", "fleet"])
@@ -142,7 +137,7 @@ def test_ones_own_report_passes_strictly_in_another_folder_while_the_drift_stays
     space.sh("sleep 1; mkdir checkout; mv app.json kdrift.yaml rules.yaml notebooks checkout")
     space.patch("deploy/it", {"metadata": {"annotations": {"synced": "at night"}}}, manager="some-controller")
     done = nbval("checkout/notebooks/reports/report.ipynb", "--nbval")
-    assert done.returncode == 0, done.stdout
+    assert outcome(done, "3 passed") == (0, True), done.stdout
 
 
 def test_the_history_notebook_saves_a_snapshot_and_finds_what_appeared(space):
@@ -157,7 +152,8 @@ def test_the_history_notebook_saves_a_snapshot_and_finds_what_appeared(space):
 
 
 def test_the_report_fails_where_its_saved_outputs_differ(beside_snapshots):
-    assert nbval(REPORTS / "report.ipynb", "--nbval", KDRIFT_SNAPSHOT="after.kdrift").returncode == 1
+    done = nbval(REPORTS / "report.ipynb", "--nbval", KDRIFT_SNAPSHOT="after.kdrift")
+    assert (*outcome(done, "Cell outputs differ"), "execution caused an exception" in done.stdout) == (1, True, False)
 
 
 def test_the_gate_takes_sources_as_parameters(space):
@@ -185,17 +181,3 @@ def test_the_fleet_notebook_opens_the_drifted_cluster_and_shows_no_earlier_run(s
     outputs = executed(notebook)
     assert "Drift in 1 of 1 resource (context z)" in outputs
     assert ("app:1" in outputs, "earlier" in outputs) == (True, False)
-
-
-def test_the_guided_notebooks_run_on_the_labs_sandbox(tmp_path, monkeypatch):
-    with Sandbox() as sandbox:
-        shop = Shop(sandbox)
-        assert list(shop.stages())[-1] == "drifted"
-        env = shop.as_project(tmp_path)
-        for name in ("schemas", "replacements", "terraform", "history", "inventory", "fleet"):
-            done = nbval(REPORTS.parent / f"{name}.ipynb", **env)
-            assert done.returncode == 0, done.stdout
-        monkeypatch.setenv("PATH", env["PATH"])
-        assert verdicts(shop.plan_snapshot().audit()) == verdicts(kd.demo("terraform").audit())
-    partitions = sorted(path.name for path in (tmp_path / "fleet-out/fields").iterdir())
-    assert partitions == ["context=sandbox", "context=sandbox-viewer"]

@@ -106,7 +106,7 @@ def test_processes_that_share_a_user_refresh_once(issuer):
     script = """if True:
         import sys
         from kdrift_nb.cluster.credentials import Credentials
-        from kdrift_nb.cluster.kubeconfig import choose_context
+        from kdrift_nb.cluster.contexts import choose_context
         context = choose_context(sys.argv[1], None)
         print(flush=True)
         sys.stdin.read()

@@ -9,8 +9,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from kdrift_nb.sandbox.control_plane import Sandbox
-from tests.harness import Space, everything_shown, records
+from tests.harness import LoggedSandbox, Space, everything_shown, records
 from tests.terraform import audit_of, plan, prepare
 
 RESOURCES = yaml.safe_load((Path(__file__).parents[1] / "typed_resources.yaml").read_text())["resources"]
@@ -51,7 +50,7 @@ def edit_each(space, audit):
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    with Sandbox() as sandbox, pytest.MonkeyPatch.context() as monkeypatch:
+    with LoggedSandbox() as sandbox, pytest.MonkeyPatch.context() as monkeypatch:
         space = Space(sandbox, "typed", tmp_path_factory.mktemp("typed"))
         space.enter(monkeypatch)
         space.write("main.tf.json", [configuration()])
@@ -63,6 +62,7 @@ def history(tmp_path_factory):
         found.edited = {"state": audit_of("."), "local": audit_of(".", compare="local"), "plan": plan(space)}
         space.sh("$TF apply plan.bin")
         found.applied = audit_of(".")
+        space.assert_nothing_was_written()
         return found
 
 

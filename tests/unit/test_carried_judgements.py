@@ -2,7 +2,6 @@
 
 import dataclasses
 from datetime import timedelta
-from itertools import count
 
 import pandas as pd
 from hypothesis import given, settings
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 import kdrift_nb as kd
 from kdrift_nb.analysis.verdict import Judge
+from kdrift_nb.api.snapshot import Provenance
 from tests.harness import FRAMES
 
 SNAPSHOTS = [kd.demo(stage) for stage in ("deployed", "hotfixed", "drifted", "inventory")]
@@ -29,22 +29,21 @@ STEPS = st.tuples(
     st.sampled_from([0, 0, 2]),  # Days later.
     st.sampled_from([0, 0, 3]),  # Records that are left out.
 )
-_contexts = count()
 
 
-def audited(step, context):
+def audited(step, provenance):
     snapshot, entries, computed, days, left_out = step
     contents = dataclasses.replace(snapshot.contents, lines=snapshot.contents.lines[left_out:], receipts={})
-    changed = kd.Snapshot(context, snapshot.server_version, snapshot.taken_at + timedelta(days), contents)
+    changed = kd.Snapshot("it", snapshot.server_version, snapshot.taken_at + timedelta(days), contents, provenance)
     return changed.audit(kd.Rules(computed, entries))
 
 
 @settings(max_examples=20)
 @given(st.lists(STEPS, min_size=3, max_size=3))
 def test_the_frames_do_not_depend_on_earlier_audits(steps):
-    context = f"context-{next(_contexts)}"
+    shared = Provenance()
     for step in steps:
-        audit, alone = audited(step, context), audited(step, f"context-{next(_contexts)}")
+        audit, alone = audited(step, shared), audited(step, Provenance())
         for name in FRAMES:
             pd.testing.assert_frame_equal(getattr(audit, name), getattr(alone, name))
         pd.testing.assert_frame_equal(audit.select(path="spec.template"), alone.select(path="spec.template"))

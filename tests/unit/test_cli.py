@@ -17,7 +17,7 @@ def run(capsys, *arguments):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ([], "Say what to audit"),
+        ([], "Nothing to audit"),
         (["--demo", "-f", "x"], "take no source"),
         (["-f", "-", "--terraform", "-"], "only once"),
         (["-f", "x", "-A"], "-A applies to"),
@@ -72,7 +72,7 @@ def buggy_command(request, monkeypatch):
     def broken(*_, **__):
         raise ValueError("two\nlines")
 
-    monkeypatch.setattr("kdrift_nb.demo", broken)
+    monkeypatch.setattr("kdrift_nb.api.project.demo", broken)
     monkeypatch.setattr("kdrift_nb.sandbox.lab.lab", broken)
     return request.param
 

@@ -40,6 +40,11 @@ def test_two_clean_audits_have_no_changes(audits):
     assert kd.changes(audits["deployed"], audits["deployed"]).empty
 
 
-def test_a_snapshot_is_not_an_audit(audits):
-    with pytest.raises(kd.KdriftError, match="Expected an Audit"):
-        kd.changes(kd.demo(), audits["drifted"])
+def test_a_snapshot_or_its_file_is_judged_under_the_rules_of_the_other_side(tmp_path):
+    kd.demo("hotfixed").save(tmp_path / "before")
+    after = kd.demo().audit(kd.Rules(ignore=[{"name": "settings"}]))
+    for before in (kd.demo("hotfixed"), tmp_path / "before"):
+        assert set(kd.changes(before, after)["state"]) == {"persists", "appeared"}
+        assert "resolved" not in set(kd.timeline([before, after])["state"])
+    with pytest.raises(kd.KdriftError, match="a snapshot, an audit or a file's path, not a DataFrame"):
+        kd.changes(after.drift, after)

@@ -9,8 +9,8 @@ import pytest
 
 from kdrift_nb import KdriftError
 from kdrift_nb.cluster.connections import Connections
+from kdrift_nb.cluster.contexts import choose_context
 from kdrift_nb.cluster.credentials import Credentials
-from kdrift_nb.cluster.kubeconfig import choose_context
 
 SERVER = "https://127.0.0.1"
 

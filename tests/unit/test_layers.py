@@ -4,6 +4,7 @@ import ast
 import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -34,17 +35,15 @@ LAYERS = [
     "cli __main__",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
-# The facades' one-line calls into later modules: the only imports that may go against the order.
+# The only imports that may go against the order. `Snapshot`, `Audit` and the explorer hand each other out.
 FACADE_CALLS = {
-    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.api.audit"),  # Snapshot.audit
-    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.snapshot.archive"),  # Snapshot.save
-    ("kdrift_nb.snapshot.snapshot", "kdrift_nb.render.html"),  # Snapshot._repr_html_
+    ("kdrift_nb.api.snapshot", "kdrift_nb.api.audit"),  # Snapshot.audit
     ("kdrift_nb.api.audit", "kdrift_nb.widgets.explorer"),  # Audit.explore
     ("kdrift_nb.errors", "kdrift_nb.render.safe"),  # KdriftError._render_traceback_
 }
 ONLY_IN = {
     "urllib3": {"cluster", "sandbox"},
-    "kubernetes": {"sources.in_memory"},
+    "kubernetes": {"sources.in_memory", "cluster.contexts", "sandbox"},
     "socket": {"cluster", "sandbox"},
     "ipywidgets": {"widgets"},
     "subprocess": {"io", "api.fleet_worker", "sandbox"},
@@ -164,8 +163,22 @@ def test_an_audit_loads_no_templates_or_widgets():
     assert modules_loaded_by("repr(kd.demo().audit())") & {"jinja2", "ipywidgets"} == set()
 
 
+def test_no_public_name_turns_into_a_module():
+    packages = {module.split(".")[1] for module in TREES if "." in module}
+    assert packages & {*kd.__all__, "audit", "history"} == set()
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(
+        node.name.lstrip("_") for tree in TREES.values() for node in tree.body if type(node) is ast.ClassDef
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_the_public_surface():
-    names = "Audit DriftError KdriftError Project Rules Snapshot argocd audit_log changes collect compare demo fleet"
+    names = (
+        "Audit DriftError Fleet KdriftError Project Rules Snapshot argocd audit_log changes collect compare demo fleet"
+    )
     names += " flux helm inventory kustomize last_applied load manifests objects project table terraform timeline"
     assert kd.__all__ == names.split()
     assert all(callable(getattr(kd, name)) for name in kd.__all__)

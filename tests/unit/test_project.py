@@ -1,6 +1,7 @@
 """The project file, and what overrides it."""
 
 import dataclasses
+import json
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,7 @@ def test_a_snapshot_takes_the_place_of_the_files_sources_and_their_revision(monk
 
 
 def test_init_refuses_a_revision_that_its_project_would_refuse(capsys):
+    write("deploy/a.yaml", CONFIG_MAP)
     assert main(["init", "-f", "deploy", "--revision", "HEAD"]) == 2
     assert ("no argocd or flux source" in capsys.readouterr().err, Path("kdrift.yaml").exists()) == (True, False)
 
@@ -130,6 +132,55 @@ def test_a_named_context_is_never_answered_with_another(monkeypatch, text):
     monkeypatch.setenv("KDRIFT_CONTEXT", "prod")
     with pytest.raises(kd.KdriftError, match="'prod' is named"):
         kd.project().audit()
+
+
+def test_a_snapshot_in_a_variable_does_not_answer_for_the_context_in_another(monkeypatch):
+    kd.demo().save("saved.kdrift")
+    monkeypatch.setenv("KDRIFT_SNAPSHOT", "saved.kdrift")
+    monkeypatch.setenv("KDRIFT_CONTEXT", "prod")
+    with pytest.raises(kd.KdriftError, match="'prod' is named"):
+        kd.project().audit()
+
+
+def test_the_files_context_outlasts_a_snapshot_that_sources_replace(monkeypatch):
+    write("kdrift.yaml", "context: prod\nsources: [helm]")
+    monkeypatch.setenv("KDRIFT_SNAPSHOT", "saved.kdrift")
+    assert "in context prod" in repr(kd.project(manifests="deploy"))
+
+
+def test_an_option_that_a_snapshot_cannot_follow_is_refused(monkeypatch, capsys):
+    kd.demo().save("saved.kdrift")
+    write("kdrift.yaml", "snapshot: saved.kdrift\ncompare: local")
+    monkeypatch.setenv("KDRIFT_DIGEST_KEY", "set for every job")
+    assert kd.project().audit().status == "drifted"
+    assert (main(["audit", "--timeout", "5"]), "timeout cannot apply" in capsys.readouterr().err) == (2, True)
+    with pytest.raises(kd.KdriftError, match="timeout cannot apply"):
+        kd.project().audit(timeout=5)
+
+
+@pytest.mark.parametrize(("path", "code"), [("data.banner", 2), ("data.API_KEY", 1), ("spec.absent", 1)])
+def test_a_snapshot_that_shows_a_sensitive_field_is_refused(monkeypatch, capsys, path, code):
+    kd.demo("hotfixed").save("saved.kdrift")
+    monkeypatch.setenv("KDRIFT_SNAPSHOT", "saved.kdrift")
+    assert main(["audit", "--sensitive-field", path]) == code
+    printed = capsys.readouterr()
+    assert ("Back soon" in printed.out, "collect it again" in printed.err) == (code == 1, code == 2)
+
+
+def test_every_argument_that_takes_a_snapshot_takes_an_audit_or_a_file():
+    kd.demo("hotfixed").save("saved.kdrift")
+    for given in (kd.demo("hotfixed"), kd.demo("hotfixed").audit(), "saved.kdrift", Path("saved.kdrift")):
+        kd.project(snapshot=given, baseline=given, fail_on="new").check()
+        assert kd.compare(given, given).empty
+        assert set(kd.changes(given, given)["state"]) == {"persists"}
+
+
+def test_the_projects_gate_takes_an_audit_or_a_fleet_that_is_at_hand():
+    lenient, strict = kd.project(demo="hotfixed", fail_on="delete"), kd.project(demo="hotfixed")
+    for result in (lenient.audit(), lenient.fleet(out="out")):
+        lenient.check(result)
+        with pytest.raises(kd.DriftError, match="settings"):
+            strict.check(result)
 
 
 def test_the_demo_does_not_stand_in_for_a_named_context(monkeypatch):
@@ -205,7 +256,34 @@ def test_the_command_audits_the_project_and_says_if_that_is_the_demo(capsys):
     assert "recorded demo" in capsys.readouterr().err
 
 
-def test_init_writes_a_project_that_opens():
+def with_contexts(monkeypatch, *names):
+    contexts = [{"name": name, "context": {"cluster": "it"}} for name in names]
+    clusters = [{"name": "it", "cluster": {"server": "https://127.0.0.1:1"}}]
+    write("kubeconfig", json.dumps({"current-context": names[0], "contexts": contexts, "clusters": clusters}))
+    monkeypatch.setenv("KUBECONFIG", "kubeconfig")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("-f deploy --context prdo", "prdo"),
+        ("-f delpoy", "There is no delpoy"),
+        ("-f deploy/*.yml", "There is no deploy/*.yml"),
+        ("--helm shop --values absent.yaml", "There is no absent.yaml"),
+        ("--flux --git-repo absent", "There is no absent"),
+        ("-f -", "standard input"),
+    ],
+)
+def test_init_writes_nothing_for_a_mistake_and_takes_the_corrected_command(monkeypatch, capsys, flags, words):
+    with_contexts(monkeypatch, "prod")
+    write("deploy/a.yaml", CONFIG_MAP)
+    assert (main(["init", *flags.split()]), words in capsys.readouterr().err) == (2, True)
+    assert main(["init", "-f", "deploy/*.yaml", "--context", "prod"]) == 0
+
+
+def test_init_writes_a_project_that_opens(monkeypatch):
+    with_contexts(monkeypatch, "no")
+    write("deploy: a", CONFIG_MAP)
     assert main(["init", "-f", "deploy: a", "--helm", "shop", "-n", "123", "--context", "no"]) == 0
     project = kd.project()
     assert (len(project.sources), project.rules) == (2, kd.Rules())

@@ -8,7 +8,6 @@ import pytest
 import kdrift_nb as kd
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.rules.entries import IgnoreEntry
-from kdrift_nb.rules.ruleset import entries_of
 
 
 def example():
@@ -23,7 +22,7 @@ def test_ignore_reads_as_plain_dicts_with_lists():
 
 def test_entries_are_typed():
     rules = kd.Rules(ignore={"kind": "Job", "managers": ["a", "b"]})
-    assert entries_of(rules) == (IgnoreEntry(kind="Job", managers=("a", "b")),)
+    assert rules.entries == (IgnoreEntry(kind="Job", managers=("a", "b")),)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,7 @@ def test_ignore_cannot_be_assigned():
 
 
 def test_equal_rules_hash_alike():
-    assert len({example(), example(), dataclasses.replace(example(), ignore=())}) == 2
+    assert len({example(), example(), kd.Rules(example().computed_fields)}) == 2
 
 
 def test_the_repr_shows_the_arguments():
@@ -67,12 +66,8 @@ def test_rules_survive_pickling():
     assert pickle.loads(pickle.dumps(example())) == example()
 
 
-def test_replace_keeps_the_entries():
-    assert dataclasses.replace(example(), people=["me"]).ignore == example().ignore
-
-
 def test_a_sum_has_each_rule_once():
-    assert example() + kd.Rules(["d"]) + example() == dataclasses.replace(example(), computed_fields=['a["b c"]', "d"])
+    assert example() + kd.Rules(["d"]) + example() == example() + kd.Rules(['a["b c"]', "d"])
 
 
 @pytest.mark.parametrize("rules", [example(), kd.Rules()])

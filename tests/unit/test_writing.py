@@ -103,7 +103,7 @@ def test_accepts_that_run_at_once_each_keep_their_entries(demo):
         ("accept --demo --rules rules.yaml --reason Agreed", ""),
         ("changes a.kdrift a.kdrift", "1"),
         ("compare a.kdrift a.kdrift", ""),
-        ("init -f deploy", ""),
+        ("init -f .", ""),
         ("--help", ""),
         ("--help", "1"),
     ],
@@ -128,3 +128,15 @@ def test_a_closed_pipe_gets_no_message():
     done = subprocess.run([*COMMAND, "--help"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (2, b"")
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "junit", "sarif", "html"])
+def test_a_report_replaces_an_earlier_one_and_no_input(demo, form):
+    write = getattr(demo, f"to_{form}")
+    gate = {} if form == "html" else {"fail_on": "delete"}
+    assert (write("report", **gate), write(path="report")) == (None, None)
+    assert Path("report").read_text(encoding="utf-8") == write()
+    for name, text in (("app.json", '{"kind": "List"}'), ("README.md", "### Shop\n\nHow to deploy.")):
+        Path(name).write_text(text)
+        with pytest.raises(kd.KdriftError, match="would be lost"):
+            write(name)

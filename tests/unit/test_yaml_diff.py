@@ -3,7 +3,6 @@
 import pytest
 import yaml
 
-from kdrift_nb.api.audit import result_of
 from kdrift_nb.render.yaml_diff import yaml_diff
 from tests.harness import config_map
 from tests.unit.handmade import record_of, snapshot_of
@@ -12,7 +11,7 @@ WEB = "deployment.apps/shop/web"
 
 
 def blocks_of(audit, resource):
-    return yaml_diff(result_of(audit), resource, audit.drift.loc[[resource]])
+    return yaml_diff(audit.result, resource, audit.drift.loc[[resource]])
 
 
 def lines_of(audit, resource):

@@ -16,7 +16,6 @@ from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.render.safe import comment
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entries import IgnoreEntry, is_any_field, is_glob, literal
-from kdrift_nb.rules.ruleset import entries_of
 
 ANY = "*"
 
@@ -69,7 +68,7 @@ class Exporter:
             self.note(f"Not exported: controllers {controllers}. {self._tool} does not tell people from controllers.")
         if rules.subresources == "all":
             self.note(f'Not exported: subresources "all". {self._tool} cannot ignore writes by their subresource.')
-        entries = list(entries_of(rules))
+        entries = list(rules.entries)
         if rules.computed_fields:
             entries.insert(0, IgnoreEntry(paths=rules.computed_fields))
         for entry in entries:

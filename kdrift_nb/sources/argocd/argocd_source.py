@@ -29,6 +29,7 @@ def argocd(
     name: str | None = None,
     namespace: str | None = "argocd",
     *,
+    all_namespaces: bool = False,
     repo: Repo | None = None,
     revision: Revision | None = None,
     enable_resources: bool = True,
@@ -37,14 +38,20 @@ def argocd(
 
     Parameters
     ----------
+    name : that of one Application. By default all are audited.
     namespace : where the Applications are. None looks in every namespace.
+    all_namespaces : looks in every namespace, whatever `namespace` is.
     repo : a local clone, or a dict of URL to clone. Without one, what the cluster keeps is compared.
     revision : a Git ref to preview, or a dict of URL to ref. The default is the commit that was last synced.
+    enable_resources : False only lists the objects, as `untracked`.
 
     >>> import kdrift_nb as kd
-    >>> source = kd.argocd("shop", repo="~/deploy", revision="HEAD")  # Nothing is read until kd.collect(source).
+    >>> print(kd.argocd("shop", repo="~/deploy", revision="HEAD").label)  # Nothing is read until kd.collect.
+    Argo CD Applications named 'shop'
     """
-    return _ArgoCdSource.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
+    return _ArgoCdSource.of(
+        name, None if all_namespaces else namespace, Wanted.of(repo, revision), enable_resources=enable_resources
+    )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from kdrift_nb.deployers import merge_patches
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import programs
-from kdrift_nb.io.yaml_reader import check_is_no_stand_in, decode, parse_documents
+from kdrift_nb.io.files import as_text
+from kdrift_nb.io.yaml_reader import check_is_no_stand_in, parse_documents
 from kdrift_nb.model.values import Json, dig, scalars, yaml_safe_json
 from kdrift_nb.sources.argocd.settings import Checkout, Installation
 from kdrift_nb.sources.gitops.applications import Application, Workspace
@@ -239,7 +240,7 @@ def _objects_in(data: bytes, name: str) -> Iterator[Json]:
     try:
         yield from objects_of(data, name)
     except KdriftError:
-        if all(re.search(rf'{key}"?:', decode(data, name)) for key in _HEADER):
+        if all(re.search(rf'{key}"?:', as_text(data, name)) for key in _HEADER):
             raise
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from pathspec import GitIgnoreSpec
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.yaml_reader import decode
+from kdrift_nb.io.files import as_text
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.gitops.applications import Workspace
@@ -74,7 +74,7 @@ def _patterns(export: Export, own: str) -> list[tuple[Path, GitIgnoreSpec]]:
     """Each with the folder that it starts from, and first those that win."""
     files = sorted((file for file in export.files if file.name == ".sourceignore"), key=lambda file: -len(file.parts))
     given = [(export.root, own.splitlines())]
-    given += [(file.parent, decode(file.read_bytes(), export.name_of(file)).splitlines()) for file in files]
+    given += [(file.parent, as_text(file.read_bytes(), export.name_of(file)).splitlines()) for file in files]
     has_patterns = any(line.strip() and not line.startswith("#") for _, lines in given for line in lines)
     given.append((export.root, _OF_GIT if has_patterns else _OF_GIT + _BY_DEFAULT))
     try:

@@ -24,6 +24,7 @@ def flux(
     name: str | None = None,
     namespace: str | None = None,
     *,
+    all_namespaces: bool = False,
     repo: Repo | None = None,
     revision: Revision | None = None,
     enable_resources: bool = True,
@@ -32,14 +33,20 @@ def flux(
 
     Parameters
     ----------
+    name : that of one Kustomization or HelmRelease. By default all are audited.
     namespace : where the Kustomizations and HelmReleases are. None looks in every namespace.
+    all_namespaces : looks in every namespace, whatever `namespace` is.
     repo : a local clone, or a dict of URL to clone. Without one, a Kustomization's objects have no desired values.
     revision : a Git ref to preview, or a dict of URL to ref. The default is the commit that was last applied.
+    enable_resources : False only lists the objects, as `untracked`.
 
     >>> import kdrift_nb as kd
-    >>> source = kd.flux("apps", "flux-system", repo="~/fleet")  # Nothing is read until kd.collect(source).
+    >>> print(kd.flux("apps", "flux-system", repo="~/fleet").label)  # Nothing is read until kd.collect.
+    Flux Kustomizations or HelmReleases named 'apps'
     """
-    return _FluxSource.of(name, namespace, Wanted.of(repo, revision), enable_resources=enable_resources)
+    return _FluxSource.of(
+        name, None if all_namespaces else namespace, Wanted.of(repo, revision), enable_resources=enable_resources
+    )
 
 
 @dataclass(frozen=True)

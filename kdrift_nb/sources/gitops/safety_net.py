@@ -36,7 +36,7 @@ class _Position(Enum):
     ASIDE = auto()  # It only reads an object that an audited application declares.
 
 
-class _Application(NamedTuple):
+class _Examined(NamedTuple):
     outcome: LoadedApplication
     place: _Position
     inputs: list[Input]
@@ -70,13 +70,13 @@ class _Net:
         self._workspace: Workspace = own.workspace
         self._tools = [own, *(kind(own.workspace) for kind in (ArgoCdTool, FluxTool) if not isinstance(own, kind))]
         self._tool_of = {gvk.group_kind: tool for tool in self._tools for gvk in tool.kinds}
-        self._nodes: dict[str, _Application] = {}
+        self._nodes: dict[str, _Examined] = {}
         self._changes: dict[str, list[_ObjectChange]] = defaultdict(list)
         self._reached: set[str] = set()  # The changed objects that are declared at or below an audited application.
         self._unreadable: dict[str, Loaded] = {}
         self._unknown: set[str] = set()
 
-    def add(self, outcomes: list[LoadedApplication], place: _Position) -> list[_Application]:
+    def add(self, outcomes: list[LoadedApplication], place: _Position) -> list[_Examined]:
         nodes = self._workspace.reader.in_parallel(lambda outcome: self._node(outcome, place), outcomes)
         for node in nodes:
             self._nodes[str(node.outcome.application.ref)] = node
@@ -126,14 +126,14 @@ class _Net:
 
     # Finding the applications.
 
-    def _spread(self, neighbours: Callable[[_Application], Iterable[Ref]], place: _Position) -> None:
+    def _spread(self, neighbours: Callable[[_Examined], Iterable[Ref]], place: _Position) -> None:
         in_parallel, nodes = self._workspace.reader.in_parallel, list(self._nodes.values())
         while nodes:
             found = {str(ref): ref for refs in in_parallel(lambda node: list(neighbours(node)), nodes) for ref in refs}
             new = [ref for key, ref in found.items() if ref.gvk.group_kind in self._tool_of and key not in self._nodes]
             nodes = self.add(list(filter(None, in_parallel(self._outcome_of, new))), place)
 
-    def _children(self, node: _Application) -> list[Ref]:
+    def _children(self, node: _Examined) -> list[Ref]:
         application = node.outcome.application
         declared = [desired.ref for desired in node.outcome.loaded.objects]
         try:
@@ -142,7 +142,7 @@ class _Net:
             self._cannot_read(application.ref, error)
             return declared
 
-    def _parents(self, node: _Application) -> Iterator[Ref]:
+    def _parents(self, node: _Examined) -> Iterator[Ref]:
         application = node.outcome.application
         for ref, _ in node.inputs:
             try:
@@ -191,7 +191,7 @@ class _Net:
     def _tool(self, application: Application) -> Tool:
         return self._tool_of[application.ref.gvk.group_kind]
 
-    def _node(self, outcome: LoadedApplication, place: _Position) -> _Application:
+    def _node(self, outcome: LoadedApplication, place: _Position) -> _Examined:
         tool, paths = self._tool(outcome.application), []
         errors = [one.error for one in outcome.loaded.unchecked if not one.is_fallback]
         is_settled = outcome.is_unchanged or place is _Position.AUDITED  # An audited one has its own error rows.
@@ -201,7 +201,7 @@ class _Net:
                 paths = tool.unrendered_paths(outcome.application)
         except (KdriftError, OSError) as error:
             problem = reason_of(error)
-        return _Application(outcome, place, tool.inputs(outcome), paths, problem)
+        return _Examined(outcome, place, tool.inputs(outcome), paths, problem)
 
     # Finding what the commit changes.
 
@@ -229,7 +229,7 @@ class _Net:
         except Unreadable:
             return {}
 
-    def _reasons(self, node: _Application) -> Iterator[str]:
+    def _reasons(self, node: _Examined) -> Iterator[str]:
         """Each follows "the commit"."""
         application = node.outcome.application
         for ref, compare in node.inputs:
@@ -258,7 +258,7 @@ class _Net:
         live = self._live(ref)
         return bool(live and not compare(live, after))
 
-    def _error_of(self, node: _Application) -> Loaded:
+    def _error_of(self, node: _Examined) -> Loaded:
         ref = node.outcome.application.ref
         if reasons := list(dict.fromkeys(self._reasons(node))):
             return _error(ref, _not_rendered(ref, reasons))

@@ -47,16 +47,26 @@ def helm(
 ) -> Source:
     """A deployed release, or with no name every release. That needs no helm program.
 
-    With `chart`, `values` (a dict, a file, or a list of these) or `set`, it is the upgrade that they would make, or the
-    install of a release that is absent. `set`, `version` and `repo` are helm's flags. `program` is the helm that
-    renders it. `sensitive` names values by their dotted paths, and hides them wherever the chart puts them.
+    With `chart`, `values` or `set`, it is the upgrade that they would make, or the install of a release that is absent.
 
-    As in helm, the deployed values are kept only if none are given. `reuse_values=True` merges the new values over
-    them, False drops them, and "all" keeps the deployed chart's defaults too.
+    Parameters
+    ----------
+    name : that of the release.
+    namespace : that of the release. By default it is the context's.
+    all_namespaces : looks for releases in every namespace.
+    chart, version, repo, set : as helm's flags of these names.
+    values : a dict, a file, or a list of these.
+    reuse_values : by default, as in helm, the deployed values are kept only if none are given. True merges the new
+        values over them, False drops them, and "all" keeps the deployed chart's defaults too.
+    program : the helm that renders a preview.
+    sensitive : names values by their dotted paths, and hides them wherever the chart puts them.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
 
     >>> import kdrift_nb as kd
-    >>> deployed = kd.helm("shop", "prod", sensitive=["db.password"])  # Nothing is read until kd.collect(deployed).
-    >>> upgrade = kd.helm("shop", "prod", chart="charts/shop", values="prod.yaml", set=["image.tag=1.4"])
+    >>> kd.collect(kd.helm("mailer", namespace="mail")).audit().drift["live"].tolist()
+    ['2Gi']
     """
     if optional_text(name, "The release's name") and not _RELEASE_NAME.fullmatch(name or ""):
         raise KdriftError(f"{name!r} is not a release name, which has lower-case letters, digits, - and . only.")

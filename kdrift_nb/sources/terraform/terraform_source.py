@@ -64,10 +64,18 @@ _WITH_A_MANIFEST = {
 def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath | None = None) -> Source:
     """A state file, or what `terraform show -json` prints of a state or a plan. It needs no terraform program.
 
-    `root` is the folder that Terraform ran in, where the paths of local charts start. By default it is the file's.
+    Parameters
+    ----------
+    path : the file, or a folder that has terraform.tfstate.
+    root : the folder that Terraform ran in, where the paths of local charts start. By default it is the file's.
+    enable_resources : False only lists the objects, as `untracked`.
+
+    In the folder of the sandbox that `kdrift-nb lab` starts:
 
     >>> import kdrift_nb as kd
-    >>> source = kd.terraform("plan.json")  # Nothing is read until kd.collect(source).
+    >>> audit = kd.collect(kd.terraform("terraform/plan.json")).audit()
+    >>> audit.resources.loc["deployment.apps/reports/reports", "status"]
+    'drifted'
     """
     return _TerraformSource(as_path(path), None if root is None else as_path(root), enable_resources=enable_resources)
 

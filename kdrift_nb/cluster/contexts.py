@@ -1,15 +1,70 @@
-"""The context of a `kubernetes.client.ApiClient`. The client itself sends nothing."""
+"""Where an audit connects: by a kubeconfig, by a Pod's service account, or as a `kubernetes` client is set up.
+
+The `kubernetes` package supplies the settings of the last two, and sends nothing. It is imported on first use, since
+that takes half a second. Its kubeconfig loader is not used: with several files it takes the last one's current context
+where kubectl takes the first, it ignores impersonation, and it goes on with no credentials when a plugin fails.
+"""
 
 import base64
+import logging
+import os
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from kdrift_nb.cluster.kubeconfig import Context, Endpoint, Extra, Impersonation, Login, Pem, User
+from kdrift_nb.cluster.kubeconfig import (
+    Context,
+    Endpoint,
+    Extra,
+    Impersonation,
+    Login,
+    Pem,
+    User,
+    context_from_files,
+    kubeconfig_files,
+)
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import read_bytes
+from kdrift_nb.io.files import FilePath, read_bytes
 
+logger = logging.getLogger(__name__)
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _EXTRA = "impersonate-extra-"
+
+
+def choose_context(kubeconfig: FilePath | None, name: str | None) -> Context:
+    """The context of this name, or the current one. With no kubeconfig file, a Pod uses its service account."""
+    files, listed = kubeconfig_files(kubeconfig)
+    if files:
+        context = context_from_files(files, name, listed)
+    elif name is None and os.environ.get("KUBERNETES_SERVICE_HOST") and (SERVICE_ACCOUNT / "token").exists():
+        context = _context_of_pod()
+    else:
+        raise KdriftError(f"There is no kubeconfig at {listed}. Set KUBECONFIG, or name a kubeconfig file.")
+    logger.debug("Using the context %r, with the default namespace %r.", context.name, context.namespace)
+    return context
+
+
+def _context_of_pod() -> Context:
+    from kubernetes.client import ApiClient, Configuration
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
+    configuration, namespace_file = Configuration(), SERVICE_ACCOUNT / "namespace"
+    try:
+        InClusterConfigLoader(str(SERVICE_ACCOUNT / "token"), str(SERVICE_ACCOUNT / "ca.crt")).load_and_set(
+            configuration
+        )
+    except (ConfigException, OSError) as error:
+        raise KdriftError(f"Cannot sign in with the Pod's service account. {error}") from None
+    return Context(
+        name="in-cluster",
+        namespace=namespace_file.read_text(encoding="utf-8").strip() if namespace_file.exists() else "default",
+        files=(),
+        cluster=Endpoint(server=str(configuration.host), certificate_authority=_authority(configuration)),
+        user=User(log_in=partial(_log_in, ApiClient(configuration))),
+    )
 
 
 def context_of_client(client: Any) -> Context:
