@@ -19,6 +19,8 @@ lab: $(VENV)/.installed
 	exec $(BIN)/kdrift-nb lab
 
 test test-fast: export KUBECONFIG := /dev/null
+# The tests start Python hundreds of times, which must not compile the package each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Each process runs whole files, on a control plane of its own. One more than there are cores fills the waits for it.
 PARALLEL ?= --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) < 8 ? $$(getconf _NPROCESSORS_ONLN) + 1 : 8)) --dist loadfile

@@ -19,6 +19,7 @@ from tests.proxy import Proxy  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 os.environ["CHECKPOINT_DISABLE"] = "1"
+os.environ["GOGC"] = "400"  # The servers and the tools then collect their garbage less often.
 
 _numbers = itertools.count()
 

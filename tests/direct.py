@@ -10,12 +10,21 @@ class Direct:
         self._sandbox = sandbox
         self._by_name = {}
 
+    def get(self, body, namespace):
+        return self._sandbox.request("GET", self._url_of(body, namespace))
+
+    def needs_kubectl(self, body, namespace):
+        """kubectl unpacks a List, and takes over the fields of an earlier client-side apply."""
+        try:
+            return "kubectl.kubernetes.io/last-applied" in str(self.get(body, namespace))
+        except LookupError:
+            return True
+        except kd.KdriftError:  # It is not there yet.
+            return False
+
     def apply(self, body, namespace, manager, *, force=False):
         """As `kubectl apply --server-side` does."""
-        metadata = body["metadata"]
-        url = self._url(
-            body["apiVersion"], body["kind"].lower(), metadata.get("namespace", namespace), metadata["name"]
-        )
+        url = self._url_of(body, namespace)
         query = f"fieldManager={manager}&fieldValidation=Strict&force={str(force).lower()}"
         self._sandbox.request("PATCH", f"{url}?{query}", body, _APPLY)
 
@@ -32,6 +41,12 @@ class Direct:
             return f"apis/{api_version}" in published and kind.lower() in self._resources_in(api_version)
         except kd.KdriftError:
             return False
+
+    def _url_of(self, body, namespace):
+        metadata = body["metadata"]
+        return self._url(
+            body["apiVersion"], body["kind"].lower(), metadata.get("namespace", namespace), metadata["name"]
+        )
 
     def _url(self, api_version, kind, namespace, name):
         if (api_version, kind) not in self._by_name:

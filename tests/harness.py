@@ -347,10 +347,11 @@ class Space:
 
     def send(self, file, objects, how):
         """Runs the command `how` on the file of these objects. A plain server-side apply needs no kubectl."""
-        if not (plain := _PLAIN_APPLY.fullmatch(how)):
+        plain, objects = _PLAIN_APPLY.fullmatch(how), self._in_here(objects)
+        if not plain or any(self.direct.needs_kubectl(body, self.name) for body in objects):
             self.sh(f"{how} {file}")
             return
-        for body in self._in_here(objects):
+        for body in objects:
             self.direct.apply(body, self.name, plain["manager"], force=bool(plain["force"]))
 
     def _in_here(self, value):

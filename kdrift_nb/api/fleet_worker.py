@@ -161,11 +161,12 @@ def _write(path: Path, data: bytes, *, private: bool) -> None:
 def run_in_own_process(task: Task) -> TaskReport:
     """ProcessPoolExecutor would import the caller's script again, and fail every task when one worker is killed."""
     env = os.environ | {"PYTHONPATH": os.pathsep.join(folder for folder in sys.path if folder)}
-    command = [sys.executable, "-P", "-W", "ignore", "-m", __name__]
+    command = [sys.executable, "-P", "-W", "ignore", "-c", f"from {__name__} import serve; serve()"]
     done = subprocess.run(command, input=pickle.dumps(task), env=env, stdout=subprocess.PIPE, check=True)
     report: TaskReport = pickle.loads(done.stdout)
     return report
 
 
-if __name__ == "__main__":
+def serve() -> None:
+    """What that process does: it reads one pickled task from stdin, and writes its report to stdout."""
     sys.stdout.buffer.write(pickle.dumps(run(pickle.loads(sys.stdin.buffer.read()))))

@@ -50,6 +50,7 @@ class Unredacted(NamedTuple):
         try:
             if target.find_line:
                 record = with_field_lines(record, schemas.root(gvk), target.find_line)
+            orjson.dumps([[record.live, record.dry_run]])  # This refuses what is nested too deep to walk.
             line = encode(record)
             marked = gather.marked_values(record, schemas.root(gvk), patterns)
             recognized = gather.recognized_values(record, schemas.root(gvk), line)

@@ -267,9 +267,9 @@ def test_the_command_the_explorer_and_a_fleet_take_a_second_look(space, capsys):
         assert reused(fleet(previous).audit("sandbox").snapshot) == {"it"}
 
 
-def test_an_audit_is_no_snapshot():
-    with pytest.raises(kd.KdriftError, match=r"An audit has \.snapshot"):
-        look(kd.demo().audit())
+def test_an_audit_stands_for_its_snapshot(space):
+    space.deploy(config_map(a="1"))
+    assert reused(look(look().audit())) == {"it"}
 
 
 def test_a_priority_class_is_refused_once_another_has_become_the_default(space):

@@ -38,7 +38,7 @@ def shop(lab, monkeypatch):
         ("schemas", "openapi-v3"),
         ("replacements", "erases volume orders-disk"),
         ("terraform", "shop/exporter:0.9.1"),
-        ("history", "revert shop deployment.v1.apps/web"),
+        ("history", "first_seen"),
         ("inventory", "night-shift"),
         ("client", "configmap/shop/opening-hours"),
         ("fleet", "sandbox-retired"),

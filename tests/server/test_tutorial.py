@@ -1,4 +1,4 @@
-"""The commands of docs/tutorial.md, as they are written, with its RBAC manifests."""
+"""The commands of docs/tutorial.md and docs/drift.md, as they are written, and the tutorial's RBAC manifests."""
 
 import json
 import os
@@ -10,24 +10,40 @@ import pytest
 
 import kdrift_nb as kd
 from tests.harness import APPLY, obj, service, verdicts, workload
+from tests.manual import ROOT, assert_shows, blocks, commands
 
-ROOT = Path(__file__).parents[2]
-_, AUDITOR, INIT, AUDIT, _, GATE = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+TUTORIAL, DRIFT = ROOT / "docs/tutorial.md", ROOT / "docs/drift.md"
+_, _, GATE, AUDITOR = blocks(TUTORIAL, "sh")
+
+
+def as_a_reader(space):
+    space.env |= {"CLONE": str(ROOT), "PATH": f"{Path(sys.executable).parent}{os.pathsep}{space.env['PATH']}"}
+
+
+def follow(space, steps):
+    """The space's namespace stands for `shop`, in all but the demo."""
+    for command, shown in steps:
+        printed = space.sh(f"set +e; {command}", check=False).stdout
+        assert_shows(shown, printed.replace(f"/{space.name}/", "/shop/"))
 
 
 @pytest.fixture(scope="module")
 def reader(shared_space):
-    """A repository whose owner has followed the tutorial up to the first audit."""
+    """A repository whose owner has followed the tutorial to its end."""
     with shared_space() as space:
         config = space.sandbox.config("admin", space.name)
         Path(space.env["KUBECONFIG"]).write_text(json.dumps(config).replace('"sandbox"', '"prod"'))
-        space.env |= {"CLONE": str(ROOT), "PATH": f"{Path(sys.executable).parent}{os.pathsep}{space.env['PATH']}"}
-        space.write("deploy/app.json", [workload(), service("web"), obj("Secret", "key", stringData={"a": "b"})])
-        space.sh(f"{APPLY} deploy/")
-        space.sh(AUDITOR.replace("shop", space.name) + INIT)
+        as_a_reader(space)
+        web = workload(name="web", container={"name": "web", "image": "shop/web:2.4.0"})
+        space.write("deploy/app.json", [web, service("web"), obj("Secret", "key", stringData={"a": "b"})])
+        space.sh(f"{APPLY} deploy/; kubectl set image deployment/web web=shop/web:2.4.1-hotfix")
+        *with_ones_own_context, with_the_account = commands(TUTORIAL)
+        follow(space, with_ones_own_context)
+        space.sh(AUDITOR.replace("shop", space.name))
         refusal = "kubectl --context prod-audit create configmap probe-$RANDOM 2>&1 || true"
         space.wait(f"({refusal}) | grep 'may only send dry-runs'")
         space.forget_requests()
+        follow(space, [with_the_account])
         yield space
         space.sh("kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding kdrift-dry-run")
 
@@ -44,32 +60,38 @@ def audit_as(space, context, source):
     return kd.collect(source, context=context, kubeconfig=space.env["KUBECONFIG"]).audit()
 
 
+def test_the_three_examples_of_drift(space):
+    as_a_reader(space)
+    space.write("web.yaml", blocks(DRIFT, "yaml")[0])
+    follow(space, commands(DRIFT))
+
+
 def test_the_gate_passes_and_then_fails_on_a_hand_edit(reader):
-    assert "No drift in 3 resources (context prod-audit)" in reader.sh(AUDIT)
-    reader.sh(GATE)
+    gate = f"KDRIFT_CONTEXT=prod-audit {GATE}"
+    assert "4 passed" in reader.sh(gate)
     reader.sh("kubectl label service/web edited=by-hand")
-    failed = reader.sh(GATE, check=False)
+    failed = reader.sh(gate, check=False)
     reader.sh("kubectl label service/web edited-")
     assert (failed.returncode, "metadata.labels.edited" in failed.stdout) == (1, True)
 
 
 def test_the_read_only_auditor_compares_everything_locally(reader, read_only):
     resources = audit_as(reader, read_only, kd.manifests(reader.folder / "deploy")).resources
-    assert (set(resources["status"]), set(resources["basis"])) == ({"in-sync"}, {"local"})
+    assert (list(resources["status"]), set(resources["basis"])) == (["drifted", "in-sync", "in-sync"], {"local"})
 
 
 def test_the_dry_run_auditor_has_a_replacement_proven_by_the_server(reader):
     changed = workload(
-        selector={"matchLabels": {"app": "it"}, "matchExpressions": [{"key": "app", "operator": "Exists"}]}
+        name="web", selector={"matchLabels": {"app": "it"}, "matchExpressions": [{"key": "app", "operator": "Exists"}]}
     )
     audit = audit_as(reader, "prod-audit", kd.objects(changed, field_manager="ci"))
-    assert verdicts(audit) == {"it": ("drifted", "replace")}
+    assert verdicts(audit) == {"web": ("drifted", "replace")}
     assert set(audit.replacements["evidence"]) == {"server"}
 
 
 @pytest.mark.parametrize("context", ["prod-audit", "read-only"])
 @pytest.mark.parametrize(
-    "command", ["label deploy/it a=b", "scale deploy/it --replicas=2", "create configmap new", "delete service/web"]
+    "command", ["label deploy/web a=b", "scale deploy/web --replicas=2", "create configmap new", "delete service/web"]
 )
 def test_no_auditor_can_write(reader, read_only, context, command):
     refused = reader.sh(f"kubectl --context {context} {command}", check=False)

@@ -22,7 +22,7 @@ def by(space, user, *commands):
 def saved_log(space):
     """The server logs a request after it has answered, so a last read shows that the log is complete."""
     by(space, "day", "get cm/end-of-log --ignore-not-found")
-    file = space.sandbox.home / "requests.jsonl"
+    file = space.sandbox.audit_log
     space.wait(f"grep -q $NS/configmaps/end-of-log {file}")
     space.sh(f"grep $NS {file} > audit.log")
     space.forget_requests()

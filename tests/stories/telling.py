@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import kdrift_nb as kd
+from kdrift_nb.sandbox.control_plane import wait_for
 
 
 def namespace_of(name):
@@ -25,6 +26,11 @@ def tell(story, space):
         space.provide(*story.provided)
     if story.deployed:
         space.deploy(story.deployed, how=story.how)
+        if story.deployed["kind"] == "Deployment":  # Its controller's first write is part of every story.
+            wait_for(
+                lambda: "revision" in str(space.direct.get(story.deployed, space.name)["metadata"].get("annotations")),
+                "its controller",
+            )
     if story.then:
         space.sh(story.then)
     if story.until:
