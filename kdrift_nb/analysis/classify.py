@@ -27,6 +27,7 @@ from kdrift_nb.analysis.ownership import Role
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.analysis.walk import leaves
 from kdrift_nb.deployers.base import Method
+from kdrift_nb.deployers.kubectl import RESTARTED_AT
 from kdrift_nb.deployers.people import writes_back_at_once
 from kdrift_nb.model.markers import ENCRYPTED, UNKNOWN
 from kdrift_nb.model.paths import FieldPath, Trail
@@ -135,7 +136,8 @@ def _mark_of_a_tool(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ru
     if not is_mark(leaf.trail.path):
         return None
     was_dropped = leaf.previous is not None and is_removed(subject, leaf, manager)
-    return None if was_dropped else _BOOKKEEPING
+    is_restart_undone = leaf.trail.path[-1] == RESTARTED_AT and is_swept_away(subject, leaf)  # The Pods roll again.
+    return None if was_dropped else _BOOKKEEPING._replace(is_written=is_restart_undone)
 
 
 def _empty_block_of_a_controller(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:

@@ -1,5 +1,9 @@
-"""What deleting an object would destroy, alone or as the first half of a replacement."""
+"""What deleting an object would destroy, alone or as the first half of a replacement, with all that it takes along."""
 
+from collections import Counter
+
+from kdrift_nb.deployers.registry import BY_APPLICATION_KIND
+from kdrift_nb.model.keys import CRD, NAMESPACE, Ref
 from kdrift_nb.model.markers import shown
 from kdrift_nb.model.records import Impact, ImpactFacts, Record
 from kdrift_nb.model.values import Json, dig
@@ -15,18 +19,78 @@ SPEC_FIELDS = {
     "persistentvolume": ("persistentVolumeReclaimPolicy",),
     "statefulset.apps": ("persistentVolumeClaimRetentionPolicy", "volumeClaimTemplates"),
 }
+_VOLUME = "persistentvolume"
+# Those with a dot. Projects such as the Gateway API have custom kinds below k8s.io too.
+_BUILT_IN_GROUPS = {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
+        *("events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling"),
+        "storage",
+    )
+}
+# What is not known may be the loss of data, so it must not hide behind a lesser level.
+_WORST_FIRST = list(dict.fromkeys([ImpactLevel.DATA_LOSS, ImpactLevel.UNKNOWN, *ImpactLevel]))
 
 
 def impact_of(record: Record, node: Node, action: Action) -> Impact | None:
     if action not in (Action.REPLACE, Action.DELETE):
         return None
-    if node.custom:
-        found = Impact(ImpactLevel.UNKNOWN, "its operator decides what a deletion destroys, outside the cluster too")
-    elif action is Action.REPLACE:
-        found = _of_data(record, action) or _of_replacement(record.ref.gvk.group_kind)
-    else:
-        found = _of_data(record, action) or _of_deletion(record.ref.gvk.group_kind)
+    facts = record.impact_facts
+    found = _with_dependants(record.ref, _of_itself(record, node, action), facts.dependants or ())
+    if doubt := _doubt_on_dependants(facts):
+        found = Impact(_worst(found.level, ImpactLevel.UNKNOWN), f"{found.sentence}; {doubt}")
     return Impact(found.level, shown(f"{found.sentence}."))
+
+
+def _of_itself(record: Record, node: Node, action: Action) -> Impact:
+    kind, facts = record.ref.gvk.group_kind, record.impact_facts
+    if kind in BY_APPLICATION_KIND and facts.dependants is not None:
+        stays = "" if facts.dependants or _doubt_on_dependants(facts) else ", and none of them is deleted with it"
+        return Impact(ImpactLevel.REMOVED, f"it no longer deploys its objects{stays}")
+    if node.custom:
+        return Impact(ImpactLevel.UNKNOWN, "its operator decides what a deletion destroys, outside the cluster too")
+    return _of_data(record, action) or (_of_replacement(kind) if action is Action.REPLACE else _of_deletion(kind))
+
+
+def _with_dependants(ref: Ref, own: Impact, dependants: tuple[Ref, ...]) -> Impact:
+    """The worst of all, and the sentence names it."""
+    if not dependants:
+        return own
+    groups = {one.gvk.group for one in dependants}
+    levels = {one: _level_by_kind(one, groups) for one in dependants}
+    worst = min(dependants, key=lambda one: _WORST_FIRST.index(levels[one]))
+    level = _worst(own.level, levels[worst])
+    if ref.gvk == NAMESPACE or ref.gvk == CRD:  # Their own sentences count what they hold.
+        is_telling = level is not ImpactLevel.REMOVED and levels[worst] is level
+        return Impact(level, f"{own.sentence}; the worst is {worst}" if is_telling else own.sentence)
+    others = len(dependants) - 1
+    taken = f"{worst} and {others:,} more {'object' if others == 1 else 'objects'} are" if others else f"{worst} is"
+    sentence = f"{taken} deleted with it"
+    return Impact(level, f"{own.sentence}; {sentence}" if level is own.level else sentence)
+
+
+def _level_by_kind(ref: Ref, groups: set[str]) -> ImpactLevel:
+    """For a dependant, of which only the name is known. `groups` are those of all the dependants."""
+    kind, group = ref.gvk.group_kind, ref.gvk.group
+    if kind in (CLAIM, _VOLUME) or (ref.gvk == CRD and ref.name.partition(".")[2] in groups):
+        return ImpactLevel.DATA_LOSS
+    is_custom = "." in group and group not in _BUILT_IN_GROUPS and kind not in BY_APPLICATION_KIND
+    return ImpactLevel.UNKNOWN if is_custom else _of_deletion(kind).level
+
+
+def _worst(*levels: ImpactLevel) -> ImpactLevel:
+    return min(levels, key=_WORST_FIRST.index)
+
+
+def _doubt_on_dependants(facts: ImpactFacts) -> str | None:
+    if facts.reaches_elsewhere:
+        return "objects in another cluster are deleted with it, and were not read"
+    if not facts.unlisted:
+        return None
+    named = CLAIM if CLAIM in facts.unlisted else facts.unlisted[0]
+    others = f" and {len(facts.unlisted) - 1} other kinds" if len(facts.unlisted) > 1 else ""
+    return f"more may go with it, since {named}{others} could not be listed"
 
 
 def _of_data(record: Record, action: Action) -> Impact | None:
@@ -40,11 +104,11 @@ def _of_data(record: Record, action: Action) -> Impact | None:
             sentence = f"the volume (reclaim policy {policy}) goes, and any claim on it loses its data"
             return Impact(ImpactLevel.DATA_LOSS, sentence)
         case "customresourcedefinition.apiextensions.k8s.io":
-            return Impact(ImpactLevel.DATA_LOSS, f"deleting the definition deletes its {_objects(facts.object_count)}")
+            return _of_definition(facts)
         case "statefulset.apps" if _deletes_its_claims(spec):
             return Impact(ImpactLevel.DATA_LOSS, "its claims are deleted with it, since whenDeleted is Delete")
         case "namespace":
-            return _of_namespace(facts)
+            return _of_namespace(record.ref.name, facts)
     return None
 
 
@@ -72,32 +136,30 @@ def _of_deletion(kind: str) -> Impact:
     return Impact(ImpactLevel.REMOVED, "whatever reads it finds nothing from then on")
 
 
-def _of_namespace(facts: ImpactFacts) -> Impact:
-    if facts.contents is None:
+def _of_namespace(name: str, facts: ImpactFacts) -> Impact:
+    """Its level comes from its dependants."""
+    if facts.dependants is None:
         return Impact(ImpactLevel.UNKNOWN, "everything in it is deleted, and that could not be counted")
-    counts = dict(facts.contents)
+    counts = Counter(sorted(ref.gvk.group_kind for ref in facts.dependants if ref.namespace == name))
     listed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items(), key=lambda item: item[0] != CLAIM))
-    sentence = f"everything in it is deleted: {listed}" if counts else "no object was found in it"
-    if facts.unlisted:
-        named = CLAIM if CLAIM in facts.unlisted else facts.unlisted[0]
-        others = f" and {len(facts.unlisted) - 1} other kinds" if len(facts.unlisted) > 1 else ""
-        sentence += f"; {named}{others} could not be listed"
-    if CLAIM in counts:
-        return Impact(ImpactLevel.DATA_LOSS, sentence)
-    if CLAIM in facts.unlisted:
-        return Impact(ImpactLevel.UNKNOWN, sentence)
-    return Impact(ImpactLevel.DOWNTIME if counts.keys() & {"pod", *_WORKLOADS} else ImpactLevel.REMOVED, sentence)
+    return Impact(
+        ImpactLevel.REMOVED, f"everything in it is deleted: {listed}" if counts else "no object was found in it"
+    )
+
+
+def _of_definition(facts: ImpactFacts) -> Impact:
+    if facts.object_count == 0:
+        return Impact(ImpactLevel.REMOVED, "the definition has no objects, so only the kind goes")
+    if facts.object_count is None:
+        level = ImpactLevel.UNKNOWN if facts.unlisted else ImpactLevel.DATA_LOSS
+        return Impact(level, "deleting the definition deletes its objects, which could not be counted")
+    objects = "1 object" if facts.object_count == 1 else f"{facts.object_count} objects"
+    return Impact(ImpactLevel.DATA_LOSS, f"deleting the definition deletes its {objects}")
 
 
 def _deletes_its_claims(spec: Json | None) -> bool:
     when_deleted = dig(spec, "persistentVolumeClaimRetentionPolicy", "whenDeleted")
     return bool(dig(spec, "volumeClaimTemplates")) and when_deleted == "Delete"
-
-
-def _objects(count: int | None) -> str:
-    if count is None:
-        return "objects, which could not be counted"
-    return "1 object" if count == 1 else f"{count} objects"
 
 
 def _of_claim(spec: Json | None, policy: str | None, action: Action) -> str:

@@ -52,7 +52,7 @@ def patches_for(original: Json | None, body: Json, live: Json, node: Node, manag
     if management.deployer.copy_annotation == LAST_APPLIED and dig(live, "metadata", "annotations", LAST_APPLIED):
         body = with_last_applied(body)
     complete = Patch.three_way(original or {}, body, live, node)
-    return Patches(management.deployer.own_patch(original, body, node) or complete, complete)
+    return Patches(management.deployer.own_patch(original, body, node, management.settings) or complete, complete)
 
 
 class PatchModel:

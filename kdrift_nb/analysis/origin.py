@@ -1,9 +1,11 @@
 """Tells whether a difference comes from a change in the source or from an edit in the cluster."""
 
 from kdrift_nb.analysis.findings import Leaf
+from kdrift_nb.analysis.lookup import Side
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.model.markers import UNKNOWN
-from kdrift_nb.model.records import UNRECORDED, Intent, Manager, Record
+from kdrift_nb.model.paths import FieldPath
+from kdrift_nb.model.records import UNRECORDED, Intent, Manager, Record, Refreshed
 from kdrift_nb.model.vocabulary import Origin
 from kdrift_nb.schema.equality import equal
 from kdrift_nb.schema.node import Zero
@@ -45,10 +47,11 @@ def _of_field(subject: Subject, leaf: Leaf, manager: Manager | None) -> Origin:
         return Origin.SOURCE
     if subject.is_refreshed:
         return Origin.CLUSTER
-    if subject.management.previous is None or subject.record.deploy.refreshed:
+    refreshed = subject.record.deploy.refreshed
+    if subject.management.previous is not None and leaf.live is None and refreshed is not Refreshed.PREVIOUS:
+        return _of_missing_field(subject, leaf)
+    if subject.management.previous is None or refreshed:
         return _by_manager(subject, manager)
-    if leaf.live is None:
-        return _of_missing_field(leaf)
     if equal(leaf.previous, leaf.live, leaf.node):
         return Origin.SOURCE
     # Live is a default, or admission's version of what was deployed, unless somebody else wrote it.
@@ -69,8 +72,16 @@ def _by_manager(subject: Subject, manager: Manager | None) -> Origin:
     return Origin.CLUSTER if subject.management.name or subject.is_person(manager) else Origin.UNKNOWN
 
 
-def _of_missing_field(leaf: Leaf) -> Origin:
-    if leaf.declared is None:  # A default of something missing, whose declared fields tell the origin.
-        return Origin.UNKNOWN
+def _of_missing_field(subject: Subject, leaf: Leaf) -> Origin:
+    if leaf.declared is None:
+        return _of_missing_default(subject, leaf.trail.path) if leaf.in_missing else Origin.UNKNOWN
     was_never_stored = leaf.previous is None or (not leaf.previous and leaf.node.zero is not Zero.KEPT)
     return Origin.SOURCE if was_never_stored and leaf.previous != leaf.declared else Origin.CLUSTER
+
+
+def _of_missing_default(subject: Subject, path: FieldPath) -> Origin:
+    """It comes with the element or struct that is missing, which either is new or was removed by hand."""
+    lookup, node = subject.lookup, subject.node
+    missing = path[: len(lookup.slots(subject.record.live, node, path, Side.LIVE)) + 1]
+    was_deployed = lookup.value_at(subject.management.previous, node, missing, Side.DECLARED) is not None
+    return Origin.CLUSTER if was_deployed else Origin.SOURCE

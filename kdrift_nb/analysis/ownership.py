@@ -14,7 +14,7 @@ from kdrift_nb.deployers.people import is_control_plane, is_library, is_named_as
 from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named, deployer_writing_as
 from kdrift_nb.model.keys import LAST_APPLIED, Ref
 from kdrift_nb.model.paths import Element
-from kdrift_nb.model.records import UNRECORDED, Manager, Record
+from kdrift_nb.model.records import UNRECORDED, DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.lists import element_of
@@ -28,6 +28,7 @@ class Management(NamedTuple):
     """How one object is deployed."""
 
     deployer: Deployer
+    settings: DeploySettings
     name: str | None  # The field manager that the deployer writes as.
     managers: list[Manager]  # All of the object's, newest first, with `is_deployer` set.
     server_side: bool
@@ -35,6 +36,10 @@ class Management(NamedTuple):
     original: Json | None  # What its next patch starts from. Somebody's kubectl apply may have rewritten that.
     previous: Json | None  # What the deployer itself last deployed, where that is known.
     method: Method
+
+    @property
+    def writes_last_applied(self) -> bool:
+        return self.patches and self.method is Method.APPLY and self.deployer.copy_annotation == LAST_APPLIED
 
 
 def management_of(record: Record, node: Node) -> Management:
@@ -59,6 +64,7 @@ def management_of(record: Record, node: Node) -> Management:
             previous = last_applied
     return Management(
         deployer=deployer,
+        settings=settings,
         name=name,
         managers=[manager.replaced(is_deployer=True) if manager in own else manager for manager in managers],
         server_side=server_side,

@@ -7,18 +7,19 @@ from kdrift_nb.analysis.findings import Finding
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.analysis.ownership import Management
 from kdrift_nb.analysis.replacements import Trigger
-from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
+from kdrift_nb.deployers.registry import BY_APPLICATION_KIND, deployer_named
 from kdrift_nb.model.paths import FieldPath, print_path
-from kdrift_nb.model.records import Intent, Notice, Outcome, Record, SourceKind
+from kdrift_nb.model.records import Fit, Intent, Notice, Outcome, Record, SourceKind
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import Action, Code, Evidence
 from kdrift_nb.rules.fail_on import FailOn
 from kdrift_nb.schema.node import Node
 
 NEEDS_A_REPLACEMENT = "it needs a replacement"
-_BY_THE_DEPLOYER = (Evidence.PLAN, Evidence.SYNC_OPTION)
+_BY_THE_DEPLOYER = (Evidence.PLAN, Evidence.SYNC_OPTION, Evidence.PRUNE)
 _DELETIONS = (FailOn.DELETE, FailOn.DATA_LOSS)
 _NO_DRY_RUN = "Applying would change it, and the server gave no dry-run of that."
+_NEW_RULES = "The CRD that this change declares has rules that only the server can evaluate. Deploy the CRD first."
 
 
 class Prospect(NamedTuple):
@@ -50,7 +51,7 @@ def prospect_of(record: Record, node: Node, foreseen: Foreseen) -> Prospect:
     refusal, deployer = record.refusal, foreseen.management.deployer
     if record.intent in (Intent.DROPPED, Intent.UNMANAGED) or deployer.reason_to_pass_over(record):
         return Prospect(False)
-    if refusal and refusal.outcome in (Outcome.REJECTED, Outcome.NO_PLACE):
+    if refusal and refusal.outcome in (Outcome.REJECTED, Outcome.DELETES, Outcome.NO_PLACE):
         return Prospect(True, refusal.message)
     if unknown := _refused_fields(record, node, foreseen):
         return Prospect(True, f"{record.ref.gvk} has no field {listed(unknown)}, and its deployer is strict.")
@@ -66,7 +67,10 @@ def prospect_of(record: Record, node: Node, foreseen: Foreseen) -> Prospect:
             return Prospect(None, f"It needs a replacement. {advice}")
         if not replaces:
             return Prospect(True, refusal.message if refusal and not foreseen.triggers else NEEDS_A_REPLACEMENT)
-    is_answered = record.dry_run is not None or (refusal is not None and refusal.outcome is Outcome.REPLACE)
+    if record.fit is Fit.UNTOLD and foreseen.action is not Action.NONE:
+        return Prospect(None, _NEW_RULES)
+    is_refused_in_place = refusal is not None and refusal.outcome is Outcome.REPLACE
+    is_answered = record.dry_run is not None or is_refused_in_place or (record.fit is Fit.FITS and not refusal)
     return Prospect(False) if is_answered or foreseen.action is Action.NONE else Prospect(None, _NO_DRY_RUN)
 
 
@@ -75,7 +79,7 @@ def _refused_fields(record: Record, node: Node, foreseen: Foreseen) -> list[str]
     management = foreseen.management
     if not management.deployer.refuses_unknown_fields(node, server_side=management.server_side):
         return []
-    applied = None if management.server_side else record.metadata.last_applied
+    applied = None if management.server_side or record.fit else record.metadata.last_applied
     return [
         print_path(path)
         for path in foreseen.unknown_fields
@@ -94,11 +98,9 @@ def _why_deletions_are_unseen(record: Record, differences: Sequence[Finding]) ->
     """Files do not say what was taken out of them, nor what an application among them deploys."""
     if record.deploy.pruned_by:
         return deployer_named(record.deploy.pruned_by).why_deletions_are_unseen()
+    deployer = BY_APPLICATION_KIND.get(record.ref.gvk.group_kind)
+    if not deployer or record.location.kind is SourceKind.APPLICATION:
+        return None
     if any(finding.is_written and finding.leaf.trail.path[:1] == ("spec",) for finding in differences):
-        for deployer in DEPLOYERS:
-            if (
-                record.ref.gvk.group_kind in deployer.application_kinds
-                and record.location.kind is not SourceKind.APPLICATION
-            ):
-                return f"Its settings change, and what {deployer.title} then deletes is not known from this source."
+        return f"Its settings change, and what {deployer.title} then deletes is not known from this source."
     return None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cache
 from importlib import resources
+from itertools import takewhile
 from typing import NamedTuple
 
 from kdrift_nb.analysis.classify import FieldFindings
@@ -11,11 +12,13 @@ from kdrift_nb.analysis.findings import Leaf
 from kdrift_nb.analysis.lookup import Side, nodes_along
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.base import Method
+from kdrift_nb.deployers.registry import DEPLOYERS, deployer_named
 from kdrift_nb.model.paths import FieldPath, Trail, parse_path, print_path
-from kdrift_nb.model.records import Outcome, Planned, Record
+from kdrift_nb.model.records import Intent, Outcome, Planned, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Change, Evidence, Ignored
 from kdrift_nb.schema.equality import canonical
+from kdrift_nb.schema.node import Node
 
 _SCHEDULING = [
     parse_path(f"spec.template.{path}")
@@ -35,8 +38,28 @@ class Trigger(NamedTuple):
     message: str
 
 
+def may_be_destroyed(record: Record, node: Node) -> bool:
+    """False for most objects, at less cost than their verdict."""
+    if record.live is None or record.intent is not Intent.DECLARED:
+        return record.live is not None and record.intent is Intent.DROPPED
+    if record.refusal and record.refusal.outcome is not Outcome.FORBIDDEN:
+        return True
+    if planned_triggers(record) or any(deployer.method(record) is Method.RECREATE for deployer in DEPLOYERS):
+        return True
+    if record.dry_run is not None:
+        return False
+    sections = {entry.section for entry in catalog().get(record.ref.gvk.group_kind, ())}
+    return node.custom or any(dig(record.declared, *keys) != dig(record.live, *keys) for keys in sections)
+
+
 def planned_triggers(record: Record) -> list[Trigger]:
-    """A plan may replace an object that the server would update in place."""
+    """A plan, or another application's prune, may replace an object that the server would update in place."""
+    if record.deploy.dropped_by:
+        tool, application = record.deploy.dropped_by
+        if not deployer_named(tool).keeps_when_dropped(record.live or {}):
+            return [
+                Trigger(".", Evidence.PRUNE, f"{application} prunes this object, and {record.location} creates it.")
+            ]
     if record.deploy.planned is not Planned.REPLACE:
         return []
     reason = f", because {record.deploy.planned_because}" if record.deploy.planned_because else ""
@@ -44,11 +67,15 @@ def planned_triggers(record: Record) -> list[Trigger]:
 
 
 def recreation_triggers(comparison: FieldFindings) -> list[Trigger]:
-    """A deployer that is told to delete and create does so for any change."""
-    if comparison.subject.management.method is not Method.RECREATE:
+    """A deployer that is told to delete and create does so for any change, and may do so for none."""
+    management = comparison.subject.management
+    if management.method is not Method.RECREATE:
         return []
+    paths = [finding.leaf.trail.text for finding in comparison.writes]
+    if not paths and management.deployer.recreates_unchanged(management.settings):
+        paths = ["."]
     message = "With the sync options Replace=true and Force=true, a sync deletes this object and creates it again."
-    return [Trigger(finding.leaf.trail.text, Evidence.SYNC_OPTION, message) for finding in comparison.writes]
+    return [Trigger(path, Evidence.SYNC_OPTION, message) for path in paths]
 
 
 def triggers(comparison: FieldFindings) -> list[Trigger]:
@@ -60,6 +87,9 @@ def triggers(comparison: FieldFindings) -> list[Trigger]:
     if refusal and refusal.outcome is Outcome.REPLACE:
         sent = ((path, message) for path, message in refusal.triggers if not _is_left_alone(comparison, path))
         return [Trigger(path, Evidence.SERVER, message) for path, message in sent]
+    if refusal and refusal.outcome is Outcome.DELETES:
+        restored = f"The new object is refused too, so the old one is created again: {refusal.message}"
+        return [Trigger(".", Evidence.SERVER, restored)] if subject.management.deployer.restores(subject.record) else []
     if subject.has_dry_run or (refusal and refusal.outcome is Outcome.REJECTED):
         return []
     found = []
@@ -169,6 +199,11 @@ class CatalogEntry(NamedTuple):
     path: FieldPath
     when: str
     exceptions: tuple[FieldPath, ...]
+
+    @property
+    def section(self) -> tuple[str, ...]:
+        """The keys at the start of its path."""
+        return tuple(map(str, takewhile(lambda step: isinstance(step, str), self.path)))
 
     def covers(self, trail: Trail) -> bool:
         return trail.under(self.path) and not any(map(trail.under, self.exceptions))

@@ -33,7 +33,8 @@ class Subject:
         self.lookup = Lookup()
         self.management = management_of(record, node)
         self.reason_to_pass_over = self.management.deployer.reason_to_pass_over(record)
-        self.declared, self.unknown_fields = without_unknown(record.declared, record.live, node)
+        # Under a schema that the change itself declares, it proves nothing that a field is live.
+        self.declared, self.unknown_fields = without_unknown(record.declared, None if record.fit else record.live, node)
 
     def role_of(self, manager: Manager) -> Role:
         wrote_status = manager.name in self._status_writers

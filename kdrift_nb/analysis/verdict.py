@@ -115,7 +115,8 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
         finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=origin_of_object(record))
     elif record.live is not None:
         status, action = Status.ORPHANED, Action.NONE if _is_kept(record.deploy, record.live) else Action.DELETE
-        finding = Finding(leaf, Change.EXTRA, None, "the source drops the object", origin=origin_of_object(record))
+        why = f"it is deleted with {record.taken_by}" if record.taken_by else "the source drops the object"
+        finding = Finding(leaf, Change.EXTRA, None, why, origin=origin_of_object(record))
     else:
         status, action = Status.IN_SYNC, Action.NONE
         finding = Finding(leaf, Change.SAME, None)
@@ -148,8 +149,11 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
 def _compared(subject: Subject, matcher: Matcher) -> Verdict:
     record = subject.record
     findings = compare(subject).findings
+    whole, rival = Leaf.whole_object(subject.root, subject.node), record.deploy.rival
     if record.failure:
-        findings.append(_altered(Leaf.whole_object(subject.root, subject.node), record.failure))
+        findings.append(_altered(whole, record.failure))
+    elif rival:
+        findings.append(Finding(whole, Change.CHANGED, None, f"{rival} declares it differently", origin=Origin.SOURCE))
     findings = matcher.apply(record, findings)
     comparison = FieldFindings(subject, with_excuses(subject, findings))
     same = Change.SAME
@@ -164,11 +168,14 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
 
     forcing = recreation_triggers(comparison) or forcing
 
-    if forcing:
+    outcome = record.refusal.outcome if record.refusal else None
+    if outcome is Outcome.DELETES and not subject.management.deployer.restores(record):
+        action, forcing, has_drift = Action.DELETE, [], True
+    elif forcing:
         action = Action.REPLACE
-    elif record.refusal and record.refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN):
+    elif outcome in (Outcome.REJECTED, Outcome.UNPROVEN):
         action = Action.UNKNOWN
-    elif is_written:
+    elif is_written or rival:
         action = Action.UPDATE
     else:
         is_unknown = any(finding.is_refreshed_edit and finding.is_drift for finding in differences)
@@ -197,7 +204,7 @@ def _notices_of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]
         yield Notice(key, None, Code.DEPRECATED_API, message)
     if refusal and refusal.outcome is Outcome.FORBIDDEN:
         yield Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message)
-    elif refusal and refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN) and not is_foreseen:
+    elif refusal and refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN, Outcome.DELETES) and not is_foreseen:
         yield Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message)
     if record.deploy.planned is Planned.CREATE and record.live is not None:
         message = "The plan creates this object, which is there already, so the apply will fail. Import it first."

@@ -1,4 +1,4 @@
-"""One look at a cluster: load the sources, read the live objects, dry-run and probe them, and redact."""
+"""One look at a cluster: load the sources, dry-run and probe each live object, follow the consequences, and redact."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import fetch_schemas
 from kdrift_nb.cluster.kubeconfig import Context
 from kdrift_nb.cluster.transport import Transport
+from kdrift_nb.collection.consequences import follow_consequences
 from kdrift_nb.collection.live import list_where_cheaper
 from kdrift_nb.collection.observe import Observer, Places
 from kdrift_nb.collection.reader import ClusterReader
@@ -81,6 +82,7 @@ def take_look(sources: tuple[Source, ...], chosen: Context, options: Options, pr
             kinds |= {one.gvk for one in served}
             schemas = schemas.joined(fetch_schemas(transport, served, schema)[0])
             by_key |= observed_by(Observer(cluster, schemas, {}, {}, options.compare, reuse, places), dropped)
+        schemas = follow_consequences(by_key, schemas, cluster, pool)
         observed = [by_key[key] for key in sorted(by_key)]
         credentials = [*transport.secrets(), options.digest_key]
         contents = redacted_contents(observed, plan, schemas, patterns, digester, credentials)

@@ -12,6 +12,7 @@ from kdrift_nb.cluster import access
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import TRIES, Answer, Transport
 from kdrift_nb.collection.live import Live, stripped, with_live
+from kdrift_nb.deployers.kubectl import with_last_applied
 from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import LAST_APPLIED
@@ -80,6 +81,8 @@ def _send(transport: Transport, served: Served, node: Node, declared: Json, reco
 
     if b":null" in orjson.dumps(body):
         body = _without_null_list_keys(body, node)
+    if live.body is None and management.writes_last_applied:
+        body = with_last_applied(body)
     answer = transport.dry_run_apply(url, body, manager)
     if live.body is None and not management.server_side and answer.status in (400, 422, 500):
         # Other deployers send a plain create, which takes some objects that a server-side apply does not.

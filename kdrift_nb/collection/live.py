@@ -47,7 +47,7 @@ def with_live(record: Record, live: Live) -> Record:
     metadata = live.body["metadata"]
     kept = LiveMetadata(uid=metadata.get("uid"), owners=tuple(map(_owner, metadata.get("ownerReferences") or ())))
     if record.intent is not Intent.DECLARED:
-        return record.replaced(live=_uncompared(live.body, record.ref.gvk), metadata=kept, deprecations=live.warnings)
+        return record.replaced(live=uncompared(live.body, record.ref.gvk), metadata=kept, deprecations=live.warnings)
 
     copies = (dig(metadata, "annotations", key) for key in COPY_ANNOTATIONS)
     applied = next((parse_last_applied(text) for text in copies if text), None)
@@ -63,7 +63,7 @@ def _owner(reference: Json) -> Owner:
     return Owner(*(str(reference.get(key, "")) for key in ("apiVersion", "kind", "name", "uid")))
 
 
-def _uncompared(body: Json, gvk: Gvk) -> Json:
+def uncompared(body: Json, gvk: Gvk) -> Json:
     """Of an object that is not compared, only what decides whether it would be deleted, and at what cost, is kept."""
     annotations = body["metadata"].get("annotations") or {}
     kept: Json = {

@@ -21,7 +21,6 @@ from kdrift_nb.collection.live import Listed, Live, stripped, with_live
 from kdrift_nb.collection.probes import (
     causes_of,
     explain_refusal,
-    impact_facts,
     refusal_of_replace,
     requires_an_unknown_value,
 )
@@ -33,7 +32,7 @@ from kdrift_nb.deployers.registry import deployer_named
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.io import limits
 from kdrift_nb.io.runtime import Once
-from kdrift_nb.model.keys import CRD, Gvk, Ref
+from kdrift_nb.model.keys import CRD, NAMESPACE, Gvk, Ref
 from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
 from kdrift_nb.model.values import Json, dig, is_same, scalars, to_json
@@ -63,7 +62,7 @@ class Places:
     def __init__(self, targets: Iterable[Target]) -> None:
         self._namespaces, self._kinds, self._uncompared_groups = set(), set(), set()
         for record in (target.record for target in targets if target.record.intent is not Intent.DROPPED):
-            if record.ref.gvk.group_kind == "namespace":
+            if record.ref.gvk == NAMESPACE:
                 self._namespaces.add(record.ref.name)
             elif record.ref.gvk.kind == CRD.kind and record.declared:
                 self._kinds.add((dig(record.declared, "spec", "group"), dig(record.declared, "spec", "names", "kind")))
@@ -145,6 +144,8 @@ class Observer:
         return Live.read(self._cluster.transport, served, ref)
 
     def _steps(self, record: Record, body: Json, served: Served, live: Live) -> Observed:
+        if served.gvk != record.ref.gvk:  # Only the change brings its version, so the server cannot be asked.
+            return Observed(record.replaced(live=record.live and record.live | {"apiVersion": body["apiVersion"]}))
         node, receipt = self._schemas.root(served.gvk), None
         is_declared = record.intent is Intent.DECLARED
         is_part_of_nothing = live.body is None and record.deploy.part_managers
@@ -155,16 +156,14 @@ class Observer:
                 sent = send_dry_run(self._cluster.transport, served, node, body, record, live)
                 record, live = self._with_answer(sent, served, node), sent.live
                 receipt = self._reuse.receipt_for(record, body, served)
-        if not live.body or record.error:
-            return Observed(record, receipt)
-        if is_declared:
+        if is_declared and live.body and not record.error:
             is_scaled = _may_be_scaled(record, served, node)
             if is_scaled:
                 record = record.replaced(is_scalable=node.custom, autoscaler=self._autoscalers.of(record))
             if record.dry_run and (is_scaled or not _was_only_applied(record)):
                 record = self._with_follow_ups(record, body, served, node, live)
             record = self.pruning.noted(record, node, live.body["metadata"])
-        return Observed(record.replaced(impact_facts=impact_facts(self._cluster, record, node, live.body)), receipt)
+        return Observed(record, receipt)
 
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
         if not sent.answer.ok:

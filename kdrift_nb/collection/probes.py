@@ -1,31 +1,25 @@
-"""After a refused dry-run: asks the server whether a replacement would help, which paths force it and what it destroys.
+"""After a refused dry-run: asks the server whether a replacement would help, and which paths force it.
 
 Every probe is a dry-run patch or create. None is a DELETE, whose body can override `?dryRun=All`.
 """
 
-import contextlib
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import chain, groupby, takewhile
 from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.classify import preview_apply
-from kdrift_nb.analysis.impact import CLAIM
 from kdrift_nb.analysis.json_patch import Edit, edits_for, joined, json_patch
-from kdrift_nb.analysis.ownership import management_of
 from kdrift_nb.analysis.replacements import triggers
-from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Answer
 from kdrift_nb.collection import create_conflicts
 from kdrift_nb.collection.dry_run import DryRun
-from kdrift_nb.deployers.base import Method
-from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import CRD, Gvk
 from kdrift_nb.model.markers import PLACEHOLDERS, UNKNOWN
 from kdrift_nb.model.paths import FieldPath, Mark, print_path
-from kdrift_nb.model.records import ImpactFacts, Intent, Outcome, Planned, Record, Refusal
+from kdrift_nb.model.records import Outcome, Record, Refusal
 from kdrift_nb.model.values import Json, dig, members, scalars
 from kdrift_nb.schema.node import Node
 
@@ -33,19 +27,33 @@ _LEFT_BEHIND = "(The apply keeps an old field that is in the way. An update that
 
 SEARCH_PROBES = 48  # For one object.
 
-_VOLUME = Gvk("", "v1", "PersistentVolume")
-
 
 def explain_refusal(cluster: ClusterAccess, served: Served, node: Node, sent: DryRun) -> Refusal:
     """The steps are those of docs/replacements.md."""
-    probes, refused = _Probes(cluster, served, node, sent.record, sent.body), sent.answer
+    probes, refused, live = _Probes(cluster, served, node, sent.record, sent.body), sent.answer, sent.live.body or {}
+    obstacle_to_creating = cache(partial(probes.obstacle_to_creating, refused, live))
+    refusal = _why_refused(probes, refused, obstacle_to_creating).replaced(status=refused.status)
+    subject = probes.preview.subject
+    as_met = sent.record.replaced(refusal=refusal.replaced(message=refused.message))
+    deletes = subject.management.deployer.replaces_when_refused(as_met) and not subject.reason_to_pass_over
+    if refusal.outcome is Outcome.REPLACE or not deletes:
+        return refusal
+    # Its deployer deletes it without asking why it was refused.
+    if (obstacle := obstacle_to_creating()) and obstacle.outcome is Outcome.REJECTED:
+        return obstacle.replaced(outcome=Outcome.DELETES, status=refused.status)
+    if obstacle and triggers(probes.preview):
+        return refusal  # The schema or the catalog names the paths.
+    return Refusal(Outcome.REPLACE, refused.message, ((".", refusal.message),), refused.status)
+
+
+def _why_refused(probes: "_Probes", refused: Answer, obstacle_to_creating: Callable[[], Refusal | None]) -> Refusal:
     rejected = Refusal(Outcome.REJECTED, refused.message)
     if not probes.patch([]).ok:
         return rejected  # Every update is refused.
     overwritten = probes.overwrite()
     if overwritten.ok:
         return rejected if refused.is_misfit else Refusal(Outcome.REJECTED, f"{refused.message} {_LEFT_BEHIND}")
-    if obstacle := probes.obstacle_to_creating(refused, sent.live.body or {}):
+    if obstacle := obstacle_to_creating():
         return obstacle
 
     every_edit = edits_for(probes.preview, probes.preview.writes)
@@ -188,59 +196,3 @@ def _halves(edits: list[Edit]) -> list[list[Edit]]:
 def _under_causes(edits: list[Edit], causes: Causes) -> list[Edit]:
     fields = tuple(cause.field for cause in causes if cause.field)
     return [edit for edit in edits if print_path(edit.path).startswith(fields)] or edits
-
-
-def impact_facts(cluster: ClusterAccess, record: Record, node: Node, live: Json) -> ImpactFacts:
-    """A fact that cannot be read is left out, and the impact then says so."""
-    look_up = _LOOKUPS.get(record.ref.gvk.group_kind)
-    if look_up and _may_be_deleted(record, node):
-        with contextlib.suppress(Unreadable):
-            return look_up(cluster, live)
-    return ImpactFacts()
-
-
-def _may_be_deleted(record: Record, node: Node) -> bool:
-    if record.intent is not Intent.DECLARED:
-        return record.intent is Intent.DROPPED
-    if record.deploy.planned is Planned.REPLACE or management_of(record, node).method is Method.RECREATE:
-        return True
-    return record.dry_run is None and bool(triggers(preview_apply(record, node)))
-
-
-def _of_namespace(cluster: ClusterAccess, live: Json) -> ImpactFacts:
-    counts, unlisted = {}, []
-    for group in cluster.discovery.versions:
-        try:
-            kinds = cluster.discovery.preferred_kinds(group)
-        except Unreadable:
-            unlisted.append(group or CLAIM)
-            continue
-        for served in kinds:
-            if served.namespaced and {"list", "delete"} <= set(served.verbs) and served.gvk.kind != "Event":
-                try:
-                    found = access.list_all(cluster.transport, served, live["metadata"]["name"], metadata_only=True)
-                    counts[served.gvk.group_kind] = len(found)
-                except Unreadable:
-                    unlisted.append(served.gvk.group_kind)
-    contents = tuple((kind, count) for kind, count in sorted(counts.items()) if count)
-    return ImpactFacts(contents=contents if counts else None, unlisted=tuple(sorted(unlisted)))
-
-
-def _of_claim(cluster: ClusterAccess, live: Json) -> ImpactFacts:
-    spec = live["spec"]
-    served = cluster.discovery.find(_VOLUME)
-    if not served or not spec.get("volumeName"):
-        return ImpactFacts()
-    volume, _ = access.get(cluster.transport, served, "", spec["volumeName"])
-    return ImpactFacts(reclaim_policy=dig(volume, "spec", "persistentVolumeReclaimPolicy"))
-
-
-def _of_definition(cluster: ClusterAccess, live: Json) -> ImpactFacts:
-    spec = live["spec"]
-    served = cluster.discovery.find_in_any_version(Gvk(spec["group"], "", spec["names"]["kind"]))
-    if not served:
-        return ImpactFacts()
-    return ImpactFacts(object_count=len(access.list_all(cluster.transport, served, "", metadata_only=True)))
-
-
-_LOOKUPS = {CLAIM: _of_claim, "namespace": _of_namespace, CRD.group_kind: _of_definition}

@@ -13,7 +13,7 @@ from kdrift_nb.cluster.discovery import Discovery, Served, fetch_schemas
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.workers import workers
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.keys import NAMESPACE, Gvk, Ref
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.node import Node
 
@@ -43,7 +43,7 @@ class ClusterReader:
 
     def lacks_namespace(self, name: str) -> bool:
         try:
-            served = self._discovery.find(Gvk("", "v1", "Namespace"))
+            served = self._discovery.find(NAMESPACE)
             return served is not None and access.get(self._transport, served, "", name)[0] is None
         except Unreadable:
             return False

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from kdrift_nb.analysis.classify import preview_apply
+from kdrift_nb.analysis.replacements import may_be_destroyed
 from kdrift_nb.analysis.source_lines import with_field_lines
 from kdrift_nb.collection.observe import TOO_DEEP, Observed
 from kdrift_nb.collection.targets import Plan, Target
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import Notice, Record
 from kdrift_nb.model.vocabulary import Change, Code
@@ -26,7 +27,7 @@ from kdrift_nb.snapshot.contents import Contents, Receipt
 class Unredacted(NamedTuple):
     """An observed record that waits, as text, for the others."""
 
-    gvk: Gvk
+    ref: Ref
     line: bytes
     patterns: tuple[FieldPath, ...]
     matched: set[FieldPath]  # The patterns that named a field.
@@ -34,6 +35,7 @@ class Unredacted(NamedTuple):
     as_written: list[Any]  # To take out of this record's messages.
     needs_redaction: bool  # Whether or not a secret of another record is in it.
     receipt: Receipt | None
+    may_be_destroyed: bool
 
     @classmethod
     def of(
@@ -68,7 +70,15 @@ class Unredacted(NamedTuple):
                 value for side in (target.body, record.live or {}) for value in secret_objects.values_of(side)
             )
         needs_redaction = bool(gvk.is_secret or marked or recognized or has_message)
-        return cls(gvk, line, patterns, matched, marked, as_written, needs_redaction, None if record.error else receipt)
+        receipt = None if record.error else receipt
+        is_at_stake = not record.error and may_be_destroyed(record, schemas.root(gvk))
+        return cls(record.ref, line, patterns, matched, marked, as_written, needs_redaction, receipt, is_at_stake)
+
+    def with_record(self, record: Record, node: Node) -> Self:
+        """For a record that has no other values than the observed one. Its messages and its schema may be new."""
+        return self._replace(
+            line=encode(record), needs_redaction=True, receipt=None, may_be_destroyed=may_be_destroyed(record, node)
+        )
 
 
 def redacted_contents(
@@ -87,7 +97,7 @@ def redacted_contents(
     def redacted(item: Unredacted) -> bytes:
         if not (item.needs_redaction or marked.may_be_in(item.line) or found.may_be_in(item.line)):
             return item.line
-        node = schemas.root(item.gvk)
+        node = schemas.root(item.ref.gvk)
         return encode(
             redactor.redact(_with_defaults_noted(decode(item.line), node), node, item.patterns, item.as_written)
         )

@@ -16,7 +16,7 @@ from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import NAMESPACE, Gvk
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, dig, to_json
 from kdrift_nb.redaction.digests import Digester
@@ -45,7 +45,6 @@ _NEVER_REUSED = (
 )
 
 _GROUP = "admissionregistration.k8s.io"
-_NAMESPACE = Gvk("", "v1", "Namespace")
 # What an expression can read that changes with no change of the object, the user or the settings.
 _UNTRACKED = re.compile(r"authorizer|\bextra\b|\bstatus\b|resourceVersion|managedFields")
 _SECONDS_TO_TAKE_EFFECT = 3  # The server compiles changed policies once a second, and their times are in seconds.
@@ -89,7 +88,7 @@ class Admission(NamedTuple):
         checks = [_Check(hook.get("rules") or [], [hook.get("namespaceSelector")], None) for hook in webhooks]
         bound, metadata_of = list(_bound_policies(by_kind)), cache(partial(_metadata_of, cluster))
         checks += (_check_of(policy, binding, metadata_of) for policy, binding in bound)
-        namespaces = {metadata["name"]: metadata for metadata in metadata_of(_NAMESPACE)} if checks else {}
+        namespaces = {metadata["name"]: metadata for metadata in metadata_of(NAMESPACE)} if checks else {}
         _wait_until_in_force([body["metadata"] for pair in bound for body in pair])
         return cls(checks, namespaces)
 

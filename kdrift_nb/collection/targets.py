@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.live import as_declared, comparable
-from kdrift_nb.deployers.registry import DEPLOYERS
+from kdrift_nb.deployers.registry import BY_APPLICATION_KIND, DEPLOYERS
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import CRD, SOURCE, Ref
+from kdrift_nb.model.keys import CRD, SOURCE, Gvk, Ref
 from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import Intent, Notice, Planned, Record, SourceKind
 from kdrift_nb.model.values import Json, dig, listed, members
@@ -18,6 +18,7 @@ from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import gather
 from kdrift_nb.redaction.search import Finder
 from kdrift_nb.sources.base import Desired, FailedApplication, Loaded
+from kdrift_nb.sources.gitops.applications import title_of
 
 _BULKY_CHARACTERS = 2**18
 _FALLBACK = "fallback"
@@ -31,7 +32,8 @@ _PRECEDENCE = [
     Intent.DROPPED,
     Intent.DECLARED,
 ]
-_Scopes = dict[tuple[str, str], bool]  # By group and kind: whether a CRD in the sources makes the kind namespaced.
+_Definitions = dict[tuple[str, str], Json]  # By group and kind: the spec of a CRD that the sources declare.
+_MARK_LABELS = {label for deployer in DEPLOYERS if deployer.is_gitops for label in deployer.mark_labels}
 
 
 class Target(NamedTuple):
@@ -85,7 +87,7 @@ class Plan(NamedTuple):
 
 
 def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -> Plan:
-    resolver = _Resolver(discovery, _declared_scopes(loaded.objects), default_namespace)
+    resolver = _Resolver(discovery, _declared_definitions(loaded.objects), default_namespace)
     objects = _with_parts_joined(loaded.objects, lambda desired: str(resolver.resolve(desired.ref).ref))
     candidates = [_target(desired, resolver) for desired in objects]
     done = set(loaded.done)
@@ -99,6 +101,9 @@ def plan_targets(loaded: Loaded, discovery: Discovery, default_namespace: str) -
     by_key: dict[str, list[Target]] = defaultdict(list)
     for target in candidates:
         by_key[str(target.record.ref)].append(target)
+    if dropped := {title_of(one.ref) for one in loaded.objects if _is_pruned_application(one)}:
+        for key, rivals in by_key.items():  # What a deleted application declares counts only where no other speaks.
+            by_key[key] = [one for one in rivals if one.record.location.name not in dropped] or rivals
     targets = {key: _chosen(rivals) for key, rivals in by_key.items()}
     for failure in reversed(loaded.failures):  # Of an application's failures, the first counts.
         targets[str(failure.ref)] = _with_failure(targets.get(str(failure.ref)), failure)
@@ -126,7 +131,33 @@ def _chosen(rivals: list[Target]) -> Target:
         winner = creating[-1]._replace(record=record.replaced(deploy=record.deploy.replaced(planned=Planned.REPLACE)))
     elif deleting and not winner.record.error:
         winner = deleting[-1]  # The plan deletes it, whoever else declares it.
-    return winner._replace(sensitive=tuple(path for target in rivals for path in target.sensitive))
+    record = _among_applications(winner.record, [one.record for one in rivals if not one.is_fallback])
+    return winner._replace(record=record, sensitive=tuple(path for target in rivals for path in target.sensitive))
+
+
+def _is_pruned_application(desired: Desired) -> bool:
+    is_pruned = desired.intent is Intent.DROPPED and desired.deploy.planned is not Planned.ABANDON
+    return is_pruned and desired.ref.gvk.group_kind in BY_APPLICATION_KIND
+
+
+def _among_applications(record: Record, rivals: list[Record]) -> Record:
+    """Each application deploys by itself. So one may prune what another declares, and two may undo each other."""
+    if record.location.kind is not SourceKind.APPLICATION or not record.declared:
+        return record
+    deploy = record.deploy
+    for other in (one for one in rivals if one.location.kind is SourceKind.APPLICATION):
+        if other.location == record.location:
+            continue
+        if other.intent is Intent.DROPPED and other.deploy.planned is not Planned.ABANDON:
+            deploy = deploy.replaced(dropped_by=(other.deploy.tool or "", other.location.name))
+        elif other.declared and _without_marks(other.declared) != _without_marks(record.declared):
+            deploy = deploy.replaced(rival=other.location.name)
+    return record.replaced(deploy=deploy)
+
+
+def _without_marks(body: Json) -> Json:
+    labels = {key: value for key, value in members(body["metadata"].get("labels")) if key not in _MARK_LABELS}
+    return body | {"apiVersion": None, "metadata": body["metadata"] | {"labels": labels}}
 
 
 def _is_dropped_by_its_application(record: Record, of_release: Record) -> bool:
@@ -187,14 +218,14 @@ def _not_followed(loaded: Loaded, records: list[Record]) -> Iterator[Notice]:
             yield Notice(None, None, Code.NOT_COMPARED, message)
 
 
-def _declared_scopes(objects: Iterable[Desired]) -> _Scopes:
-    scopes = {}
+def _declared_definitions(objects: Iterable[Desired]) -> _Definitions:
+    found = {}
     for desired in objects:
-        if desired.ref.gvk.kind == CRD.kind:
-            group, kind = dig(desired.body, "spec", "group"), dig(desired.body, "spec", "names", "kind")
+        if desired.ref.gvk.kind == CRD.kind and (spec := dig(desired.body, "spec")):
+            group, kind = dig(spec, "group"), dig(spec, "names", "kind")
             if isinstance(group, str) and isinstance(kind, str):
-                scopes[group, kind] = dig(desired.body, "spec", "scope") != "Cluster"
-    return scopes
+                found[group, kind] = spec
+    return found
 
 
 class _Resolved(NamedTuple):
@@ -205,7 +236,7 @@ class _Resolved(NamedTuple):
 
 class _Resolver(NamedTuple):
     discovery: Discovery
-    scopes: _Scopes
+    definitions: _Definitions
     default_namespace: str
 
     def resolve(self, ref: Ref) -> _Resolved:
@@ -216,10 +247,25 @@ class _Resolver(NamedTuple):
             error = str(unreadable)
         if served:
             is_namespaced = served.namespaced
+        elif spec := self.definitions.get((gvk.group, gvk.kind)):
+            is_namespaced = spec.get("scope") != "Cluster"
         else:
-            is_namespaced = self.scopes.get((gvk.group, gvk.kind), not gvk.kind.startswith("Cluster"))
+            is_namespaced = not gvk.kind.startswith("Cluster")
         namespace = (ref.namespace or self.default_namespace) if is_namespaced else ""
         return _Resolved(Ref(gvk, namespace, ref.name), served, error)
+
+    def kind_problem(self, gvk: Gvk, served: Served | None) -> str | None:
+        if served and served.gvk != gvk and not self._gains_version(gvk):
+            return f"The server does not serve {gvk}. It serves {served.gvk}: update the source."
+        if not served and "." not in gvk.group:  # No CRD can bring it, since a CRD's group has a dot.
+            return f"The server does not serve {gvk}. Check its apiVersion and kind."
+        return None
+
+    def _gains_version(self, gvk: Gvk) -> bool:
+        """Whether a declared CRD serves this version, in which an object is the same as in any other."""
+        spec = self.definitions.get((gvk.group, gvk.kind))
+        served = (dig(one, "name") for _, one in members(dig(spec, "versions")) if dig(one, "served"))
+        return gvk.version in served and dig(spec, "conversion", "strategy") != "Webhook"
 
 
 def _target(desired: Desired, resolver: _Resolver) -> Target:
@@ -231,7 +277,8 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
         ref = ref._replace(gvk=served.gvk)  # Any version tells whether the object is there.
     record = Record(ref, desired.location, intent, desired.deploy)
     body = as_declared(desired.body, ref) if desired.body else {}
-    if intent is not Intent.LISTED and (error := error or _kind_problem(ref, served) or _name_problem(desired, ref)):
+    error = error or resolver.kind_problem(ref.gvk, served) or _name_problem(desired, ref)
+    if error and intent is not Intent.LISTED:
         return Target(record.failed(error), None, body, desired.sensitive, desired.is_fallback)
 
     if intent is Intent.DECLARED:
@@ -241,14 +288,6 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
     served = served if is_read else None
     return Target(record, served, body, desired.sensitive, desired.is_fallback, desired.fit, desired.find_line)
-
-
-def _kind_problem(ref: Ref, served: Served | None) -> str | None:
-    if served and served.gvk != ref.gvk:
-        return f"The server does not serve {ref.gvk}. It serves {served.gvk}: update the source."
-    if not served and "." not in ref.gvk.group:  # No CRD can bring it, since a CRD's group has a dot.
-        return f"The server does not serve {ref.gvk}. Check its apiVersion and kind."
-    return None
 
 
 def _name_problem(desired: Desired, ref: Ref) -> str | None:

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 
-from kdrift_nb.deployers.base import Deployer, Method
+from kdrift_nb.deployers.base import CONFLICT_OR_INVALID, Cascade, Deployer, Method
+from kdrift_nb.deployers.helm import RESOURCE_POLICY
 from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
 from kdrift_nb.model.inventory_items import Holder, InventoryItem
-from kdrift_nb.model.keys import LAST_APPLIED, Ref
+from kdrift_nb.model.keys import CRD, LAST_APPLIED, Gvk, Ref
 from kdrift_nb.model.records import DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.node import Node
 
 INSTANCE = "app.kubernetes.io/instance"
 HOOK = "argocd.argoproj.io/hook"
+IN_CLUSTER = "https://kubernetes.default.svc"
+INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 _KIND = "Application"
+_FINALIZER = "resources-finalizer.argocd.argoproj.io"  # It may end in /background or /foreground.
+_MIGRATES_FROM = "argocd.argoproj.io/client-side-apply-migration-manager"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _HOOK_FINALIZER = "argocd.argoproj.io/hook-finalizer"
@@ -23,6 +28,32 @@ _OWN_OBJECTS = {
     "secret": ("argocd-secret", "argocd-initial-admin-secret", "argocd-redis"),
     "appproject.argoproj.io": ("default",),
 }
+
+
+def sync_options_of(application: Json) -> list[str]:
+    """Those that reach its objects. Force counts only on an object, and one setting is an annotation."""
+    options = [one for one in dig(application, "spec", "syncPolicy", "syncOptions") or () if one != "Force=true"]
+    manager = dig(application, "metadata", "annotations", _MIGRATES_FROM)
+    return [*options, f"{_MIGRATES_FROM}={manager}"] if manager else options
+
+
+def allows_pruning(sync_options: Sequence[str], metadata: Json) -> bool:
+    """A live object's own option wins over its Application's. With `confirm` it is pruned once somebody approves."""
+    own = [option for option in _with_own_options((), {"metadata": metadata}) if option.startswith("Prune=")]
+    return "Prune=false" not in (own or sync_options)
+
+
+def is_for_this_cluster(application: Json) -> bool:
+    destination = dig(application, "spec", "destination") or {}
+    if server := destination.get("server"):
+        return str(server).rstrip("/") == IN_CLUSTER
+    return destination.get("name") == "in-cluster"
+
+
+def ref_of_row(row: Json) -> Ref:
+    """Of an entry of `status.resources`."""
+    gvk = Gvk(row.get("group") or "", row.get("version") or "", row.get("kind") or "")
+    return Ref(gvk, row.get("namespace") or "", row.get("name") or "")
 
 
 def deploy_settings(sync_options: Sequence[str], declared: Json | None) -> DeploySettings:
@@ -56,7 +87,7 @@ class ArgoCd(Deployer):
     mark_labels = (INSTANCE, "argocd.argoproj.io/instance")
     mark_annotations = (
         TRACKING_ID,
-        "argocd.argoproj.io/installation-id",
+        INSTALLATION_ID,
         "argocd.argoproj.io/refresh",
     )
     mark_finalizers = passing_finalizers = (_HOOK_FINALIZER,)
@@ -80,6 +111,7 @@ class ArgoCd(Deployer):
         options = record.deploy.options
         if options is None:
             options = _with_own_options(["Replace=true"] if self._has_replaced(record) else [], record.declared)
+        options = _with_own_options(options, record.live)
         if "Replace=true" not in options:
             return Method.APPLY
         # It never deletes these two for a replace, since all that they hold would go with them.
@@ -94,10 +126,10 @@ class ArgoCd(Deployer):
         )
 
     def takes_over(self, manager: Manager, record: Record) -> bool:
-        migrates = "ClientSideApplyMigration=false" not in _with_own_options(
-            record.deploy.options or (), record.declared
-        )
-        return migrates and manager.name == CLIENT_SIDE_MANAGER and not manager.is_apply
+        options = _with_own_options(record.deploy.options or (), record.declared)
+        named = (one.partition("=")[2] for one in options if one.startswith(_MIGRATES_FROM))
+        is_migrated = manager.name == next(named, CLIENT_SIDE_MANAGER) and not manager.is_apply
+        return is_migrated and "ClientSideApplyMigration=false" not in options
 
     def writes_computed_fields(self, settings: DeploySettings) -> bool:
         return "RespectIgnoreDifferences=true" not in (settings.options or ())
@@ -115,18 +147,59 @@ class ArgoCd(Deployer):
     def replaces_when_refused(self, record: Record) -> bool:
         """With an object's own Force=true it runs kubectl apply --force, which has no server-side form."""
         is_forced = any("Force=true" in _with_own_options((), body) for body in (record.declared, record.live))
-        return is_forced and not record.deploy.server_side
+        status = record.refusal.status if record.refusal else None
+        is_applied_by_force = is_forced and not record.deploy.server_side and status in (None, *CONFLICT_OR_INVALID)
+        return is_applied_by_force or self.method(record) is Method.RECREATE
+
+    def restores(self, record: Record) -> bool:
+        """kubectl apply --force does, and kubectl replace --force does not."""
+        return self.method(record) is not Method.RECREATE
+
+    def recreates_unchanged(self, settings: DeploySettings) -> bool:
+        return "ApplyOutOfSyncOnly=true" not in (settings.options or ())
+
+    def orphans_dependants(self, settings: DeploySettings) -> bool:
+        return "PrunePropagationPolicy=orphan" in (settings.options or ())
 
     def is_told_to_prune(self, application: Json) -> bool:
         automated = dig(application, "spec", "syncPolicy", "automated") or {}
         return bool(automated.get("prune")) and automated.get("enabled") is not False
+
+    def members_of(self, application: Json) -> list[Ref]:
+        rows = dig(application, "status", "resources") if is_for_this_cluster(application) else None
+        return [ref_of_row(row) for row in rows or ()]
+
+    def cascade_of(self, application: Json) -> Cascade:
+        """See shouldBeDeleted in https://github.com/argoproj/argo-cd/blob/master/controller/appcontroller.go"""
+        if not any(one.startswith(_FINALIZER) for one in application["metadata"].get("finalizers") or ()):
+            return Cascade()
+        if not is_for_this_cluster(application):
+            return Cascade(is_elsewhere=True)
+        members, marks = self.members_of(application), self.marks_of(application)
+        keys = set(map(str, members))
+
+        def takes(ref: Ref, metadata: Json) -> bool:
+            is_its_own = self.mark_on(ref, metadata) in marks or (
+                str(ref) in keys and any(self.may_have_labelled(metadata, mark.name) for mark in marks)
+            )
+            opts_out = "Delete=false" in _with_own_options((), {"metadata": metadata})
+            is_kept = opts_out or dig(metadata, "annotations", RESOURCE_POLICY) == "keep"
+            return is_its_own and not is_kept and ref.gvk.kind != CRD.kind
+
+        destination = dig(application, "spec", "destination", "namespace")
+        return Cascade(takes, {ref.namespace for ref in members} | ({destination} if destination else set()))
+
+    def may_have_labelled(self, metadata: Json, instance_name: str) -> bool:
+        """An installation may track by a label of its own choice, in place of the annotation."""
+        labels = metadata.get("labels") or {}
+        return not dig(metadata, "annotations", TRACKING_ID) and instance_name[:63].rstrip("-._") in labels.values()
 
     def marks_of(self, application: Json) -> tuple[Holder, ...]:
         name, namespace = application["metadata"]["name"], application["metadata"]["namespace"]
         return Holder(_KIND, name=name), Holder(_KIND, name=f"{namespace}_{name}")
 
     def keeps_when_dropped(self, live: Json) -> bool:
-        return "Prune=false" in _with_own_options((), live)
+        return not allows_pruning((), live["metadata"])
 
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
         return label == INSTANCE and (manager or "").startswith("argocd")

@@ -1,9 +1,9 @@
 """The questions that an audit asks about a deployer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from kdrift_nb.deployers.merge_patches import Patch
 from kdrift_nb.deployers.people import is_control_plane, is_persons_tool
@@ -15,6 +15,8 @@ from kdrift_nb.model.values import Json
 from kdrift_nb.schema.node import Node
 
 CREATE_NAMESPACE = "CreateNamespace=true"  # Among a record's `options`, as Argo CD spells it.
+FORCE = "force"  # Among them too: spec.force of a Kustomization, or the force of a Helm upgrade.
+CONFLICT_OR_INVALID = (409, 422)  # The statuses of an answer after which a forced apply deletes the object.
 
 
 class Method(Enum):
@@ -23,6 +25,14 @@ class Method(Enum):
     APPLY = auto()  # It merges what it declares into the object.
     REPLACE = auto()  # It sends the whole object, as kubectl replace does.
     RECREATE = auto()  # It deletes the object and creates it again.
+
+
+class Cascade(NamedTuple):
+    """What a tool deletes when one of its applications is deleted."""
+
+    takes: Callable[[Ref, Json], bool] = lambda ref, metadata: False  # By a live object's metadata.
+    namespaces: Collection[str] = ()  # Where those objects are. An empty name stands for the whole cluster.
+    is_elsewhere: bool = False  # They are in another cluster.
 
 
 class Deployer:
@@ -84,7 +94,7 @@ class Deployer:
         """The object as the tool sends it. The marks that the live object has are already in `declared`."""
         return declared
 
-    def own_patch(self, original: Json | None, body: Json, node: Node) -> Patch | None:
+    def own_patch(self, original: Json | None, body: Json, node: Node, settings: DeploySettings) -> Patch | None:
         """The patch that it sends in place of the three-way one. `original` is what it last deployed, if known."""
         return None
 
@@ -101,7 +111,15 @@ class Deployer:
         return True
 
     def replaces_when_refused(self, record: Record) -> bool | None:
-        """Whether it deletes and creates an object that the server does not change in place. None is not known."""
+        """Whether it deletes the object upon the record's refusal, and then creates it. None is not known."""
+        return False
+
+    def restores(self, record: Record) -> bool:
+        """Whether it creates the old object again, once it has deleted that and the new one is refused."""
+        return False
+
+    def recreates_unchanged(self, settings: DeploySettings) -> bool:
+        """For the method RECREATE: whether that also goes for an object in which nothing differs."""
         return False
 
     def reason_to_skip(self, record: Record, trail: Trail) -> str | None:
@@ -116,6 +134,10 @@ class Deployer:
         """Whether it leaves this object in the cluster once the source drops it."""
         return False
 
+    def orphans_dependants(self, settings: DeploySettings) -> bool:
+        """Whether its deletions tell the garbage collector to leave what the object owns."""
+        return False
+
     def why_deletions_are_unseen(self) -> str:
         """For an audit of files whose objects it prunes."""
         return (
@@ -126,6 +148,13 @@ class Deployer:
     def is_told_to_prune(self, application: Json) -> bool:
         """For an object of one of its `application_kinds`."""
         return True
+
+    def members_of(self, application: Json) -> list[Ref]:
+        """The objects that such an application says it has deployed in this cluster."""
+        return []
+
+    def cascade_of(self, application: Json) -> Cascade:
+        return Cascade()
 
     def marks_of(self, application: Json) -> tuple[Holder, ...]:
         """What `mark_on` may give for the objects of such an application."""

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Sequence
 
-from kdrift_nb.deployers.base import Deployer
+from kdrift_nb.deployers.base import FORCE, Deployer, Method
 from kdrift_nb.deployers.merge_patches import Patch, PatchType
 from kdrift_nb.deployers.people import is_persons_tool
 from kdrift_nb.model.inventory_items import Holder, InventoryItem, KnownReleases, StoredRevision
 from kdrift_nb.model.keys import Ref
-from kdrift_nb.model.records import DeploySettings, Manager
+from kdrift_nb.model.records import DeploySettings, Manager, Record
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.schema.node import Node
 
+CORRECTS_DRIFT = "corrects-drift"  # Among the `options` of a HelmRelease whose drift detection is enabled.
+RESOURCE_POLICY = "helm.sh/resource-policy"
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
-_RESOURCE_POLICY = "helm.sh/resource-policy"
 _RELEASE = "release"
 _FLUX_MANAGER = "helm-controller"
 _RECORD_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([0-9]{1,9})")
@@ -30,7 +31,7 @@ class Helm(Deployer):
     copy_annotation = None
     prunes = True
     hook_annotations = ("helm.sh/hook",)
-    retention_annotations = (_RESOURCE_POLICY,)
+    retention_annotations = (RESOURCE_POLICY,)
 
     @classmethod
     def settings_of(cls, release: Json) -> DeploySettings:
@@ -48,7 +49,13 @@ class Helm(Deployer):
 
         See filterManifestsToKeep in https://github.com/helm/helm/blob/release-3.19/pkg/action/resource_policy.go
         """
-        return dig(declared, "metadata", "annotations", _RESOURCE_POLICY) is not None
+        return dig(declared, "metadata", "annotations", RESOURCE_POLICY) is not None
+
+    def uninstalls(self, namespace: str, name: str, ref: Ref, metadata: Json) -> bool:
+        """Whether a live object goes with this release. A policy that somebody else added is not in the manifest."""
+        managers = map(Manager.of, metadata.get("managedFields") or ())
+        is_kept = any(self.writes_as(one.name) and one.owns_annotation(RESOURCE_POLICY) for one in managers)
+        return self.mark_on(ref, metadata) == Holder(_RELEASE, namespace, name) and not is_kept
 
     def own_entries(self, managers: Sequence[Manager], settings: DeploySettings) -> list[Manager]:
         # A program that embeds Helm writes under its own name, and is told by Helm's annotation.
@@ -60,6 +67,11 @@ class Helm(Deployer):
         own = [manager for manager in managers if self.writes_as(manager.name) or manager.name in embedding]
         return sorted(own, key=lambda manager: manager.is_apply != settings.server_side)
 
+    def method(self, record: Record) -> Method:
+        """A release that is applied on the server has no use for force."""
+        is_forced = FORCE in (record.deploy.options or ()) and not record.deploy.server_side
+        return Method.REPLACE if is_forced else Method.APPLY
+
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
         return label == _MANAGED_BY and live == "Helm"
 
@@ -69,13 +81,15 @@ class Helm(Deployer):
             return declared
         return declared | {"metadata": declared["metadata"] | {"labels": labels | {_MANAGED_BY: "Helm"}}}
 
-    def own_patch(self, original: Json | None, body: Json, node: Node) -> Patch | None:
+    def own_patch(self, original: Json | None, body: Json, node: Node, settings: DeploySettings) -> Patch | None:
         """Helm has no Go type for a custom kind, and then leaves the live object out of the patch.
 
         See createPatch in https://github.com/helm/helm/blob/release-3.19/pkg/kube/client.go
         """
         has_go_type = not node.custom and body.get("kind") != "APIService"
-        return None if has_go_type or original is None else Patch.two_way(original, body)
+        if has_go_type or original is None or {CORRECTS_DRIFT, FORCE}.intersection(settings.options or ()):
+            return None
+        return Patch.two_way(original, body)
 
     def reason_for_patch(self, patch: Patch) -> str:
         if patch.type is PatchType.JSON_MERGE:
@@ -97,7 +111,7 @@ class Helm(Deployer):
         )
 
     def keeps_when_dropped(self, live: Json) -> bool:
-        return bool(dig(live, "metadata", "annotations", _RESOURCE_POLICY) == "keep")
+        return bool(dig(live, "metadata", "annotations", RESOURCE_POLICY) == "keep")
 
     def mark_on(self, ref: Ref, metadata: Json) -> Holder | None:
         name, namespace = (dig(metadata, "annotations", key) for key in self.mark_annotations)

@@ -3,12 +3,13 @@
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.model.inventory_items import InventoryItem, KnownReleases
 from kdrift_nb.model.keys import LAST_APPLIED
-from kdrift_nb.model.values import Json, go_escaped, to_json
+from kdrift_nb.model.values import Json, go_escaped, members, to_json
 
 CREATE_MANAGER = "kubectl-create"
 CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
 _APPLY_SET_MANAGER = "kubectl-applyset"
 APPLY_SET_LABEL = "applyset.kubernetes.io/part-of"
+ANNOTATION_BYTES = 2**18  # The most that the server takes in all annotations of an object.
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
@@ -39,3 +40,8 @@ def with_last_applied(body: Json) -> Json:
         return body | {"metadata": body["metadata"] | {"annotations": found}}
 
     return annotated(annotations | {LAST_APPLIED: go_escaped(to_json(annotated(annotations))) + "\n"})
+
+
+def fits_in_last_applied(body: Json) -> bool:
+    annotations = members(with_last_applied(body)["metadata"].get("annotations"))
+    return sum(len(f"{key}{value}".encode()) for key, value in annotations) <= ANNOTATION_BYTES

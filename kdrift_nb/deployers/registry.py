@@ -25,6 +25,7 @@ UNKNOWN_DEPLOYER = Deployer()
 COPY_ANNOTATIONS = tuple(dict.fromkeys(deployer.copy_annotation for deployer in DEPLOYERS if deployer.copy_annotation))
 HOOK_ANNOTATIONS = tuple(key for deployer in DEPLOYERS for key in deployer.hook_annotations)
 PASSING_FINALIZERS = tuple(name for deployer in DEPLOYERS for name in deployer.passing_finalizers)
+BY_APPLICATION_KIND = {kind: deployer for deployer in DEPLOYERS for kind in deployer.application_kinds}
 _BY_TOOL = {deployer.tool: deployer for deployer in DEPLOYERS}
 
 

@@ -61,7 +61,7 @@ class KustomizationProvider(Deployer):
     manager_pattern = "terraform-provider-kustomization.*"
     mark_annotations = ("kustomization.kubestack.com/last-applied-config-gzip",)
 
-    def own_patch(self, original: Json | None, body: Json, node: Node) -> Patch | None:
+    def own_patch(self, original: Json | None, body: Json, node: Node, settings: DeploySettings) -> Patch | None:
         if original is None or _without_copy(original) != _without_copy(body):
             return None
         return Patch.two_way(body, body)

@@ -61,6 +61,7 @@ class Refreshed(StrEnum):
 
     DECLARED = "declared"  # Both `declared` and `previous`.
     PREVIOUS = "previous"
+    NOTHING_LOST = "nothing-lost"  # As PREVIOUS, and the refresh found no field removed.
 
 
 class DeploySettings(Stored, frozen=True):
@@ -84,6 +85,8 @@ class DeploySettings(Stored, frozen=True):
     computed_managers: tuple[str, ...] | None = None
     # For an object from files: the tool that would delete what the files drop, where the audit cannot see what that is.
     pruned_by: str | None = None
+    dropped_by: tuple[str, str] | None = None  # The tool and the name of another application, which prunes it.
+    rival: str | None = None  # Another application, which declares it differently.
 
 
 class Owner(Stored, frozen=True):
@@ -151,6 +154,7 @@ class Outcome(StrEnum):
     REJECTED = "rejected"  # Refused, and a replacement would not help.
     UNPROVEN = "unproven"  # Refused in place, and the user may not ask whether a create would pass.
     REPLACE = "replace"
+    DELETES = "deletes"  # Its deployer deletes it upon this refusal, and a new object is refused too.
     NO_PLACE = "no-place"  # Its namespace or its kind is neither there nor declared.
 
 
@@ -158,6 +162,15 @@ class Refusal(Stored, frozen=True):
     outcome: Outcome
     message: str
     triggers: tuple[tuple[str, str], ...] = ()  # Each path that forces the replacement, with the server's message.
+    status: int | None = None  # Of the answer to the deployer's own request for a live object.
+
+
+class Fit(StrEnum):
+    """How an object stands to the schema that the same change gives its kind."""
+
+    FITS = "fits"
+    REFUSED = "refused"
+    UNTOLD = "untold"  # That takes the server, as a new validation rule does.
 
 
 class SourceKind(StrEnum):
@@ -201,8 +214,9 @@ class ImpactFacts(Stored, frozen=True):
 
     reclaim_policy: str | None = None  # Of a claim's volume.
     object_count: int | None = None  # Of a CRD's kind.
-    contents: tuple[tuple[str, int], ...] | None = None  # Of a Namespace: the number of objects of each kind.
-    unlisted: tuple[str, ...] = ()  # The kinds in it that could not be counted.
+    dependants: tuple[Ref, ...] | None = None  # What its deletion takes along, less the usual parts of a workload.
+    unlisted: tuple[str, ...] = ()  # The kinds in which dependants could not be looked for.
+    reaches_elsewhere: bool = False  # It takes objects along in another cluster.
 
 
 class Record(Stored, frozen=True):
@@ -224,7 +238,9 @@ class Record(Stored, frozen=True):
     is_scalable: bool = False  # It is of a custom kind with a scale subresource.
     autoscaler: str | None = None  # The key of one that names this workload, and can have set its replicas.
     deprecations: tuple[str, ...] = ()
+    fit: Fit | None = None  # None unless the change creates or alters the schema of its kind.
     impact_facts: ImpactFacts = ImpactFacts()
+    taken_by: str | None = None  # The key of the object whose deletion takes this one along.
     error: str | None = None
     failure: str | None = None  # For an application of Argo CD or Flux: why its controller deploys nothing any more.
 

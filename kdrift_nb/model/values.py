@@ -54,6 +54,13 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def at_steps(value: Any, steps: Iterable[Any]) -> Any:
+    """As `dig`, and through the positions of lists too."""
+    for step in steps:
+        value = dict(members(value)).get(step)
+    return value
+
+
 def scalars(value: Any) -> Iterator[Any]:
     if isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:

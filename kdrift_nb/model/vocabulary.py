@@ -57,6 +57,7 @@ class Evidence(StrEnum):
     CATALOG = "catalog"
     PLAN = "plan"
     SYNC_OPTION = "sync-option"
+    PRUNE = "prune"
 
 
 class ImpactLevel(StrEnum):

@@ -9,7 +9,7 @@ from kdrift_nb.deployers.registry import COPY_ANNOTATIONS
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.paths import Element, FieldPath, is_list_key, parse_path, print_path
-from kdrift_nb.model.records import Record, Refusal
+from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, clone, dig, members, scalars, text_of, to_json
 from kdrift_nb.redaction import recognize, secret_objects
 from kdrift_nb.redaction.digests import Digester, partly_hidden
@@ -136,7 +136,7 @@ class Redactor:
         refusal, facts = record.refusal, record.impact_facts
         if refusal:
             triggers = {self._visible_part(path, record.ref): scrub(message) for path, message in refusal.triggers}
-            refusal = Refusal(refusal.outcome, scrub(refusal.message), tuple(triggers.items()))
+            refusal = refusal.replaced(message=scrub(refusal.message), triggers=tuple(triggers.items()))
         if self._is_known(facts.reclaim_policy):
             facts = facts.replaced(reclaim_policy=None)
         confirmed = record.confirmed_defaults

@@ -42,9 +42,12 @@ def _details(view: Overview, decision: Decision) -> dict[str, list[Styled]]:
     found = defaultdict(list)
     for resource, why in view.failures().items():
         found[resource].append(Styled(f"Applying fails: {why}"))
-    for resource, _, impact, triggers, outcome in view.destructions():
+    for resource, _, impact, triggers, outcome, along in view.destructions():
         found[resource].append(Styled(f"{outcome.capitalize()}. {impact}"))
         found[resource] += (Styled(f"  {row['path']}: {row['message']}") for row in triggers)
+        for one in along:
+            found[resource].append(Styled(f"  with it: {one.resource}"))
+            found[one.resource].append(Styled(f"It is deleted with {resource}. {one.impact}"))
     for title, entries in review.by_origin(view, decision).items():
         for entry in entries:
             found[entry.owner["resource"]] += [Styled(f"{title}:"), *text.entry_lines(decision, entry, in_full=True)]

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from kdrift_nb.io.files import TextOutput
@@ -90,9 +91,13 @@ class Bullet:
 
 
 def _destruction(destruction: Destruction) -> Bullet:
-    resource, _, impact, triggers, outcome = destruction
-    details = (f"- {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in triggers)
-    return Bullet(f"**{impact.level}**, {code(resource)}: {outcome}. {code(impact.sentence)}", details, len(triggers))
+    resource, _, impact, triggers, outcome, along = destruction
+    details = chain(
+        (f"- {code(row['path'])} ({row['evidence']}): {code(row['message'])}" for row in triggers),
+        (f"- With it: **{one.impact.level}**, {code(one.resource)}. {code(one.impact.sentence)}" for one in along),
+    )
+    head = f"**{impact.level}**, {code(resource)}: {outcome}. {code(impact.sentence)}"
+    return Bullet(head, details, len(triggers) + len(along))
 
 
 def _with_reason(resource: Hashable, reason: str) -> Bullet:

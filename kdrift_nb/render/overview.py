@@ -110,12 +110,13 @@ class Destruction(NamedTuple):
     impact: Impact
     triggers: list[Row]  # Its rows of `replacements`.
     outcome: str  # What `outcome_of` says.
+    along: list["Destruction"]  # The resources that are deleted with it, worst first.
 
 
 def outcome_of(owner: Row) -> str:
     """For a row of `resources` whose action is replace or delete. Few deployers delete an object to change it."""
     if owner["action"] == Action.DELETE:
-        return "applying deletes it"
+        return "applying deletes it, and then fails to create it" if owner["fails"] else "applying deletes it"
     if owner["fails"] is None:
         return NEEDS_A_REPLACEMENT
     return f"applying fails: {NEEDS_A_REPLACEMENT}" if owner["fails"] else "applying replaces it"
@@ -224,13 +225,17 @@ class Overview:
             yield resource, shown
 
     def destructions(self) -> list[Destruction]:
-        """One for each resource that applying would replace or delete, data loss first."""
+        """One for each resource that applying would replace or delete, data loss first. A cascade is one."""
         triggers, impacts = grouped(in_path_order(self.result.replacements), "resource"), self.result.impacts
-        found = [
-            Destruction(key, owner["action"], impacts[key], triggers.get(key, []), outcome_of(owner))
-            for key, owner in zip(impacts, rows_as_dicts(self.result.resources.loc[list(impacts)]), strict=True)
-        ]
-        return sorted(found, key=lambda destruction: _IMPACT_RANKS[destruction.impact.level])
+        keys = sorted(impacts, key=lambda key: _IMPACT_RANKS[impacts[key].level])
+        found = {
+            key: Destruction(key, owner["action"], impacts[key], triggers.get(key, []), outcome_of(owner), [])
+            for key, owner in zip(keys, rows_as_dicts(self.result.resources.loc[keys]), strict=True)
+        }
+        for key in keys:
+            if cause := self.result.taken_by.get(key):
+                found[cause].along.append(found.pop(key))
+        return list(found.values())
 
     def failures(self) -> dict[str, str]:
         """Why each next apply that fails does so. Those that only need a replacement are among the destructions."""

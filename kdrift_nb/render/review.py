@@ -32,9 +32,14 @@ class ResourceRows(NamedTuple):
 
 
 def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[ResourceRows]]:
-    """Under each origin's title, what fails the gate and then the rest, each worst first. `limit` is of rows."""
+    """Under each origin's title, what fails the gate and then the rest, each worst first. `limit` is of rows.
+
+    What a deletion takes along is left out: it stands under that deletion.
+    """
     found: dict[str, list[ResourceRows]] = {title: [] for title in (*_TITLES.values(), _UNMANAGED)}
     for owner, rows in view.drift_by_resource(limit):
+        if owner["resource"] in view.result.taken_by:
+            continue
         for origin in {row["origin"] for row in rows} or {Origin.SOURCE}:  # With no row, a plan replaces it.
             title = _UNMANAGED if owner["status"] == Status.UNMANAGED else _TITLES[origin]
             found[title].append(ResourceRows(owner, [row for row in rows if row["origin"] == origin]))

@@ -68,16 +68,17 @@ def _heading(view: Overview, decision: Decision) -> Lines:
 
 
 def _destructions(view: Overview, limit: int | None) -> Lines:
-    """The paths that force each replacement are listed only where there is no limit."""
+    """The paths that force each replacement, and the resources of a cascade, are listed only with no limit."""
     destructions = view.destructions()
     if not destructions:
         return
     yield Styled("Replacements and deletions:", Style.BOLD)
-    for resource, _, impact, triggers, outcome in destructions[:limit]:
+    for resource, _, impact, triggers, outcome, along in destructions[:limit]:
         style = Style.RED if impact.level is ImpactLevel.DATA_LOSS else Style.YELLOW
         yield Styled(f"  {resource}: {outcome}. {impact}", style)
         if limit is None:
             yield from (Styled(f"    {row['path']}: {row['message']}") for row in triggers)
+            yield from (Styled(f"    with it: {one.resource}. {one.impact}") for one in along)
     yield from _more(len(destructions), limit, "resources")
 
 

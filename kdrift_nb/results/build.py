@@ -83,6 +83,7 @@ class _Build:
             applications=pd.Series(applications, resources.index, name="application"),
             refs={judged.key: judged.ref for judged in every},
             impacts={judged.key: judged.impact for judged in every if judged.impact},
+            taken_by={judged.key: judged.taken_by for judged in every if judged.taken_by},
             failures={judged.key: judged.why_it_fails for judged in every if judged.why_it_fails},
             doubts={judged.key: judged.doubts for judged in every if judged.doubts},
             row_paths=row_paths,
@@ -105,6 +106,7 @@ class _Build:
             row=_resource_row(key, record, verdict),
             application=location.name if location.kind is SourceKind.APPLICATION else None,
             impact=verdict.impact,
+            taken_by=record.taken_by,
             why_it_fails=verdict.prospect.why if verdict.prospect.fails else None,
             doubts=verdict.doubts,
             replacement_rows=[

@@ -46,6 +46,7 @@ class Judged(NamedTuple):
     row: ResourceRow
     application: str | None
     impact: Impact | None
+    taken_by: str | None
     why_it_fails: str | None
     doubts: Sequence[Doubt]
     replacement_rows: Sequence[ReplacementRow]
@@ -76,6 +77,7 @@ class Result:
     applications: "pd.Series[Any]"  # For each row of `resources`, its application of Argo CD or Flux, or NA.
     refs: Mapping[str, Ref]  # By resource key, in the order of `resources`.
     impacts: Mapping[str, Impact]  # By resource key, for the resources that have one.
+    taken_by: Mapping[str, str]  # The same, for those that another's deletion takes along: the key of that one.
     failures: Mapping[str, str]  # The same, with the reason, for those whose next apply fails.
     doubts: Mapping[str, Sequence[Doubt]]  # The same, for those on which a condition of the gate has no evidence.
     row_paths: RowPaths

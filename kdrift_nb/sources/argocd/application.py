@@ -5,10 +5,18 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from kdrift_nb.deployers.argocd import HOOK, ArgoCd, deploy_settings
+from kdrift_nb.deployers.argocd import (
+    HOOK,
+    INSTALLATION_ID,
+    ArgoCd,
+    allows_pruning,
+    deploy_settings,
+    ref_of_row,
+    sync_options_of,
+)
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.inventory_items import Holder
-from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.keys import CRD, LAST_APPLIED, Ref
 from kdrift_nb.model.records import Intent, Manager
 from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Origin
@@ -41,7 +49,8 @@ class ApplicationLoader:
         self._live = workspace.live
         self._name = instance_name(application)
         self._namespace = dig(application.spec, "destination", "namespace") or ""
-        self._options = dig(application.spec, "syncPolicy", "syncOptions") or []
+        self._options = sync_options_of(application.body)
+        self._prunes = _ARGO.is_told_to_prune(application.body)
         self._synced = last_synced(application)
         self._rows = {self._ref_of_row(row): row for row in application.status.get("resources") or ()}
         self._lists_what_was_synced = last_compared(application) == self._synced
@@ -75,6 +84,8 @@ class ApplicationLoader:
         if dry_path and dry_path != checkouts[0].source.get("path"):
             raise KdriftError("Its source hydrator renders another path than it syncs, which cannot be previewed.")
         rendered = self._render(checkouts)
+        if not (rendered.objects or dig(self._application.spec, "syncPolicy", "automated", "allowEmpty")):
+            self._prunes = False  # Argo CD starts no sync that would leave nothing.
         deployed, problem = as_deployed(lambda: self._render(self._synced))
         parts = [self._managed_namespace(), self._of_render(rendered, deployed, is_preview=True), problem]
         return LoadedApplication(self._application, Loaded.joined(parts), rendered, deployed)
@@ -182,7 +193,7 @@ class ApplicationLoader:
     def _with_tracking_label(self, body: Json, ref: Ref) -> Json:
         """It overwrites a label that the source declares. A CRD gets none."""
         label, labels = self._settings.tracking_label, body["metadata"].get("labels") or {}
-        if not label or ref.gvk.kind == "CustomResourceDefinition" or not isinstance(labels, dict):
+        if not label or ref.gvk.kind == CRD.kind or not isinstance(labels, dict):
             return body
         return body | {"metadata": body["metadata"] | {"labels": labels | {label: self._name[:63].rstrip("-._")}}}
 
@@ -217,9 +228,12 @@ class ApplicationLoader:
         return applications.without_values(ref, self._location, why_no_values)
 
     def _dropped(self, ref: Ref, metadata: Json) -> Loaded:
-        if _is_hook(metadata) or _ARGO.mark_on(ref, metadata) not in (None, Holder("Application", name=self._name)):
+        mark, installation = _ARGO.mark_on(ref, metadata), self._settings.installation_id
+        is_of_another_argo = mark and installation and dig(metadata, "annotations", INSTALLATION_ID) != installation
+        if _is_hook(metadata) or mark not in (None, Holder("Application", name=self._name)) or is_of_another_argo:
             return Loaded()
-        is_pruned = _ARGO.is_told_to_prune(self._application.body) and "Prune=false" not in self._options
+        is_marked = mark is not None or (ref.gvk.kind != CRD.kind and _ARGO.may_have_labelled(metadata, self._name))
+        is_pruned = self._prunes and is_marked and allows_pruning(self._options, metadata)
         deploy = deploy_settings(self._options, None)
         if "IgnoreExtraneous" in (dig(metadata, "annotations", "argocd.argoproj.io/compare-options") or ""):
             deploy = deploy.replaced(computed_fields=(".",))
@@ -234,12 +248,6 @@ class ApplicationLoader:
             for ref, metadata in self._live.marked(_ARGO, gvk, namespace).get(f"Application {self._name}", ()):
                 if str(ref) not in keys and not metadata.get("ownerReferences"):
                     yield self._dropped(ref, metadata)
-
-
-def ref_of_row(row: Json) -> Ref:
-    """Of an entry of `status.resources`."""
-    gvk = Gvk(row.get("group") or "", row.get("version") or "", row.get("kind") or "")
-    return Ref(gvk, row.get("namespace") or "", row.get("name") or "")
 
 
 def _is_hook(metadata: Json) -> bool:

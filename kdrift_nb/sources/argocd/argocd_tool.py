@@ -6,14 +6,13 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
-from kdrift_nb.deployers.argocd import ArgoCd
+from kdrift_nb.deployers.argocd import ArgoCd, is_for_this_cluster
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig, members
-from kdrift_nb.sources.argocd.application import ApplicationLoader, ref_of_row
+from kdrift_nb.sources.argocd.application import ApplicationLoader
 from kdrift_nb.sources.argocd.settings import (
-    IN_CLUSTER,
     Installation,
     alters_output,
     as_set_today,
@@ -28,7 +27,6 @@ from kdrift_nb.sources.gitops.tool import Followed, Input, Tool, data_keys, owne
 APPLICATION = Gvk("argoproj.io", "v1alpha1", "Application")
 APPLICATION_SET = Gvk("argoproj.io", "v1alpha1", "ApplicationSet")
 _ARGO = ArgoCd()
-_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 _INERT = ("info", "revisionHistoryLimit", "syncPolicy.retry", "syncPolicy.automated.selfHeal")
 _OF_AN_APPLICATION = settings_but(_INERT)
 _OF_A_SET = settings_but(
@@ -54,7 +52,7 @@ class ArgoCdTool(Tool):
         self.controller_namespaces: list[str] = []  # Those of the audited Applications.
 
     def load(self, application: Application) -> LoadedApplication:
-        if not is_for_this_cluster(application):
+        if not is_for_this_cluster(application.body):
             raise KdriftError("It deploys to another cluster, which this audit does not read.")
         return ApplicationLoader(application, self.settings(controller_namespace(application)), self.workspace).load()
 
@@ -67,8 +65,7 @@ class ArgoCdTool(Tool):
             others = self.workspace.applications(APPLICATION, application.ref.namespace)
             key = str(application.ref)
             return [one.ref for one in others if key in map(str, owners_of(one.ref, one.body["metadata"]))]
-        rows = application.status.get("resources") if is_for_this_cluster(application) else None
-        return [ref_of_row(row) for row in rows or ()]
+        return _ARGO.members_of(application.body)
 
     def parents(self, ref: Ref, metadata: Json) -> list[Ref]:
         if not (mark := _ARGO.mark_on(ref, metadata)):
@@ -89,10 +86,6 @@ class ArgoCdTool(Tool):
             return [Input(application.ref, _of_a_set), *(Input(ref, data_keys(bool)) for ref in plugins)]
         settings = Input(settings_ref(controller_namespace(application)), data_keys(alters_output))
         return [Input(application.ref, _OF_AN_APPLICATION), settings]
-
-    def deletes_its_objects(self, application: Application) -> bool:
-        finalizers = application.body["metadata"].get("finalizers") or ()
-        return _is_set(application) or any(one.startswith(_FINALIZER) for one in finalizers)
 
     def selects(self, application: Application, body: Json) -> bool:
         """The cluster generator makes an Application for each registered cluster."""
@@ -126,13 +119,6 @@ class ArgoCdTool(Tool):
             else:
                 changed, entries = {path for path, _ in before.items() ^ after.items()}, generator.get("files")
             yield from (path for path in changed if _is_chosen(path, entries, bool(generator.get("directories"))))
-
-
-def is_for_this_cluster(application: Application) -> bool:
-    destination = application.spec.get("destination") or {}
-    if server := destination.get("server"):
-        return str(server).rstrip("/") == IN_CLUSTER
-    return destination.get("name") == "in-cluster"
 
 
 def _is_set(application: Application) -> bool:

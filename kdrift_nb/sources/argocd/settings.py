@@ -6,18 +6,22 @@ from fnmatch import fnmatchcase
 from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
-from kdrift_nb.deployers.argocd import INSTANCE
+from kdrift_nb.deployers.argocd import IN_CLUSTER, INSTANCE
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader
-from kdrift_nb.sources.gitops.applications import Application
+from kdrift_nb.sources.gitops.applications import Application, Fate
 from kdrift_nb.sources.gitops.git import Export
 from kdrift_nb.sources.gitops.repositories import Repositories
 
-IN_CLUSTER = "https://kubernetes.default.svc"
+_NEVER_WATCHED = (
+    {"apiGroups": ["events.k8s.io", "metrics.k8s.io"]},
+    {"apiGroups": [""], "kinds": ["Event"]},
+    {"apiGroups": ["coordination.k8s.io"], "kinds": ["Lease"]},
+)
 _CUSTOMIZATIONS = "resource.customizations"
 _IGNORES = f"{_CUSTOMIZATIONS}.ignoreDifferences."
 _ALTERS_OUTPUT = re.compile(
@@ -40,6 +44,7 @@ class Installation(NamedTuple):
     inclusions: tuple[Json, ...] = ()
     ignore_differences: tuple[Json, ...] = ()  # In the form that an Application has them.
     tracking_label: str | None = None  # Where it tracks by a label.
+    installation_id: str = ""  # Where it is set, a mark counts only beside this.
     build_options: str = ""  # For kustomize.
     problem: Loaded = Loaded()
 
@@ -62,12 +67,13 @@ class Installation(NamedTuple):
             inclusions=_maps(_parsed(data, "resource.inclusions")),
             ignore_differences=tuple(_ignore_differences(data)),
             tracking_label=(data.get("application.instanceLabelKey") or INSTANCE) if has_label else None,
+            installation_id=data.get("installationID", ""),
             build_options=data.get("kustomize.buildOptions", ""),
         )
 
     def excludes(self, gvk: Gvk) -> bool:
         """Argo CD neither applies nor compares such a kind."""
-        if any(_selects(entry, gvk) for entry in self.exclusions):
+        if any(_selects(entry, gvk) for entry in (*_NEVER_WATCHED, *self.exclusions)):
             return True
         inclusions = [entry for entry in self.inclusions if _matches(entry.get("clusters"), IN_CLUSTER)]
         return bool(inclusions) and not any(_selects(entry, gvk) for entry in inclusions)
@@ -146,6 +152,8 @@ def as_set_today(application: Application) -> list[Checkout]:
 
 def previewed(application: Application, repositories: Repositories) -> list[Checkout]:
     """With today's settings. There are none unless a revision was asked for one of its repositories."""
+    if application.fate is Fate.DELETED:
+        return []
     checkouts = [
         one if one.source.get("chart") else one._replace(revision=repositories.previewed(one.url, one.synced))
         for one in as_set_today(application)

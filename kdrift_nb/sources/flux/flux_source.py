@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kdrift_nb.deployers.flux import inventory_of
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
@@ -10,7 +11,7 @@ from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Loaded, Source
 from kdrift_nb.sources.flux.flux_tool import HELM_RELEASE, KUSTOMIZATION, FluxTool, source_of
 from kdrift_nb.sources.flux.helm_releases import secret_values
-from kdrift_nb.sources.flux.kustomizations import find_labelled, inventory_of
+from kdrift_nb.sources.flux.kustomizations import find_labelled
 from kdrift_nb.sources.flux.variables import Variables
 from kdrift_nb.sources.gitops.applications import Application, Workspace
 from kdrift_nb.sources.gitops.gitops_source import GitOpsSource
@@ -58,7 +59,7 @@ class _FluxSource(GitOpsSource):
         tool = FluxTool(workspace)
         parts = workspace.reader.in_parallel(lambda one: Loaded.joined(_state(one, workspace)), applications)
         if kustomizations := [one for one in applications if one.ref.gvk.kind == KUSTOMIZATION.kind]:
-            namespaces = {ref.namespace for one in kustomizations for ref in inventory_of(one)} - {""}
+            namespaces = {ref.namespace for one in kustomizations for ref in inventory_of(one.body)} - {""}
             labelled = find_labelled(workspace.reader, sorted(namespaces))
             tool.labelled = labelled.by_mark
             parts += labelled.problems(kustomizations)

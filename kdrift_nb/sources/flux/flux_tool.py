@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from kdrift_nb.deployers.flux import NAME_LABEL, NAMESPACE_LABEL
+from kdrift_nb.deployers.flux import NAME_LABEL, NAMESPACE_LABEL, Flux
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY, GitRepository, commit_in
 from kdrift_nb.sources.flux.helm_releases import changed_chart_paths, load_helm_release
-from kdrift_nb.sources.flux.kustomizations import KustomizationLoader, inventory_of
+from kdrift_nb.sources.flux.kustomizations import KustomizationLoader
 from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace
 from kdrift_nb.sources.gitops.tool import Compare, Followed, Input, Tool, data_keys, owners_of, settings_but
 
@@ -63,7 +63,7 @@ class FluxTool(Tool):
         return [found._replace(synced=commit_in(application.status.get("lastAppliedRevision")) or found.synced)]
 
     def members(self, application: Application) -> list[Ref]:
-        return [] if application.spec.get("kubeConfig") else inventory_of(application)
+        return Flux().members_of(application.body)
 
     def parents(self, ref: Ref, metadata: Json) -> list[Ref]:
         named = (Ref(gvk, *(dig(metadata, "labels", label) for label in labels)) for gvk, labels in _MARKS.items())
@@ -78,15 +78,6 @@ class FluxTool(Tool):
             if holder := self._readable(ref):
                 found += (Input(owner, _OF_A_MAKER) for owner in owners_of(ref, holder["metadata"]))
         return found
-
-    def deletes_its_objects(self, application: Application) -> bool:
-        spec = application.spec
-        if spec.get("suspend"):
-            return False
-        if application.ref.gvk.kind != KUSTOMIZATION.kind:
-            return True
-        policy = spec.get("deletionPolicy") or "MirrorPrune"
-        return bool(spec.get("prune")) if policy == "MirrorPrune" else policy != "Orphan"
 
     def unrendered_paths(self, application: Application) -> list[str]:
         found: set[str] = set()

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from kdrift_nb.deployers.helm import Helm
+from kdrift_nb.deployers.base import FORCE
+from kdrift_nb.deployers.helm import CORRECTS_DRIFT, Helm
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.yaml_reader import parse_documents
-from kdrift_nb.model.records import Intent
+from kdrift_nb.model.records import DeploySettings, Intent
 from kdrift_nb.model.values import Json, dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message
@@ -18,6 +19,7 @@ from kdrift_nb.sources.flux.ignore_targets import ignores_for
 from kdrift_nb.sources.flux.variables import data_of, telling
 from kdrift_nb.sources.gitops.applications import (
     Application,
+    Fate,
     IgnoredFields,
     LoadedApplication,
     Workspace,
@@ -42,9 +44,19 @@ def load_helm_release(release: Application, workspace: Workspace) -> LoadedAppli
     parts = [_redeployed(release, history), loaded._replace(objects=[], secrets=secrets)]
     for desired in loaded.objects:
         ref = workspace.live.placed(desired.ref)._replace(gvk=desired.ref.gvk)
-        located = desired._replace(ref=ref, location=release.location)
+        located = desired._replace(ref=ref, location=release.location, deploy=_as_upgraded(release, desired.deploy))
         parts.append(with_ignores(located, _ignores(release, located)))
     return outcome._replace(loaded=Loaded.joined(parts))
+
+
+def _as_upgraded(release: Application, deploy: DeploySettings) -> DeploySettings:
+    """The HelmRelease has a say in how its next upgrade writes, beside the release's record."""
+    upgrade = release.spec.get("upgrade") or {}
+    switches = {FORCE: upgrade.get("force"), CORRECTS_DRIFT: dig(release.spec, "driftDetection", "mode") == "enabled"}
+    server_side = {"enabled": True, "disabled": False}.get(str(upgrade.get("serverSideApply")), deploy.server_side)
+    return deploy.replaced(
+        server_side=server_side, options=tuple(name for name, is_on in switches.items() if is_on) or None
+    )
 
 
 def _redeployed(release: Application, history: History) -> Loaded:
@@ -98,7 +110,8 @@ def _previewed(
     """It has `deployed` itself, unless a revision was asked for the chart's repository, and Flux would upgrade."""
     unchanged = LoadedApplication(release, deployed)
     chart = dig(release.spec, "chart", "spec") or {}
-    if not workspace.repositories.has_revisions or dig(chart, "sourceRef", "kind") != "GitRepository":
+    is_previewed = workspace.repositories.has_revisions and release.fate is not Fate.DELETED
+    if not is_previewed or dig(chart, "sourceRef", "kind") != "GitRepository":
         return unchanged
     try:
         repository = GitRepository.named_by(chart["sourceRef"], release.ref.namespace, workspace)

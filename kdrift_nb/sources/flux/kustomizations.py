@@ -9,13 +9,23 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kdrift_nb.deployers.flux import DEPLOY_SETTINGS, FORCE, NAME_LABEL, Flux, is_excluded, says
+from kdrift_nb.deployers.base import FORCE
+from kdrift_nb.deployers.flux import (
+    DEPLOY_SETTINGS,
+    NAME_LABEL,
+    Flux,
+    inventory_of,
+    is_excluded,
+    is_kept,
+    says,
+    without_blank_bundle,
+)
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io import programs
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.records import Intent
-from kdrift_nb.model.values import Json, dig, listed, scalars, to_json, yaml_safe_json
+from kdrift_nb.model.values import Json, listed, scalars, to_json, yaml_safe_json
 from kdrift_nb.model.vocabulary import Code, Origin
 from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.messages import scrub_message
@@ -26,6 +36,7 @@ from kdrift_nb.sources.flux.variables import Variables, names_in, telling
 from kdrift_nb.sources.gitops import applications
 from kdrift_nb.sources.gitops.applications import (
     Application,
+    Fate,
     LoadedApplication,
     Workspace,
     as_deployed,
@@ -43,16 +54,6 @@ _MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
 _CIPHER_TEXT = b"ENC[AES256_GCM,"
 
 
-def inventory_of(kustomization: Application) -> list[Ref]:
-    """An id is NAMESPACE_NAME_GROUP_KIND. In an RBAC name, `__` stands for `:`."""
-    found = []
-    for entry in dig(kustomization.status, "inventory", "entries") or ():
-        if parts := re.fullmatch(r"([^_]*)_(.+)_([^_]*)_([^_]+)", entry["id"]):
-            namespace, name, group, kind = parts.groups()
-            found.append(Ref(Gvk(group, entry["v"], kind), namespace, name.replace("__", ":")))
-    return found
-
-
 class KustomizationLoader:
     def __init__(self, kustomization: Application, labelled: list[Ref], workspace: Workspace) -> None:
         self._kustomization = kustomization
@@ -60,7 +61,7 @@ class KustomizationLoader:
         self._workspace = workspace
         self._live = workspace.live
         self._applied = commit_in(kustomization.status.get("lastAppliedRevision"))
-        self._inventory = {str(ref): ref for ref in map(self._live.placed, inventory_of(kustomization))}
+        self._inventory = {str(ref): ref for ref in map(self._live.placed, inventory_of(kustomization.body))}
         self._left_behind = {str(ref): ref for ref in labelled if str(ref) not in self._inventory}
         self._revision: str | None = None
 
@@ -78,7 +79,8 @@ class KustomizationLoader:
         if not repositories.has_clones and source_ref.get("kind") == "GitRepository":
             raise NotInClone(f"Give a clone of its GitRepository, {source_ref.get('name')}, as repo (--git-repo).")
         repository = GitRepository.named_by(source_ref, kustomization.ref.namespace, self._workspace)
-        self._revision = repositories.previewed(repository.url, self._applied)
+        if kustomization.fate is not Fate.DELETED:
+            self._revision = repositories.previewed(repository.url, self._applied)
         export = repositories.export(repository.url, self._applied, self._revision)
         variables = Variables.of(kustomization, self._workspace)
         rendered = deployed = build(kustomization, Artifact(repository, export), variables)
@@ -159,15 +161,9 @@ class KustomizationLoader:
         mark = _FLUX.mark_on(ref, metadata or {})
         if metadata is None or (mark and str(mark) != self._location.name):
             return Loaded()
-        opts_out = is_excluded({"metadata": metadata}) or says({"metadata": metadata}, "prune", "disabled")
         prunes = _FLUX.is_told_to_prune(self._kustomization.body) and str(ref) in self._inventory
-        return Loaded(
-            [
-                applications.orphaned_object(
-                    ref, self._location, DEPLOY_SETTINGS, is_pruned=prunes and bool(mark) and not opts_out
-                )
-            ]
-        )
+        is_pruned = prunes and bool(mark) and not is_kept(metadata)
+        return Loaded([applications.orphaned_object(ref, self._location, DEPLOY_SETTINGS, is_pruned=is_pruned)])
 
 
 def build(kustomization: Application, artifact: Artifact, variables: Variables) -> Rendered:
@@ -254,7 +250,7 @@ def _flux_build(
 def _as_sent(body: Json) -> Json:
     """Flux decrypts a Secret, and sends its stringData as data."""
     if not ref_of(body).gvk.is_secret:
-        return body
+        return without_blank_bundle(body)
     stored = secret_objects.as_stored(secret_objects.folded(body))
     if not isinstance(data := stored.get("data"), dict):
         return stored

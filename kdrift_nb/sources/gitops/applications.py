@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.jq_paths import parse_selections
+from kdrift_nb.deployers.registry import deployer_named
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import Gvk, Ref
@@ -18,11 +20,20 @@ from kdrift_nb.sources.gitops.repositories import LacksCommit, Repositories
 from kdrift_nb.sources.helm.preview import differences_of_renders
 
 
+class Fate(Enum):
+    """What a previewed commit does to an application as a whole."""
+
+    KEPT = auto()
+    ADDED = auto()  # It is not in the cluster yet.
+    DELETED = auto()  # It never deploys the commit.
+
+
 class Application(NamedTuple):
     """An Application of Argo CD, or a Kustomization or HelmRelease of Flux."""
 
     ref: Ref
     body: Json
+    fate: Fate = Fate.KEPT
 
     @property
     def spec(self) -> Json:
@@ -100,6 +111,16 @@ class Workspace:
         self.get = Once(reader.get)
         self.applications = Once(self._applications)
         self.capabilities = Once(lambda: Capabilities(reader.server_version, reader.api_versions()))
+
+    def pruned(self, desired: Desired) -> Json | None:
+        """The live object, if its application deletes it. It is empty where that cannot be read."""
+        if desired.intent is not Intent.DROPPED or desired.deploy.planned is Planned.ABANDON:
+            return None
+        try:
+            live = self.get(desired.ref)
+        except Unreadable:
+            return {}
+        return None if live is None or deployer_named(desired.deploy.tool).keeps_when_dropped(live) else live
 
     def _applications(self, gvk: Gvk, namespace: str) -> list[Application]:
         """An empty namespace means all. There are none of a kind that is not served."""

@@ -12,6 +12,7 @@ from kdrift_nb.model.records import Location, SourceKind
 from kdrift_nb.model.values import Json
 from kdrift_nb.sources.base import Loaded, Reader, Source, nothing_found, optional_text
 from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace
+from kdrift_nb.sources.gitops.fates import with_fates
 from kdrift_nb.sources.gitops.git import temporary_folder
 from kdrift_nb.sources.gitops.repositories import Repositories, Revision, Wanted
 from kdrift_nb.sources.gitops.safety_net import unrendered_changes
@@ -52,14 +53,21 @@ class GitOpsSource(Source):
             applications, unlisted = self._find(reader)
             tool, states = self.tool_for(applications, Workspace(reader, repositories))
             outcomes = reader.in_parallel(partial(_load_one, tool), applications)
-            parts = [unlisted, states, *(outcome.loaded for outcome in outcomes)]
+            unrendered = Loaded()
             if repositories.has_revisions and self.enable_resources:
-                parts.append(unrendered_changes(outcomes, tool, self.namespace, is_named=self.name is not None))
-            followed = Loaded(applications=[application.ref for application in applications])
+                outcomes = with_fates(outcomes, tool, self._wants)
+                unrendered = unrendered_changes(outcomes, tool, self.namespace, is_named=self.name is not None)
+            parts = [unlisted, states, *(outcome.loaded for outcome in outcomes), unrendered]
+            followed = Loaded(applications=[outcome.application.ref for outcome in outcomes])
             loaded = Loaded.joined([*parts, followed, repositories.unused(self.label)])
         if not loaded.objects and loaded.unchecked and all(one.unless for one in loaded.unchecked):
             return Loaded.joined([loaded, self.when_empty(reader)])  # Another source may settle every such error.
         return loaded
+
+    def _wants(self, ref: Ref) -> bool:
+        """Whether it would audit this application, if that were in the cluster."""
+        is_of_its_kinds = any(gvk.group_kind == ref.gvk.group_kind for gvk in self.kinds)
+        return is_of_its_kinds and self.name is None and self.namespace in ("", ref.namespace)
 
     def _find(self, reader: Reader) -> tuple[list[Application], Loaded]:
         """The applications, and an error for each kind that cannot be read."""

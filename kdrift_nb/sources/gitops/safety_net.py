@@ -13,16 +13,18 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from kdrift_nb.deployers.registry import deployer_named
+from kdrift_nb.deployers.base import Cascade
+from kdrift_nb.deployers.registry import BY_APPLICATION_KIND
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
-from kdrift_nb.model.records import Intent, Location, Planned, SourceKind
+from kdrift_nb.model.records import Intent, Location, SourceKind
 from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.argocd.argocd_tool import ArgoCdTool
 from kdrift_nb.sources.base import Desired, Loaded, Unchecked
 from kdrift_nb.sources.flux.flux_tool import FluxTool
-from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace, reason_of, title_of
+from kdrift_nb.sources.gitops.applications import Application, Fate, LoadedApplication, Workspace, reason_of, title_of
+from kdrift_nb.sources.gitops.fates import deleted_by
 from kdrift_nb.sources.gitops.tool import Input, Tool, owners_of
 
 _BY_HAND = "Render it with the commit's settings and review the result by hand before you merge."
@@ -55,7 +57,7 @@ class _ObjectChange(NamedTuple):
 
 def unrendered_changes(audited: list[LoadedApplication], tool: Tool, namespace: str, *, is_named: bool) -> Loaded:
     """`namespace` is the source's, and is empty for all."""
-    net = _Net(tool)
+    net = _Net(tool, deleted_by(audited, tool.workspace))
     net.add(audited, _Position.AUDITED)
     if not is_named:
         net.add_makers(tool.makers, namespace)
@@ -66,7 +68,9 @@ def unrendered_changes(audited: list[LoadedApplication], tool: Tool, namespace: 
 
 
 class _Net:
-    def __init__(self, own: Tool) -> None:
+    def __init__(self, own: Tool, deleted: set[str]) -> None:
+        """`deleted` are the applications whose deletion the audit follows to its end."""
+        self._deleted = deleted
         self._workspace: Workspace = own.workspace
         self._tools = [own, *(kind(own.workspace) for kind in (ArgoCdTool, FluxTool) if not isinstance(own, kind))]
         self._tool_of = {gvk.group_kind: tool for tool in self._tools for gvk in tool.kinds}
@@ -180,7 +184,8 @@ class _Net:
         tool = self._tool(application)
 
         def load(application: Application) -> LoadedApplication:
-            moves = any(repositories.moves_with_the_merge(*one) for one in tool.followed(application))
+            followed = [] if str(ref) in self._deleted else tool.followed(application)
+            moves = any(repositories.moves_with_the_merge(*one) for one in followed)
             return tool.load(application) if moves else LoadedApplication(application)
 
         return LoadedApplication.of(load, application)
@@ -211,9 +216,8 @@ class _Net:
         def change_of(desired: Desired) -> _ObjectChange | None:
             ref, is_encrypted_anew = desired.ref, str(desired.ref) in encrypted_anew
             if desired.intent is Intent.DROPPED:
-                live = None if desired.deploy.planned is Planned.ABANDON else self._live(ref)
-                is_kept = live is None or deployer_named(desired.deploy.tool).keeps_when_dropped(live)
-                return None if is_kept else _ObjectChange(ref, live, None)
+                live = self._workspace.pruned(desired)
+                return None if live is None else _ObjectChange(ref, live, None)
             if desired.intent is Intent.EXISTS:  # It is only ever created.
                 return None if self._live(ref) else _ObjectChange(ref, None, desired.body)
             if desired.intent is not Intent.DECLARED or (desired.body == desired.previous and not is_encrypted_anew):
@@ -234,12 +238,13 @@ class _Net:
         application = node.outcome.application
         for ref, compare in node.inputs:
             is_own = ref == application.ref
-            if node.place is _Position.ASIDE and str(ref) not in self._reached:
+            is_rendered_as_declared = is_own and application.fate is Fate.ADDED
+            if is_rendered_as_declared or (node.place is _Position.ASIDE and str(ref) not in self._reached):
                 continue
             name = "it" if is_own else f"{title_of(ref)}, which it reads"
             for _, before, after, is_encrypted_anew in self._changes.get(str(ref), ()):
                 if after is None:
-                    if not is_own or self._tool(application).deletes_its_objects(application):
+                    if not is_own or _takes_objects_along(application):
                         yield "deletes it, and its objects with it" if is_own else f"deletes {name}"
                 elif is_encrypted_anew:
                     yield f"changes the encrypted values of {name}"
@@ -260,6 +265,8 @@ class _Net:
 
     def _error_of(self, node: _Examined) -> Loaded:
         ref = node.outcome.application.ref
+        if str(ref) in self._deleted:
+            return Loaded()
         if reasons := list(dict.fromkeys(self._reasons(node))):
             return _error(ref, _not_rendered(ref, reasons))
         if node.problem:
@@ -268,6 +275,13 @@ class _Net:
             message = f"The commit changes {listed(keys, 3)} of {title_of(ref)}, which is not audited. {_NAME_IT}"
             return _error(ref, message, unless=_previewed(ref))
         return Loaded()
+
+
+def _takes_objects_along(application: Application) -> bool:
+    """An ApplicationSet and a ResourceSet always do."""
+    if not (deployer := BY_APPLICATION_KIND.get(application.ref.gvk.group_kind)):
+        return True
+    return deployer.cascade_of(application.body) != Cascade()
 
 
 def _previewed(ref: Ref) -> str:

@@ -60,10 +60,6 @@ class Tool(ABC):
     def unrendered_paths(self, application: Application) -> list[str]:
         """The paths that the commit changes, and that reach the application in a way that `load` does not follow."""
 
-    @abstractmethod
-    def deletes_its_objects(self, application: Application) -> bool:
-        """When it is deleted itself."""
-
     def selects(self, application: Application, body: Json) -> bool:
         """Whether it reads this object because of its labels, and so has it in none of its `inputs`."""
         return False

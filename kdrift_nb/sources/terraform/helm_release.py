@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from kdrift_nb.deployers.base import CREATE_NAMESPACE
+from kdrift_nb.deployers.base import CREATE_NAMESPACE, FORCE
 from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.errors import KdriftError
@@ -152,6 +152,8 @@ class _ManagedRelease:
             return Loaded.joined([self._load(history, deployed), self._error(str(error))])
         if deployed.difference:
             loaded = _with_settings(loaded, redeployed_origin=Origin.UNKNOWN)
+        if self.arguments.says("force_update"):
+            loaded = _with_settings(loaded, options=(FORCE,))
         return Loaded.joined([loaded, self._warning("is upgraded by the plan")])
 
     def _against_arguments(self, history: History, deployed: Deployed) -> Loaded:

@@ -15,7 +15,7 @@ from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import FieldPath, print_path
 from kdrift_nb.model.records import DeploySettings, Intent, Location, Planned, Refreshed, SourceKind
-from kdrift_nb.model.values import Json, dig, members, of_type, to_json
+from kdrift_nb.model.values import Json, at_steps, dig, members, of_type, to_json
 from kdrift_nb.sources.base import Desired, Loaded, header_problem
 
 _SHOW = "Run `terraform show -json` on it (or `tofu show -json`), and audit what that prints."
@@ -85,7 +85,10 @@ class Instance:
     @property
     def refreshed(self) -> Refreshed:
         """For a resource whose attributes the provider reads back from the cluster."""
-        return Refreshed.DECLARED if self.actions is None else Refreshed.PREVIOUS
+        if self.actions is None:
+            return Refreshed.DECLARED
+        is_anything_lost = set(_places_with_values(self.last_saved)) - set(_places_with_values(self.before))
+        return Refreshed.PREVIOUS if is_anything_lost else Refreshed.NOTHING_LOST
 
     @property
     def location(self) -> Location:
@@ -102,7 +105,7 @@ class Instance:
         return self._values_at([(name,) for name in _ALWAYS_MARKED.get(self.type, ())])
 
     def _values_at(self, paths: list[FieldPath]) -> list[Any]:
-        return [_value_at(side, path) for path in paths for side in (self.before, self.after, self.last_saved)]
+        return [at_steps(side, path) for path in paths for side in (self.before, self.after, self.last_saved)]
 
 
 class Content(NamedTuple):
@@ -160,10 +163,12 @@ def _top_level(file: Path) -> Json:
     return top
 
 
-def _value_at(value: Any, path: FieldPath) -> Any:
-    for step in path:
-        value = dict(members(value)).get(step)
-    return value
+def _places_with_values(value: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """The provider writes an empty value for what the object lacks."""
+    if value:
+        yield path
+    for step, below in members(value):
+        yield from _places_with_values(below, (*path, step))
 
 
 def _marked(tree: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
