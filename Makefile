@@ -65,6 +65,7 @@ bench: browser
 
 histories: $(VENV)/.tested
 	$(BIN)/python -m scripts.score_histories
+	$(BIN)/python -m scripts.score_histories 300 --cascades
 
 fuzz: $(VENV)/.tested
 	for target in paths documents snapshots; do $(BIN)/python -m scripts.fuzz $$target 600 || exit; done

@@ -8,22 +8,22 @@ import pytest
 
 from kdrift_nb.sandbox.control_plane import Sandbox
 from tests.harness import Space
-from tests.histories import trial
+from tests.histories import cascades, trial
 
 BATCH = 50
 
 
-def score(sandbox, deployer, seeds):
-    total = trial.Verdicts({}, {})
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as monkeypatch:
-        space = Space(sandbox, deployer, Path(folder))
-        space.enter(monkeypatch)
-        trial.prepare(space)
-        for start in range(0, len(seeds), BATCH):
-            verdicts = trial.run_batch(space, deployer, seeds[start : start + BATCH])
-            total.with_dry_runs.update(verdicts.with_dry_runs)
-            total.local.update(verdicts.local)
-    return total
+def score_single_objects(space, deployer, batches):
+    trial.prepare(space)
+    verdicts = [trial.run_batch(space, deployer, seeds) for seeds in batches]
+    return {
+        "with dry-runs": [pair for one in verdicts for pair in one.with_dry_runs.items()],
+        "the action, with none": [pair for one in verdicts for pair in one.local.items()],
+    }
+
+
+def score_cascades(space, deployer, batches):
+    return {"cascades": [pair for seeds in batches for pair in cascades.run_batch(space, deployer, seeds).items()]}
 
 
 if __name__ == "__main__":
@@ -31,12 +31,21 @@ if __name__ == "__main__":
     parser.add_argument("count", nargs="?", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--deployer", action="append", choices=trial.DEPLOYERS)
+    parser.add_argument("--cascades", action="store_true", help="change several objects at once")
     args = parser.parse_args()
-    with Sandbox(controllers=False) as running:
-        for name in args.deployer or trial.DEPLOYERS:
-            wrong = score(running, name, range(args.first_seed, args.first_seed + args.count))
-            right = [args.count - len(found) for found in wrong]
-            print(f"{name}: {right[0]} of {args.count} with dry-runs; the action of {right[1]} without", flush=True)
-            for mode, found in wrong._asdict().items():
-                for history, problem in found.items():
-                    print(f"  {mode} {history} {problem}")
+    seeds = range(args.first_seed, args.first_seed + args.count)
+    batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
+    for name in args.deployer or trial.DEPLOYERS:
+        with (
+            Sandbox(controllers=args.cascades) as sandbox,
+            tempfile.TemporaryDirectory() as folder,
+            pytest.MonkeyPatch.context() as monkeypatch,
+        ):
+            space = Space(sandbox, name, Path(folder))
+            space.enter(monkeypatch)
+            for mode, wrong in (score_cascades if args.cascades else score_single_objects)(
+                space, name, batches
+            ).items():
+                print(f"{name}, {mode}: {args.count - len(wrong)} of {args.count}", flush=True)
+                for history, problem in wrong:
+                    print(f"  {history} {problem}", flush=True)

@@ -27,6 +27,7 @@ class Deployer:
         self.space, self.name, self.release = space, name, release
         self.patches = name in ("kubectl", "helm3")
         self.is_helm = name.startswith("helm")
+        self.flags = ""
         if self.is_helm:
             self.programs = fetch("kubernetes-helm 3.19.*" if name == "helm3" else "kubernetes-helm 4.*") / "bin"
 
@@ -44,7 +45,7 @@ class Deployer:
             command = "kubectl apply -f app.json"
         else:
             command = "kubectl apply --server-side --force-conflicts --field-manager=ci -f app.json"
-        done = self.space.sh(command, check=False)
+        done = self.space.sh(f"{command} {self.flags}", check=False)
         return done.stderr if done.returncode else ""
 
     def audit(self, compare):

@@ -51,26 +51,81 @@ def test_with_the_migration_off_the_key_stays(space, argo):
     assert verdicts(argo.audit()) == {"it": ("drifted", "none")}
 
 
-def test_replace_with_force_recreates_for_any_change(space, argo):
+@pytest.mark.parametrize("only_out_of_sync", [False, True])
+def test_replace_with_force_recreates_at_every_sync(space, argo, only_out_of_sync):
     forced = annotated(config_map("forced", a="1"), f"{ARGO}/sync-options", "Force=true")
     untouched = merged(forced, {"metadata": {"name": "untouched"}})
-    argo.deploy(forced, untouched, config_map("plain", a="1"), options=REPLACE)
+    options = [*REPLACE, "Force=true", *["ApplyOutOfSyncOnly=true"] * only_out_of_sync]
+    argo.deploy(forced, untouched, config_map("plain", a="1"), options=options)
     for name in ("forced", "plain"):
         space.patch(f"configmap/{name}", {"data": {"a": "2"}})
     audit = argo.audit()
     assert verdicts(audit) == {
         "forced": ("drifted", "replace"),
-        "plain": ("drifted", "update"),
-        "untouched": ("in-sync", "none"),
+        "plain": ("drifted", "update"),  # Force among the Application's options does nothing.
+        "untouched": ("in-sync", "none" if only_out_of_sync else "replace"),
     }
-    assert [(one["path"], one["evidence"]) for one in records(audit.replacements)] == [("data.a", "sync-option")]
+    assert [one["path"] for one in records(audit.replacements)] == ["data.a", *["."] * (not only_out_of_sync)]
+    assert set(audit.replacements["evidence"]) == {"sync-option"}
 
 
-def test_recreating_a_claim_loses_data(space, argo):
+def test_options_on_the_live_object_count_too(space, argo):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    argo.deploy(obj("PersistentVolumeClaim", spec=spec), options=[*REPLACE, "Force=true"])
-    space.sh("kubectl label pvc/it team=a")
+    argo.deploy(obj("PersistentVolumeClaim", spec=spec))
+    space.sh(f"kubectl annotate pvc/it {ARGO}/sync-options=Replace=true,Force=true")
     assert argo.audit().resources["impact"].item().startswith("data-loss")
+
+
+def test_a_forced_apply_with_a_typo_puts_the_old_object_back(space, argo):
+    forced = annotated(SETTINGS, f"{ARGO}/sync-options", "Force=true")
+    argo.deploy(forced)
+    argo.push(mistyped := merged(forced, {"metadata": {"labels": {"tier": "a b"}}}))
+    [said] = records(argo.audit(revision="HEAD").resources)
+    assert (said["action"], said["fails"]) == ("replace", True)
+    uid = "kubectl get configmap/it -o jsonpath={.metadata.uid}"
+    before = space.sh(uid)
+    space.declare(mistyped)
+    assert space.sh("kubectl apply --force -f app.json", check=False).returncode != 0
+    assert space.sh(uid) not in ("", before)
+
+
+def test_an_application_may_name_the_manager_to_migrate_from(space, argo):
+    argo.deploy(SETTINGS, options=SERVER_SIDE)
+    space.patch("configmap/it", {"data": {"extra": "x"}}, "old-tool")
+    assert verdicts(argo.audit()) == {"it": ("drifted", "none")}
+    space.sh(f"kubectl annotate application/app {ARGO}/client-side-apply-migration-manager=old-tool")
+    assert verdicts(argo.audit()) == {"it": ("drifted", "update")}
+
+
+@pytest.mark.parametrize(("allows_empty", "action"), [(False, "none"), (True, "delete")])
+def test_no_sync_leaves_an_application_empty_unless_that_is_allowed(argo, allows_empty, action):
+    argo.deploy(SETTINGS, syncPolicy={"automated": {"prune": True, "allowEmpty": allows_empty}})
+    argo.push()
+    assert verdicts(argo.audit(revision="HEAD")) == {"it": ("orphaned", action)}
+
+
+def test_only_marked_objects_are_pruned_and_their_own_option_wins(space, argo):
+    own = [annotated(config_map(word), f"{ARGO}/sync-options", f"Prune={word}") for word in ("true", "confirm")]
+    unmarked = merged(own[0], {"metadata": {"name": "unmarked"}})
+    argo.deploy(
+        SETTINGS,
+        config_map("plain"),
+        unmarked,
+        *own,
+        options=["Prune=false"],
+        syncPolicy={"automated": {"prune": True}},
+    )
+    space.sh(f"kubectl annotate configmap/unmarked {ARGO}/tracking-id-")
+    argo.push(SETTINGS, obj("Lease", "lease", "coordination.k8s.io/v1"))
+    actions = {name: action for name, (_, action) in verdicts(argo.audit(revision="HEAD")).items()}
+    assert actions == {
+        "it": "none",
+        "plain": "none",
+        "unmarked": "none",
+        "true": "delete",
+        "confirm": "delete",
+        "lease": "unknown",
+    }
 
 
 def test_a_replace_that_the_server_would_refuse_is_a_warning(space, argo):

@@ -278,3 +278,26 @@ def test_new_write_only_values_are_untracked(write_only):
 
 def test_values_that_are_known_after_apply_are_an_error(write_only):
     assert "known only after apply" in write_only[0].unknown.resources["error"].dropna().item()
+
+
+FORCED = """
+variable "tag" { default = "7" }
+resource "helm_release" "it" {
+  name         = "app"
+  namespace    = "$NS"
+  chart        = "./chart"
+  force_update = true
+  set          = [{ name = "tag", value = var.tag }]
+}
+"""
+
+
+def test_force_update_removes_what_was_added_by_hand(helm_3_space):
+    with helm_3_space() as space:
+        space.chart("chart", [config_map(tag="{{ .Values.tag }}"), config_map("notes", a="1")])
+        space.write("main.tf", FORCED)
+        prepare(space, provider="helm")
+        space.patch("configmap/notes", {"data": {"b": "2"}})
+        assert verdicts(plan(space, "-var tag=8"))["notes"] == ("drifted", "update")
+        space.sh("$TF apply -auto-approve -var tag=8")
+        assert space.sh("kubectl get configmap/notes -o jsonpath={.data.b}") == ""

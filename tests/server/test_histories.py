@@ -2,13 +2,18 @@
 
 import pytest
 
-from tests.histories import hand_edits, trial
+from tests.histories import cascades, hand_edits, trial
 
 
 @pytest.mark.parametrize("deployer", trial.DEPLOYERS)
 def test_the_deployer_does_what_the_audit_said(space, deployer):
     trial.prepare(space)
     assert trial.run_batch(space, deployer, range(40)).with_dry_runs == {}
+
+
+@pytest.mark.parametrize("deployer", ["kubectl", "helm4"])
+def test_a_change_of_several_objects_ends_as_the_audit_said(space, deployer):
+    assert cascades.run_batch(space, deployer, range(12)) == {}
 
 
 @pytest.mark.parametrize(("deployer", "seed"), [("helm3", 342), ("helm4", 153), ("helm4", 435)])

@@ -220,3 +220,25 @@ def test_a_request_leaves_no_object_to_miss(space, tmp_path):
     assert verdicts(audit) == {"it": ("untracked", "unknown")}
     [resource] = json.loads((space.folder / "terraform.tfstate").read_text())["resources"]
     assert resource["instances"][0]["attributes"]["token"][-40:] not in everything_shown(audit, tmp_path)
+
+
+KEYS = """
+variable "more" { default = {} }
+resource "kubernetes_config_map_v1" "it" {
+  for_each = toset(["untouched", "emptied"])
+  data     = merge({ mode = "a" }, var.more)
+  metadata {
+    name      = each.key
+    namespace = "$NS"
+  }
+}
+"""
+
+
+def test_a_key_that_a_plan_adds_is_the_sources_and_one_that_was_removed_by_hand_is_not(space):
+    space.write("main.tf", KEYS)
+    prepare(space)
+    space.patch("configmap/emptied", {"data": {"mode": None}})
+    origins = plan(space, """-var 'more={size="2"}'""").drift["origin"]
+    assert origins[f"configmap/{space.name}/untouched", "data.size"] == "source"
+    assert origins[f"configmap/{space.name}/emptied", "data.mode"] != "source"

@@ -57,11 +57,26 @@ def test_the_settings_of_a_child_application(argo):
 def test_a_child_application_that_is_renamed(space, argo, has_finalizer):
     app_of_apps(argo, merged(application(), FINALIZER if has_finalizer else {}))
     argo.push(application("next"))
-    expected = {"Application next": "adds it"} | ({"Application child": "deletes it"} if has_finalizer else {})
-    audit = argo.audit(None, revision="HEAD")
+    audits = {name: argo.audit(name, revision="HEAD") for name in (None, "app", "child")}
     space.patch("application/child", {"metadata": {"finalizers": None}})  # Nothing else would let it go.
-    assert_errors(audit, expected)
-    assert verdicts(audit)["child"] == ("orphaned", "delete")
+    assert_errors(audits[None], {})
+    assert verdicts(audits[None])["child"] == ("orphaned", "delete")
+    assert verdicts(audits[None])["it"][1] == ("delete" if has_finalizer else "none")
+    assert_errors(audits["app"], {"Application next": "adds it"})
+    assert_errors(audits["child"], {"Application child": "deletes it"} if has_finalizer else {})
+
+
+def test_a_new_child_application_that_the_commit_cannot_render(argo):
+    argo.deploy(RED)
+    children = [
+        application("absent"),
+        application("odd", source="text"),
+        application("far", source={"repoURL": url_of("far")}),
+    ]
+    argo.push(RED, *children)
+    assert_errors(
+        argo.audit(None, revision="HEAD"), {f"Application {name}": "adds it" for name in ("absent", "odd", "far")}
+    )
 
 
 def test_the_folder_of_a_child_that_is_not_audited(space, argo):
@@ -208,11 +223,13 @@ def test_the_inputs_of_a_helm_release(space, flux):
         ({"registry": registry("2.0.0")}, "changes spec.ref.tag of OCIRepository"),
         ({"values": config_map("values", **{"values.yaml": "a: 2"})}, "changes data.values.yaml of ConfigMap"),
         ({"values": None}, "deletes ConfigMap"),
-        ({"release": None}, "deletes it, and its objects with it"),
     ]:
         flux.push(*filter(None, (deployed | change).values()), path="root")
         for name in (None, "root", "app"):
             assert_errors(flux.audit(name, revision="HEAD"), {"HelmRelease app": words} if words else {})
+    flux.push(deployed["registry"], path="root")
+    assert_errors(flux.audit("root", revision="HEAD"), {})
+    assert_errors(flux.audit("app", revision="HEAD"), {"HelmRelease app": "deletes it, and its objects with it"})
 
 
 def test_a_source_that_an_application_elsewhere_reads(space, flux):
