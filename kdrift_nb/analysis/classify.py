@@ -15,11 +15,11 @@ from kdrift_nb.analysis.defaults import (
 from kdrift_nb.analysis.findings import Finding, Leaf
 from kdrift_nb.analysis.lookup import nodes_along
 from kdrift_nb.analysis.next_apply import (
+    is_never_sent,
     is_overwritten_by_apply,
     is_removed,
     is_swept_away,
     reason_to_skip,
-    sends_nothing,
     was_declared,
 )
 from kdrift_nb.analysis.origin import is_changed_in_source, origin_of, origin_of_a_change
@@ -108,7 +108,7 @@ def _only_in_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> R
         return None
     if leaf.in_missing:
         return Ruling("a default of something that is missing", is_written=True)
-    return Ruling("added by admission", Ignored.CONTROLLER, is_written=not sends_nothing(subject))
+    return Ruling("added by admission", Ignored.CONTROLLER, is_written=not is_never_sent(subject, leaf))
 
 
 def _changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
@@ -119,7 +119,7 @@ def _changed_by_dry_run(subject: Subject, leaf: Leaf, manager: Manager | None) -
         return _RESET
     if is_of_another_manager and is_overwritten_by_apply(subject, leaf):
         return _RESET
-    return Ruling("rewritten by admission", Ignored.CONTROLLER, is_written=not sends_nothing(subject))
+    return Ruling("rewritten by admission", Ignored.CONTROLLER, is_written=not is_never_sent(subject, leaf))
 
 
 def _being_deleted(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:

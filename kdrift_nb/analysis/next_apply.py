@@ -21,9 +21,13 @@ def was_declared(subject: Subject, leaf: Leaf, manager: Manager | None) -> bool:
     return leaf.previous is not None
 
 
-def sends_nothing(subject: Subject) -> bool:
-    """A deployer whose patch is empty makes no request, so admission does not run either."""
-    return subject.patch is not None and not subject.patch.sent.body
+def is_never_sent(subject: Subject, leaf: Leaf) -> bool:
+    """For what only the dry-run writes, which is of the complete patch. The deployer's own patch may lack the field.
+
+    With an empty patch it makes no request, so admission does not run either.
+    """
+    patch, path = subject.patch, leaf.trail.path
+    return patch is not None and (not patch.sent.body or (patch.should_write(path) and not patch.writes(path)))
 
 
 def is_overwritten_by_apply(subject: Subject, leaf: Leaf) -> bool:

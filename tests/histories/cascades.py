@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import random
+import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import kdrift_nb as kd
 from kdrift_nb.sandbox.control_plane import wait_for
@@ -13,7 +15,9 @@ from tests.histories.trial import Deployer, without_noise
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CLAIM = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
 _FIRST = ("CustomResourceDefinition", "Namespace")
-_QUIET_SECONDS = 3
+_APPLY_SET = "applyset.kubernetes.io"
+_QUIET_SECONDS = 2
+_RUNS = 5
 
 
 def key_of(body):
@@ -41,6 +45,7 @@ class History:
 
     def __init__(self, space, deployer, seed):
         self.rng, self.name, self.space = random.Random(f"cascade {deployer} {seed}"), f"c{seed}x", space
+        self.is_helm = deployer.startswith("helm")
         self.deployed, self.by_hand, self.declared, self.owners = [], [], [], []
         self.story = self.rng.choices([self.owners_and_dependants, self.a_namespace, self.a_kind], [5, 2, 2])[0]
         self.story()
@@ -88,37 +93,61 @@ class History:
         is_dropped = self.rng.random() < 0.5
         self.deployed.append(crd(group, old))
         self.declared += [] if is_dropped else [crd(group, new)]
+        fates = ("by hand", "kept", "dropped", *(() if is_dropped else ("new",)))
+        if is_dropped and not self.is_helm:
+            fates = ("by hand",)  # kubectl can prune nothing any more in a set that had members of a kind that is gone.
         for number in range(self.rng.randint(0, 3)):
             body = obj("Gizmo", f"{self.name}{number}", f"{group}/v1", metadata={"namespace": self.space.name})
-            fate = self.add(
-                body | {"spec": {"mode": "a"}}, ("by hand", "kept", "dropped", *(() if is_dropped else ("new",)))
-            )
+            fate = self.add(body | {"spec": {"mode": "a"}}, fates)
             if fate in ("kept", "new") and not is_dropped:
                 self.declared[-1]["spec"] |= self.rng.choice([{}, {"mode": "b"}, {"size": 2}])
 
 
 class Pruner(Deployer):
-    """kubectl deletes only in an ApplySet, and one that spans namespaces needs a parent of a custom kind."""
+    """kubectl deletes only in an ApplySet, and one that spans namespaces needs a parent of a custom kind.
 
-    def __init__(self, space, name, release):
+    It lists each kind in each namespace of a set, a few in a second. So the histories are spread over several sets.
+    """
+
+    def __init__(self, space, name, release, count):
         super().__init__(space, name, release)
-        self.anchor = merged(config_map(release), {"metadata": {"namespace": space.name}})
+        self.sets = [release] if self.is_helm else [f"{release}-{number}" for number in range(1 + count // 6)]
+        self._failed = []  # The next run is only of these sets.
         if self.is_helm:
             return
-        names = {"kind": "Set", "plural": "sets"}
-        metadata = {"name": f"sets.{space.group}", "labels": {"applyset.kubernetes.io/is-parent-type": "true"}}
-        space.provide(crd(space.group, {}, scope="Cluster", names=names) | {"metadata": metadata})
+        metadata = {"name": f"sets.{space.group}", "labels": {f"{_APPLY_SET}/is-parent-type": "true"}}
+        space.provide(
+            crd(space.group, {}, scope="Cluster", names={"kind": "Set", "plural": "sets"}) | {"metadata": metadata}
+        )
         wait_for(lambda: space.direct.serves(f"{space.group}/v1", "Set"), "the kind Set")
-        digest = hashlib.sha256(f"{release}..Set.{space.group}".encode()).digest()
-        label = {"applyset.kubernetes.io/id": f"applyset-{base64.urlsafe_b64encode(digest).decode().rstrip('=')}-v1"}
-        notes = {"applyset.kubernetes.io/tooling": "kubectl/v1", "applyset.kubernetes.io/contains-group-kinds": ""}
-        parent = obj("Set", release, f"{space.group}/v1", metadata={"labels": label, "annotations": notes})
-        space.sandbox.request("POST", collection_of(parent), parent)
-        self.flags = f"--prune --applyset=sets.{space.group}/{release}"
-        space.env["KUBECTL_APPLYSET"] = "true"
+        for one in self.sets:
+            digest = base64.urlsafe_b64encode(hashlib.sha256(f"{one}..Set.{space.group}".encode()).digest()).decode()
+            labels = {f"{_APPLY_SET}/id": f"applyset-{digest.rstrip('=')}-v1"}
+            notes = {f"{_APPLY_SET}/tooling": "kubectl/v1", f"{_APPLY_SET}/contains-group-kinds": ""}
+            parent = obj("Set", one, f"{space.group}/v1", metadata={"labels": labels, "annotations": notes})
+            space.sandbox.request("POST", collection_of(parent), parent)
 
     def declare(self, objects):
-        super().declare([self.anchor, *sorted(objects, key=lambda body: body["kind"] not in _FIRST)])
+        members = [[merged(config_map(one), {"metadata": {"namespace": self.space.name}})] for one in self.sets]
+        for body in sorted(objects, key=lambda body: body["kind"] not in _FIRST):
+            members[int(re.search(r"c(\d+)x", body["metadata"]["name"])[1]) % len(members)].append(body)
+        for one, bodies in zip(self.sets, members, strict=True):
+            self.space.write(f"{one}.json", bodies)
+        super().declare([body for bodies in members for body in bodies])
+
+    def run(self):
+        if self.is_helm:
+            return super().run()
+        waiting = self._failed or self.sets
+        with ThreadPoolExecutor(len(waiting)) as pool:
+            errors = list(pool.map(self._apply, waiting))
+        self._failed = [one for one, error in zip(waiting, errors, strict=True) if error]
+        return "".join(errors)
+
+    def _apply(self, one):
+        flags = f"--validate=false --prune --applyset=sets.{self.space.group}/{one}"
+        done = self.space.sh(f"KUBECTL_APPLYSET=true {self.kubectl} {flags} -f {one}.json", check=False)
+        return done.stderr if done.returncode else ""
 
 
 def _read(sandbox, bodies):
@@ -169,7 +198,7 @@ def _what_was_said(audit):
 
 def run_batch(space, deployer_name, seeds):
     """Each history that the audit got wrong, with the reason."""
-    sandbox, deployer = space.sandbox, Pruner(space, deployer_name, f"s{seeds[0]}")
+    sandbox, deployer = space.sandbox, Pruner(space, deployer_name, f"s{seeds[0]}", len(seeds))
     histories = [History(space, deployer_name, seed) for seed in seeds]
     deployed = [body for history in histories for body in history.deployed]
     for objects in ([body for body in deployed if body["kind"] in _FIRST], deployed):
@@ -186,11 +215,17 @@ def run_batch(space, deployer_name, seeds):
             patch = {"metadata": {"ownerReferences": references}}
             sandbox.request("PATCH", f"{url_of(body)}?fieldManager=an-operator", patch, "application/merge-patch+json")
 
-    deployer.declare([body for history in histories for body in history.declared])
+    declared = [body for history in histories for body in history.declared]
+    deployer.declare(declared)
     bodies = {key: body for history in histories for key, body in history.objects.items()}
     before, audit = _read(sandbox, bodies), deployer.audit("auto")
-    errors = deployer.run() and deployer.run()  # The server may not have loaded a new schema in time for the first.
-    after, said = _settled(sandbox, bodies), _what_was_said(audit)
+    said = _what_was_said(audit)
+    # A run fails if the server has not loaded a new schema yet, and kubectl's if what it prunes is collected first.
+    for _ in range(_RUNS):
+        errors, after = deployer.run(), _settled(sandbox, bodies)
+        if not errors:
+            break
+        deployer.declare([body for body in declared if after[key_of(body)] or not before[key_of(body)]])
 
     wrong = {"the deployer": errors} if errors else {}
     wrong |= {key: f"it was to fail: {why}" for key, why in audit.result.failures.items()}

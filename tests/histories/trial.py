@@ -27,7 +27,9 @@ class Deployer:
         self.space, self.name, self.release = space, name, release
         self.patches = name in ("kubectl", "helm3")
         self.is_helm = name.startswith("helm")
-        self.flags = ""
+        self.kubectl = (
+            "kubectl apply" if self.patches else "kubectl apply --server-side --force-conflicts --field-manager=ci"
+        )
         if self.is_helm:
             self.programs = fetch("kubernetes-helm 3.19.*" if name == "helm3" else "kubernetes-helm 4.*") / "bin"
 
@@ -41,11 +43,9 @@ class Deployer:
         """Deploys what was declared last, and returns the tool's error output."""
         if self.is_helm:
             command = f"{self.programs}/helm upgrade --install {self.release} ./chart"
-        elif self.patches:
-            command = "kubectl apply -f app.json"
         else:
-            command = "kubectl apply --server-side --force-conflicts --field-manager=ci -f app.json"
-        done = self.space.sh(f"{command} {self.flags}", check=False)
+            command = f"{self.kubectl} -f app.json"
+        done = self.space.sh(command, check=False)
         return done.stderr if done.returncode else ""
 
     def audit(self, compare):

@@ -21,6 +21,7 @@ from tests.harness import (
     warned,
     workload,
 )
+from tests.helm import use_helm
 from tests.server.test_unrendered_changes import FINALIZER, PRUNE, application, kustomization, registry, release
 
 SPEC = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
@@ -309,6 +310,19 @@ def test_a_new_object_that_is_too_long_for_last_applied(space, how, fails):
     assert by_name(space.audit(), "fails")["long"] is fails
     if how:
         assert (space.sh(f"{how} app.json", check=False).returncode != 0) is fails
+
+
+def test_helm_3_puts_back_no_label_that_its_old_manifest_has_too(space, monkeypatch):
+    use_helm(3, space)
+    monkeypatch.setenv("PATH", space.env["PATH"])
+    space.install(MODE)
+    install(
+        space, merged(gizmo(mode="a"), {"metadata": {"labels": {"a": "1", "app.kubernetes.io/managed-by": "Helm"}}})
+    )
+    space.patch(f"gizmos.{space.group}/it", {"metadata": {"labels": None}})
+    assert verdicts(upgrade(space, gizmo(mode="a"))) == {"it": LEFT}
+    space.sh("helm upgrade app ./chart")
+    assert space.sh(f"kubectl get gizmos.{space.group}/it -o jsonpath={{.metadata.labels}}") == ""
 
 
 def test_the_defaults_of_a_probe_have_the_origin_of_the_probe(space):
