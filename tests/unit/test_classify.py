@@ -3,9 +3,12 @@
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.analysis.classify import preview_apply
+from kdrift_nb.deployers.terraform import Terraform
 from kdrift_nb.model.markers import ENCRYPTED, UNKNOWN
-from tests.harness import config_map, merged, row, service
-from tests.unit.handmade import owning, record_of, snapshot_of
+from kdrift_nb.model.records import Refreshed
+from tests.harness import config_map, drift, merged, row, service
+from tests.unit.handmade import node_of, owning, record_of, snapshot_of
 
 PLAIN = config_map(a="1")
 DEPLOYER = owning("ci", ("data", "a"), is_apply=True)
@@ -123,6 +126,30 @@ def test_a_declared_label_that_helm_always_overwrites_is_bookkeeping():
 def test_why_names_the_users_rule(rules, ignored_as, why):
     record = record_of(PLAIN, with_key("1"), DEPLOYER, owning("kubectl-edit", ("data", "b")))
     assert judged(record, rules) == ("extra", ignored_as, why)
+
+
+def test_an_encrypted_value_that_a_person_holds_is_drift():
+    record = record_of(with_key(ENCRYPTED), with_key("x"), DEPLOYER, owning("kubectl-edit", ("data", "b")))
+    assert judged(record) == ("changed", None, "its declared value is encrypted, and it was edited by hand")
+
+
+def test_of_an_object_that_is_declared_in_part_only_that_part_is_compared():
+    deploy = Terraform.part_settings("ci", False, Refreshed.PREVIOUS)
+    record = record_of(PLAIN, with_key("x"), DEPLOYER, owning("kubectl-edit", ("data", "b")), deploy=deploy)
+    assert snapshot_of(record).audit().status == "in-sync"
+
+
+def test_the_other_fields_of_an_edited_atomic_map_show_no_edit_in_a_refreshed_state():
+    declared, live = (service(selector={"app": app, "tier": "web"}) for app in ("a", "b"))
+    deploy = Terraform.typed_settings(Refreshed.DECLARED)
+    record = record_of(declared, live, owning("kubectl-edit", ("spec", "selector")), deploy=deploy)
+    assert list(drift(snapshot_of(record).audit())) == ["spec.selector.app"]
+
+
+def test_a_field_that_only_its_creator_owns_may_be_a_default():
+    record = record_of(PLAIN, with_key("x"), owning("kubectl-create", ("data", "a"), ("data", "b")))
+    doubtful = preview_apply(record, node_of(PLAIN)).doubtful_defaults
+    assert [finding.leaf.trail.text for finding in doubtful] == ["data.b"]
 
 
 def test_every_difference_has_a_reason_and_nothing_else_does(demo):
