@@ -23,7 +23,7 @@ test test-fast: export KUBECONFIG := /dev/null
 unexport PYTHONDONTWRITEBYTECODE
 
 # Each process runs whole files, on a control plane of its own. One more than there are cores fills the waits for it.
-PARALLEL ?= --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) < 8 ? $$(getconf _NPROCESSORS_ONLN) + 1 : 8)) --dist loadfile
+PARALLEL ?= --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) < 8 ? $$(getconf _NPROCESSORS_ONLN) + 1 : 8)) --dist loadfile --no-loadscope-reorder
 
 test: lint test-fast browser
 	$(BIN)/pytest $(PARALLEL) --ignore=tests/unit

@@ -233,8 +233,8 @@ class Overview:
             for key, owner in zip(keys, rows_as_dicts(self.result.resources.loc[keys]), strict=True)
         }
         for key in keys:
-            if cause := self.result.taken_by.get(key):
-                found[cause].along.append(found.pop(key))
+            if cause := found.get(self.result.taken_by.get(key, "")):
+                cause.along.append(found.pop(key))
         return list(found.values())
 
     def failures(self) -> dict[str, str]:

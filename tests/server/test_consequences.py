@@ -13,6 +13,7 @@ from tests.harness import (
     config_map,
     crd,
     drift,
+    everything_shown,
     gizmo,
     merged,
     obj,
@@ -71,6 +72,7 @@ def test_an_owner_takes_its_dependants_along_and_the_reports_show_one_deletion(s
         assert (report.count("applying deletes it"), report.count(middle)) == (1, 1)
     assert "With it:" in audit.to_html()
     assert "It is deleted with configmap/" in audit.to_junit()
+    assert f"with it: {middle}" in everything_shown(audit, space.folder)
     audit.snapshot.save("saved.kdrift")
     assert kd.load("saved.kdrift").audit().to_text() == audit.to_text()
 
@@ -195,11 +197,13 @@ def test_a_claim_that_moves_to_another_kustomization(space, flux, prunes):
 
 
 @pytest.mark.parametrize(("colour", "status"), [("red", "in-sync"), ("blue", "drifted")])
-def test_two_kustomizations_that_declare_one_object(flux, colour, status):
+def test_two_kustomizations_that_declare_one_object(space, flux, colour, status):
     flux.push(config_map(colour=colour), path="other")
     flux.deploy(config_map(colour="red"))
     flux.reconcile("other")
-    assert flux.audit(None).status == status
+    audit = flux.audit(None)
+    assert audit.status == status
+    assert ("declares it differently" in everything_shown(audit, space.folder)) == (status == "drifted")
 
 
 @pytest.mark.parametrize(
