@@ -65,8 +65,8 @@ def _with_dependants(ref: Ref, own: Impact, dependants: tuple[Ref, ...]) -> Impa
         is_telling = level is not ImpactLevel.REMOVED and levels[worst] is level
         return Impact(level, f"{own.sentence}; the worst is {worst}" if is_telling else own.sentence)
     others = len(dependants) - 1
-    taken = f"{worst} and {others:,} more {'object' if others == 1 else 'objects'} are" if others else f"{worst} is"
-    sentence = f"{taken} deleted with it"
+    more = f" and {others:,} more {'object' if others == 1 else 'objects'}" if others else ""
+    sentence = f"it takes along {worst}{more}"
     return Impact(level, f"{own.sentence}; {sentence}" if level is own.level else sentence)
 
 

@@ -64,7 +64,7 @@ def test_an_owner_takes_its_dependants_along_and_the_reports_show_one_deletion(s
     audit = upgrade(space, STAYS, config_map("middle"), config_map("shared"))
     assert verdicts(audit) == {"owner": DELETED, "middle": DELETED, "shared": LEFT, "stays": LEFT}
     claim, middle = f"persistentvolumeclaim/{space.name}/data", f"configmap/{space.name}/middle"
-    assert by_name(audit, "impact")["owner"] == f"data-loss: {claim} and 1 more object are deleted with it."
+    assert by_name(audit, "impact")["owner"] == f"data-loss: it takes along {claim} and 1 more object."
     assert audit.drift.loc[middle, "why"].item() == f"it is deleted with configmap/{space.name}/owner"
     with pytest.raises(kd.DriftError, match="data-loss"):
         audit.check(fail_on="data-loss")
