@@ -136,9 +136,9 @@ def test_rejected_cannot_be_decided_for_a_change_with_no_dry_run(space, capsys):
     assert key in invocation["toolExecutionNotifications"][0]["message"]["text"]
 
 
-def test_an_object_of_a_kind_that_the_files_define_is_not_known_to_fail(space):
+def test_an_object_of_a_kind_that_the_files_define_does_not_fail(space):
     space.declare(crd(space.group, {}), gizmo())
-    assert fails(space.audit()) == {"CustomResourceDefinition": False, "Gizmo": None}
+    assert fails(space.audit()) == {"CustomResourceDefinition": False, "Gizmo": False}
 
 
 def test_a_member_of_an_apply_set_that_the_files_drop_is_deleted(space, capsys):

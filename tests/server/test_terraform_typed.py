@@ -223,7 +223,10 @@ def test_a_request_leaves_no_object_to_miss(space, tmp_path):
 
 
 KEYS = """
-variable "more" { default = {} }
+variable "more" {
+  type    = map(string)
+  default = {}
+}
 resource "kubernetes_config_map_v1" "it" {
   for_each = toset(["untouched", "emptied"])
   data     = merge({ mode = "a" }, var.more)
