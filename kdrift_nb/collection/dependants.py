@@ -71,6 +71,7 @@ class Dependants:
         self._pool = pool
         self._prefers_whole_cluster = _EVERYWHERE in namespaces or len(namespaces) > _FEW_NAMESPACES
         self._list = cache(self._listed)
+        self._by_namespace = cache(self._grouped)
         self._place = cache(self._read_place)
         self._cascade = cache(self._read_cascade)
 
@@ -160,9 +161,15 @@ class Dependants:
         return _Place(objects, by_owner, frozenset(unlisted))
 
     def _in(self, namespace: str, served: Served) -> list[LiveObject] | None:
-        if namespace and self._prefers_whole_cluster and (everywhere := self._list(served, _EVERYWHERE)) is not None:
-            return [one for one in everywhere if one.ref.namespace == namespace]
+        if namespace and self._prefers_whole_cluster and self._list(served, _EVERYWHERE) is not None:
+            return self._by_namespace(served).get(namespace, [])
         return self._list(served, namespace)
+
+    def _grouped(self, served: Served) -> dict[str, list[LiveObject]]:
+        found = defaultdict(list)
+        for one in self._list(served, _EVERYWHERE) or ():
+            found[one.ref.namespace].append(one)
+        return found
 
     def _listed(self, served: Served, namespace: str) -> list[LiveObject] | None:
         with contextlib.suppress(Unreadable):

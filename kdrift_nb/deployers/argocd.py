@@ -43,6 +43,11 @@ def allows_pruning(sync_options: Sequence[str], metadata: Json) -> bool:
     return "Prune=false" not in (own or sync_options)
 
 
+def label_value(instance_name: str) -> str:
+    """An Application's name, cut to what a label may hold."""
+    return instance_name[:63].rstrip("-._")
+
+
 def is_for_this_cluster(application: Json) -> bool:
     destination = dig(application, "spec", "destination") or {}
     if server := destination.get("server"):
@@ -192,7 +197,7 @@ class ArgoCd(Deployer):
     def may_have_labelled(self, metadata: Json, instance_name: str) -> bool:
         """An installation may track by a label of its own choice, in place of the annotation."""
         labels = metadata.get("labels") or {}
-        return not dig(metadata, "annotations", TRACKING_ID) and instance_name[:63].rstrip("-._") in labels.values()
+        return not dig(metadata, "annotations", TRACKING_ID) and label_value(instance_name) in labels.values()
 
     def marks_of(self, application: Json) -> tuple[Holder, ...]:
         name, namespace = application["metadata"]["name"], application["metadata"]["namespace"]

@@ -11,6 +11,7 @@ from kdrift_nb.deployers.argocd import (
     ArgoCd,
     allows_pruning,
     deploy_settings,
+    label_value,
     ref_of_row,
     sync_options_of,
 )
@@ -195,7 +196,7 @@ class ApplicationLoader:
         label, labels = self._settings.tracking_label, body["metadata"].get("labels") or {}
         if not label or ref.gvk.kind == CRD.kind or not isinstance(labels, dict):
             return body
-        return body | {"metadata": body["metadata"] | {"labels": labels | {label: self._name[:63].rstrip("-._")}}}
+        return body | {"metadata": body["metadata"] | {"labels": labels | {label: label_value(self._name)}}}
 
     def _ignores(self, ref: Ref) -> Iterator[IgnoredFields]:
         for entry in (*self._settings.ignore_differences, *(self._application.spec.get("ignoreDifferences") or ())):
