@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export CHECKPOINT_DISABLE := 1
 
-.PHONY: lab test test-fast lint browser report bench histories fuzz demo stories builtin
+.PHONY: lab test test-fast lint browser registry report bench histories fuzz demo stories builtin
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
@@ -25,7 +25,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each process runs whole files, on a control plane of its own. One more than there are cores fills the waits for it.
 PARALLEL ?= --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) < 8 ? $$(getconf _NPROCESSORS_ONLN) + 1 : 8)) --dist loadfile --no-loadscope-reorder
 
-test: lint test-fast browser
+test: lint test-fast browser registry
 	$(BIN)/pytest $(PARALLEL) --ignore=tests/unit
 	$(BIN)/pytest --nbval --nbval-current-env notebooks/reports/report.ipynb
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks/*.ipynb
@@ -50,6 +50,13 @@ browser: $(VENV)/.tested
 	    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; } || \
 	  $(BIN)/playwright install chromium
 
+# An OCI registry: docker-registry from PATH, or else Debian's, unpacked into the environment.
+registry: $(VENV)/.tested
+	command -v docker-registry || test -x $(BIN)/docker-registry || \
+	  { apt-get update -qq || true; cd $(VENV) && apt-get download -qq docker-registry && \
+	    dpkg-deb --fsys-tarfile docker-registry_*.deb | tar -x --strip-components=2 ./usr/bin/docker-registry && \
+	    rm docker-registry_*.deb; }
+
 report: $(VENV)/.installed
 	$(BIN)/python -m scripts.sandbox_report report.html
 
@@ -62,10 +69,12 @@ bench: browser
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.inventory
 	$(BIN)/python -m benchmarks.gitops
+	$(BIN)/python -m benchmarks.preview
 
 histories: $(VENV)/.tested
 	$(BIN)/python -m scripts.score_histories
 	$(BIN)/python -m scripts.score_histories 300 --cascades
+	$(BIN)/python -m scripts.score_histories 200 --releases
 
 fuzz: $(VENV)/.tested
 	for target in paths documents snapshots; do $(BIN)/python -m scripts.fuzz $$target 600 || exit; done

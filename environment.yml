@@ -9,7 +9,9 @@ dependencies:
   - cryptography >=42
   - ipywidgets >=8.1
   - jinja2 >=3.1
+  - jsonschema >=4.18
   - jupyterlab >=4.2
+  - matplotlib-base >=3.8
   - msgspec >=0.19
   - nbval >=0.11
   - numpy >=1.26

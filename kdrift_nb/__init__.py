@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kdrift_nb.api.history import changes, timeline
     from kdrift_nb.render.html import table
     from kdrift_nb.results.audit_log import audit_log
+    from kdrift_nb.results.questions import amounts
 
 __all__ = [
     "Audit",
@@ -34,6 +35,7 @@ __all__ = [
     "Project",
     "Rules",
     "Snapshot",
+    "amounts",
     "argocd",
     "audit_log",
     "changes",
@@ -59,6 +61,7 @@ __all__ = [
 _ON_FIRST_USE = {
     "Audit": "api.audit",
     "Fleet": "api.fleet",
+    "amounts": "results.questions",
     "audit_log": "results.audit_log",
     "changes": "api.history",
     "compare": "api.compare",

@@ -15,6 +15,14 @@ from tests.gitops import argo, flux, without_leftover_kinds  # noqa: E402, F401 
 from tests.harness import LoggedSandbox, Space, forget_the_users_project  # noqa: E402
 from tests.helm import use_helm  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402
+from tests.registries import (  # noqa: E402, F401 (fixtures)
+    fetches_only_from_loopback,
+    git_server,
+    other_shelf,
+    registry,
+    registry_host,
+    shelf,
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -16,13 +16,23 @@ import yaml
 import kdrift_nb as kd
 from kdrift_nb.sandbox.control_plane import wait_for
 from kdrift_nb.sandbox.tools import fetch
-from tests.harness import merged, obj
+from tests.harness import drift, merged, obj, verdicts
 
 ARGO = "argocd.argoproj.io"
 FLUX = "kustomize.toolkit.fluxcd.io"
 HERE = "https://kubernetes.default.svc"
+GIT = {"kind": "GitRepository", "name": "git"}
+PRUNE = {"automated": {"prune": True}}
 _PACKAGES = ("flux 2.8.*", "kustomize", "kubernetes-helm 4.*")
-_FLUX_KINDS = ("GitRepository", "OCIRepository", "HelmChart", "ExternalArtifact", "Kustomization", "HelmRelease")
+_FLUX_KINDS = (
+    "GitRepository",
+    "OCIRepository",
+    "HelmRepository",
+    "HelmChart",
+    "ExternalArtifact",
+    "Kustomization",
+    "HelmRelease",
+)
 _ANY_FIELDS = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 
 
@@ -125,6 +135,21 @@ def flux(space, monkeypatch, without_leftover_kinds):
     return Flux(space)
 
 
+def application(name="child", **spec):
+    source = {"repoURL": url_of("git"), "targetRevision": "main", "path": "child"}
+    spec = merged({"source": source, "destination": {"server": HERE, "namespace": "$NS"}}, spec)
+    return obj("Application", name, "argoproj.io/v1alpha1", spec=spec)
+
+
+def kustomization(name="child", **spec):
+    spec = {"interval": "1m", "prune": True, "path": name, "sourceRef": GIT, "targetNamespace": "$NS"} | spec
+    return obj("Kustomization", name, f"{FLUX}/v1", spec=spec)
+
+
+def flux_source(kind, name, **spec):
+    return obj(kind, name, "source.toolkit.fluxcd.io/v1", spec={"interval": "1m"} | spec)
+
+
 class Argo:
     def __init__(self, space):
         self.space = space
@@ -145,6 +170,7 @@ class Argo:
         for body in objects:
             self.send(body, name, options)
         rows = [self.row(body) for body in objects]
+        revision = source["targetRevision"] if "chart" in source else revision
         synced = {"source": source, "revision": revision}
         base = {"source": source, "destination": {"server": HERE, "namespace": space.name}}
         status = {
@@ -257,20 +283,25 @@ class Flux:
         chart = {"spec": {"chart": "./chart", "sourceRef": source_ref} | (chart or {})}
         space.provide(
             obj("GitRepository", "git", "source.toolkit.fluxcd.io/v1", spec={"url": url_of("git"), "interval": "1m"}),
-            obj("HelmRelease", "app", "helm.toolkit.fluxcd.io/v2", spec={"interval": "1m", "chart": chart} | spec),
+            obj(
+                "HelmRelease",
+                "app",
+                "helm.toolkit.fluxcd.io/v2",
+                spec={"interval": "1m", "chart": chart, "values": values or {}} | spec,
+            ),
         )
         self.install(values)
 
-    def install(self, values=None):
+    def install(self, values=None, chart="git/chart", **history):
         """For the HelmRelease app, which is in the cluster already."""
         space = self.space
         space.write("values.json", [values or {}])
         shutil.copy(shutil.which("helm", path=space.env["PATH"]), space.folder / "helm-controller")
-        space.sh("./helm-controller install app git/chart -f values.json")
+        space.sh(f"./helm-controller install app {chart} -f values.json")
         digest, now = "sha256:" + "0" * 64, "2026-01-01T00:00:00Z"
         snapshot = {"name": "app", "namespace": space.name, "version": 1, "status": "deployed", "digest": digest}
         snapshot |= {"configDigest": digest, "chartName": "demo", "chartVersion": "0.1.0"}
-        snapshot |= {"firstDeployed": now, "lastDeployed": now}
+        snapshot |= {"firstDeployed": now, "lastDeployed": now} | history
         space.patch("helmrelease/app --subresource=status", {"status": {"history": [snapshot]}}, "helm-controller")
 
     def audit(self, name="app", repo="git", **options):
@@ -281,3 +312,19 @@ def errors(audit):
     """Each error row's message, by the resource's name."""
     failed = audit.resources[audit.resources["status"] == "error"]
     return dict(zip(failed["name"], failed["error"], strict=True))
+
+
+def changes(audit):
+    """The action on each resource that has one, by its name. There must be no error."""
+    assert errors(audit) == {}
+    return {name: action for name, (_, action) in verdicts(audit).items() if action not in ("none", "unknown")}
+
+
+def declared(audit, path):
+    """The declared value of the one drifted field at this path."""
+    return drift(audit, "declared")[path]
+
+
+def data_of(audit, name):
+    """The declared data of the object of this name."""
+    return next(record.declared["data"] for record in audit.snapshot.contents.records() if record.ref.name == name)

@@ -168,6 +168,9 @@ def outputs_of(audit, folder):
     outputs = {
         **{f"Audit.{name}": [getattr(audit, name)] for name in (*frames, "status", "rules", "snapshot")},
         **{f"Audit.{name}": [getattr(audit, name)()] for name in plain},
+        **{f"Audit.{name}": [getattr(audit, name).to_csv()] for name in ("applications", "containers", "permissions")},
+        "Audit.to_text": [audit.to_text(), audit.to_text(all_rows=True)],
+        "amounts": [kd.amounts(audit.fields["live"]).to_csv()],
         "Audit": [audit],
         "Audit.schema_fields": [audit.schema_fields.to_csv()],
         "Audit.focused": [audit.focused(since="1h").to_text()],

@@ -11,7 +11,7 @@ PAGES = [
     *ROOT.glob("*/README.md"),
     *sorted(ROOT.glob("docs/*.md")),
 ]
-ON_A_CLUSTER = ("tutorial.md", "drift.md")  # The commands of any other page need none.
+ON_A_CLUSTER = ("tutorial.md", "drift.md", "merges.md", "helm.md", "terraform.md")  # Other pages' commands need none.
 _TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?")
 
 

@@ -15,6 +15,7 @@ from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.records import Intent, Record
 from kdrift_nb.model.values import dig, scalars, yaml_safe_json
 from kdrift_nb.model.vocabulary import Action, Ignored, Origin, Status
+from kdrift_nb.render.overview import counted
 from kdrift_nb.render.safe import bash_word, comment
 from kdrift_nb.results.result import Result
 
@@ -24,6 +25,7 @@ _HEADER = """\
 """
 # In a subshell, the script changes no setting of a terminal that it is pasted into, and a part of it runs nothing.
 _START, _END = "(\nset -uo pipefail", '[ "$failed" -eq 0 ]\n)'
+_OTHER_CONTEXT = "context=${1:-$context}  # If the audit's account may not write, pass a context that may."
 _FUNCTION = """\
 failed=0
 
@@ -75,7 +77,7 @@ def revert_script(result: Result, rows: Rows) -> str:
     body = "\n\n".join(block.text() for block in blocks) or "# There is no drift to put back."
     if not any(block.command for block in blocks):
         return f"{_HEADER}\n{body}\n"
-    return f"{_HEADER}{_START}\ncontext={bash_word(result.context)}\n{_FUNCTION}\n{body}\n\n{_END}\n"
+    return f"{_HEADER}{_START}\ncontext={bash_word(result.context)}\n{_OTHER_CONTEXT}\n{_FUNCTION}\n{body}\n\n{_END}\n"
 
 
 def _block(chosen: Chosen) -> _ScriptPart:
@@ -104,6 +106,8 @@ def _block(chosen: Chosen) -> _ScriptPart:
         comments.extend(f"  No command for {finding.leaf.trail.text}: {reason}" for finding in findings)
     for edit in edits:
         comments.extend(f"  {finding.leaf.trail.text}" for finding in edit.findings)
+    if (others := sum(finding.is_drift for finding in chosen.verdict.findings) - len(chosen.findings)) > 0:
+        comments.append(f"  This is partial. It leaves out {counted(others, 'more drifted field')} of this object.")
     return _ScriptPart(comments, _command(comparison, edits))
 
 

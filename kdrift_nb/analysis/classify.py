@@ -8,6 +8,7 @@ from kdrift_nb.analysis.defaults import (
     is_default_on_create,
     is_in_doubt,
     is_known_default,
+    is_of_the_control_plane,
     is_replica_count,
     outlived_its_manager,
     would_store_live_value,
@@ -149,6 +150,13 @@ def _empty_block_of_a_controller(subject: Subject, leaf: Leaf, manager: Manager 
     return Ruling("an empty block of a controller", Ignored.CONTROLLER, is_written) if is_written else _NO_DIFFERENCE
 
 
+def _put_back_after_a_replace(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
+    if subject.management.method is not Method.REPLACE or leaf.dry_run is not None:
+        return None
+    is_own = is_of_the_control_plane(subject.record.ref, leaf) or writes_back_at_once(manager.name if manager else "")
+    return _OF_THE_CONTROL_PLANE if is_own and not subject.is_person(manager) else None
+
+
 def _removed_by_next_apply(subject: Subject, leaf: Leaf, manager: Manager | None) -> Ruling | None:
     return _REMOVED if is_removed(subject, leaf, manager) else None
 
@@ -213,6 +221,7 @@ _UNDECLARED_RULES: tuple[Rule, ...] = (
     _known_default,
     _mark_of_a_tool,
     _empty_block_of_a_controller,
+    _put_back_after_a_replace,
     _removed_by_next_apply,
     _default_in_a_declared_list,
     _key_left_in_a_secret,
@@ -225,6 +234,7 @@ _UNDECLARED_RULES: tuple[Rule, ...] = (
 _REFRESHED_EDIT = Ruling("edited by hand, and a refresh copied it into the state")
 _UNRECORDED = Ruling("added while the server recorded no writer")
 _BOOKKEEPING = Ruling("a tool's own mark", Ignored.BOOKKEEPING)
+_OF_THE_CONTROL_PLANE = Ruling("written by the control plane", Ignored.CONTROLLER)
 _REMOVED = Ruling("the next apply removes it", is_written=True)
 _RESET = Ruling("the next apply resets it to its default", is_written=True)
 _LEFT_OVER = Ruling("left over from an earlier deployment")
@@ -256,7 +266,7 @@ def _with_exceptions(subject: Subject, leaf: Leaf, manager: Manager | None, ruli
             return ruling._replace(origin=origin_of_a_change(subject.record))
         return ruling._replace(why="written through a subresource", ignored=Ignored.SUBRESOURCE)
     if manager and writes_back_at_once(manager.name):
-        return ruling._replace(why="written by the control plane", ignored=Ignored.CONTROLLER)
+        return ruling._replace(why=_OF_THE_CONTROL_PLANE.why, ignored=Ignored.CONTROLLER)
     return ruling
 
 

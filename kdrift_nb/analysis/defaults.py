@@ -26,7 +26,7 @@ def is_known_default(subject: Subject, leaf: Leaf, manager: Manager | None) -> b
         return not _is_ruled_out(subject.declared, subject.node, leaf.trail.path, subject.lookup)
     if _is_allocated(subject.record.ref.gvk, leaf):
         return manager is None or _may_own_defaults(subject, manager)
-    if _is_of_the_control_plane(subject.record.ref, leaf) and (manager is None or manager.name == UNRECORDED):
+    if is_of_the_control_plane(subject.record.ref, leaf) and (manager is None or manager.name == UNRECORDED):
         return True
     if _is_default_toleration(subject.record.ref.gvk, subject.record.live, leaf, subject.lookup):
         return True
@@ -235,7 +235,7 @@ _OF_THE_CONTROL_PLANE = {
 }
 
 
-def _is_of_the_control_plane(ref: Ref, leaf: Leaf) -> bool:
+def is_of_the_control_plane(ref: Ref, leaf: Leaf) -> bool:
     if ref.gvk.group_kind == "serviceaccount":  # Before Kubernetes 1.24, each got a token.
         return leaf.trail.path[0] == "secrets" and str(leaf.live).startswith(f"{ref.name}-token-")
     patterns = _OF_THE_CONTROL_PLANE.get(ref.gvk.group_kind)

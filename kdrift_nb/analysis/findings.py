@@ -1,5 +1,6 @@
 """A leaf, which is one place in an object with its value on every side, and the judgement on that leaf."""
 
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.analysis.ownership import Owners
@@ -78,15 +79,38 @@ class Leaf(NamedTuple):
         return self.above & IN_MAP != 0
 
 
+class UsersWrites(NamedTuple):
+    user: str
+    first: datetime
+    last: datetime
+
+    def __str__(self) -> str:
+        first, last = (f"{time:%Y-%m-%d %H:%M:%S}" for time in (self.first, self.last))
+        return f"{self.user} at {last} UTC" if first == last else f"{self.user} between {first} and {last} UTC"
+
+
 class Logged(NamedTuple):
     """Who may have written a difference, and when, by an audit log."""
 
-    users: tuple[str, ...]  # The latest first.
-    written_at: str
+    writes: tuple[UsersWrites, ...]  # The latest first.
+
+    @property
+    def users(self) -> list[str]:
+        return [one.user for one in self.writes]
 
     @property
     def cell(self) -> str:
         return " or ".join(self.users)
+
+    @property
+    def written_at(self) -> str | None:
+        """Several writes have no one time."""
+        latest, *others = self.writes
+        return None if others or latest.first != latest.last else latest.last.isoformat()
+
+    @property
+    def candidates(self) -> str | None:
+        return None if self.written_at else ", or ".join(map(str, self.writes))
 
 
 class Finding(NamedTuple):

@@ -13,6 +13,7 @@ from kdrift_nb.analysis.origin import is_changed_in_source, origin_of_a_change
 from kdrift_nb.analysis.pins import is_pinned_by, mismatch
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.jq_paths import Each, Selection, Where, parse_selections
+from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.paths import FieldPath, Patterns, parse_path
 from kdrift_nb.model.records import DeploySettings, Notice, Record
 from kdrift_nb.model.values import to_json
@@ -101,7 +102,7 @@ class Matcher:
                 note = f"{name} {mismatch(finding.leaf, entry.value)}"
         return judged._replace(why=f"{judged.why}; {note}") if note and judged.is_drift else judged
 
-    def notices(self) -> Iterator[Notice]:
+    def notices(self, inventory: Inventory | None) -> Iterator[Notice]:
         for number in range(len(self._entries)):
             if number not in self.in_force:
                 message = f"{self._describe(number, with_paths=True)} has expired, and accepts nothing."
@@ -109,7 +110,7 @@ class Matcher:
         for owner, path in self.unused:
             if owner is None:
                 yield Notice(None, None, Code.UNUSED_RULE, f"computed_fields: {path} matches no field.")
-            else:
+            elif not _may_accept_an_unlisted_object(self._entries[owner], path, inventory):
                 place = "" if path == "." else f" at {path}"
                 yield Notice(None, None, Code.UNUSED_RULE, f"{self._describe(owner)} matches no field{place}.")
 
@@ -117,6 +118,11 @@ class Matcher:
         entry = self._entries[number].for_messages()
         given = ", ".join(f"{key}: {to_json(value)}" for key, value in entry.items() if with_paths or key != "paths")
         return f"Ignore entry {number + 1} ({given})" if given else f"Ignore entry {number + 1}"
+
+
+def _may_accept_an_unlisted_object(entry: IgnoreEntry, path: str, inventory: Inventory | None) -> bool:
+    """Only an inventory finds the stray that such an entry is for."""
+    return path == "." and entry.change is Change.EXTRA and not (inventory and inventory.covers(entry.namespace or ""))
 
 
 def _is_by_manager(entry: IgnoreEntry, finding: Finding) -> bool:

@@ -75,8 +75,12 @@ def _level_by_kind(ref: Ref, groups: set[str]) -> ImpactLevel:
     kind, group = ref.gvk.group_kind, ref.gvk.group
     if kind in (CLAIM, _VOLUME) or (ref.gvk == CRD and ref.name.partition(".")[2] in groups):
         return ImpactLevel.DATA_LOSS
-    is_custom = "." in group and group not in _BUILT_IN_GROUPS and kind not in BY_APPLICATION_KIND
+    is_custom = is_custom_group(group) and kind not in BY_APPLICATION_KIND
     return ImpactLevel.UNKNOWN if is_custom else _of_deletion(kind).level
+
+
+def is_custom_group(group: str) -> bool:
+    return "." in group and group not in _BUILT_IN_GROUPS
 
 
 def _worst(*levels: ImpactLevel) -> ImpactLevel:

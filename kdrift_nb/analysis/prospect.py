@@ -88,7 +88,10 @@ def _refused_fields(record: Record, node: Node, foreseen: Foreseen) -> list[str]
 
 
 def doubts_on(record: Record, prospect: Prospect, differences: Sequence[Finding]) -> Iterator[Doubt]:
-    if prospect.fails is None and prospect.why:
+    if record.deploy.doubt:
+        conditions = (FailOn.REPLACE, *_DELETIONS, FailOn.REJECTED, FailOn.RESTART, FailOn.SECURITY)
+        yield from (Doubt(one, record.deploy.doubt) for one in conditions)
+    elif prospect.fails is None and prospect.why:
         yield Doubt(FailOn.REJECTED, prospect.why)
     if why := _why_deletions_are_unseen(record, differences):
         yield from (Doubt(condition, why) for condition in _DELETIONS)

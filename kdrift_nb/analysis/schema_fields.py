@@ -25,11 +25,17 @@ def describe(gvk: Gvk, root: Node) -> Iterator[SchemaFieldRow]:
             list_keys=",".join(node.keys) or None,
             default=cell(_real_default(node)),
             required=node.required,
-            free_form=node.free_form,
+            free_form=_is_free_form(node),
             immutable=by_schema or (Evidence.CATALOG if conditions else None),
             description=node.description or None,
             condition=" ".join(filter(None, conditions)) if is_conditional else None,
         )
+
+
+def _is_free_form(node: Node) -> bool:
+    """The items of a list and the values of a map have no row of their own."""
+    items = node.rest if node.shape in (Shape.LIST, Shape.MAP) else None
+    return node.free_form or (items is not None and items.free_form)
 
 
 def _real_default(node: Node) -> Any:

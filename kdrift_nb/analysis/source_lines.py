@@ -6,15 +6,34 @@ hold no value and stay the same when secrets are hidden.
 
 from collections.abc import Callable
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.classify import preview_apply
 from kdrift_nb.analysis.lookup import Lookup, Side
 from kdrift_nb.model.paths import FieldPath, Trail, print_path
-from kdrift_nb.model.records import Record
+from kdrift_nb.model.records import Location, Record
 from kdrift_nb.model.vocabulary import Change, Ignored
 from kdrift_nb.schema.equality import equal
 from kdrift_nb.schema.node import Node, Zero
+
+
+class FilePlace(NamedTuple):
+    """Where in a repository an object is declared, or what changes it."""
+
+    file: str
+    line: int = 1
+    find_line: Callable[[FieldPath], int | None] | None = None  # Where the file has the object's own text.
+
+    def noted_in(self, location: Location) -> Location:
+        return location.replaced(file=self.file, line=self.line)
+
+
+def with_place(record: Record, node: Node, find_place: Callable[[], FilePlace | None]) -> Record:
+    """Finding a place takes time, so it is done only for an object that a report may show."""
+    if not ((record.error or _may_differ(record, node)) and (place := find_place())):
+        return record
+    record = record.replaced(location=place.noted_in(record.location))
+    return with_field_lines(record, node, place.find_line) if place.find_line else record
 
 
 def with_field_lines(record: Record, node: Node, find_line: Callable[[FieldPath], int | None]) -> Record:

@@ -3,13 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from kdrift_nb.analysis.ownership import Role, management_of, role_of
+from kdrift_nb.deployers.kubectl import CLIENT_SIDE_MANAGER
 from kdrift_nb.deployers.people import is_api_server, is_control_plane
 from kdrift_nb.deployers.registry import DEPLOYERS
 from kdrift_nb.model.inventory_items import Holder, Inventory, InventoryItem, KnownReleases, ManagerSummary
-from kdrift_nb.model.keys import Gvk
+from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.records import Intent, LiveMetadata, Location, Manager, Record, SourceKind
 from kdrift_nb.model.vocabulary import Claim
 from kdrift_nb.rules.ruleset import Rules
@@ -21,6 +23,7 @@ _SYSTEM_NAMES = {
     "configmap": ("kube-root-ca.crt", "openshift-service-ca.crt"),
     "resourcequota": ("gke-resource-quotas",),
 }
+_PAUSE = timedelta(seconds=5)
 _ORDINAL = re.compile(r"(.+)-[0-9]+")
 _TOKEN_NAME = re.compile(r"(.+)-token-[a-z0-9]{5}")
 _SERVICE, _ACCOUNT = Gvk("", "v1", "Service"), Gvk("", "v1", "ServiceAccount")
@@ -30,6 +33,7 @@ class Claimed(NamedTuple):
     item: InventoryItem
     claim: Claim
     claimed_by: str | None = None
+    applied_in: str | None = None  # The apply that made it, from files that the audit lacks.
 
     @property
     def created_by(self) -> str | None:
@@ -42,7 +46,7 @@ class Claimed(NamedTuple):
         managers = [Manager(one.name, False, "", one.time, None, {}, one.wrote_status) for one in item.writers]
         if maker:
             managers.insert(0, Manager(maker, False, "", item.created_at, None, {}))
-        live = {"metadata": {"creationTimestamp": item.created_at}}
+        live = {"metadata": {"creationTimestamp": item.created_at}} | (item.binding or {})
         metadata = LiveMetadata(tuple(managers), uid=item.uid, version=item.version)
         return Record(item.ref, Location(SourceKind.OTHER, ""), Intent.UNMANAGED, live=live, metadata=metadata)
 
@@ -68,7 +72,26 @@ def _heaviest(writers: Iterable[ManagerSummary]) -> str | None:
 
 def claims_of(inventory: Inventory, records: Iterable[Record], schemas: Schemas, rules: Rules) -> list[Claimed]:
     claimant = _Claimant(inventory, records, schemas, rules)
-    return [claimant.claimed(item) for item in inventory.items]
+    found = [claimant.claimed(item) for item in inventory.items]
+    applies = _applies(one.item for one in found if one.claim in (Claim.NONE, Claim.APPLIED))
+    return [one._replace(applied_in=applies.get(one.item.ref)) for one in found]
+
+
+def _applies(items: Iterable[InventoryItem]) -> dict[Ref, str]:
+    """Objects that one manager created by an apply, each soon after the one before, came in one run of it."""
+    made = []
+    for item in items:
+        maker = maker_of(item)
+        is_applied = maker == CLIENT_SIDE_MANAGER or any(one.is_apply and one.name == maker for one in item.writers)
+        if item.created_at and is_applied:
+            made.append((str(maker), datetime.fromisoformat(item.created_at), item.ref))
+    found, name = {}, ""
+    last: dict[str, datetime] = {}
+    for manager, time, ref in sorted(made):
+        if manager not in last or time - last[manager] > _PAUSE:
+            name = f"{manager} at {time:%Y-%m-%d %H:%M:%S} UTC"
+        found[ref], last[manager] = name, time
+    return found
 
 
 class _Claimant:
@@ -77,9 +100,13 @@ class _Claimant:
         self._items = {str(item.ref): item for item in inventory.items}
         self._declared: dict[str, str] = {}
         self._deployers: set[str | None] = set()  # The managers that deploy this audit's sources.
+        self._applied: set[str] = set()
         audited = set()
         for record in records:
             key = str(record.ref)
+            if record.location.kind is SourceKind.LAST_APPLIED and record.ref.name != "*":
+                self._applied.add(key)
+                continue
             self._declared[key] = str(record.location)
             self._deployers.add(management_of(record, schemas.root(record.ref.gvk)).name)
             if key in self._items and (release := self._items[key].marks.get(record.deploy.tool or "")):
@@ -110,6 +137,8 @@ class _Claimant:
             return Claimed(item, Claim.OWNED, owner)
         if _is_of_the_system(item):
             return Claimed(item, Claim.SYSTEM)
+        if str(item.ref) in self._applied:
+            return Claimed(item, Claim.APPLIED)
         if maker and self._is_controller(maker, item):
             return Claimed(item, Claim.CONTROLLER, maker)
         return Claimed(item, Claim.NONE)

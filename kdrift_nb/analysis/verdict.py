@@ -15,12 +15,14 @@ from kdrift_nb.analysis.ownership import Role, management_of, role_of
 from kdrift_nb.analysis.prospect import Doubt, Foreseen, Prospect, doubts_on, prospect_of
 from kdrift_nb.analysis.replacements import Trigger, planned_triggers, recreation_triggers, triggers
 from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.analysis.topics import restarts
 from kdrift_nb.deployers.registry import HOOK_ANNOTATIONS, deployer_named
 from kdrift_nb.model.markers import PLACEHOLDERS
 from kdrift_nb.model.paths import FieldPath, Trail, print_path, sort_key
 from kdrift_nb.model.records import DeploySettings, Impact, Intent, Notice, Outcome, Planned, Record
 from kdrift_nb.model.values import Json, dig, json_type, listed
 from kdrift_nb.model.vocabulary import Action, Basis, Change, Code, Evidence, Ignored, Origin, Status
+from kdrift_nb.rules.fail_on import FailOn
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.node import Node
 from kdrift_nb.schema.openapi import Schemas
@@ -43,6 +45,7 @@ class Verdict(NamedTuple):
     comparison: FieldFindings | None = None  # Only a declared object that is live has one.
     prospect: Prospect = Prospect(None)
     doubts: Sequence[Doubt] = ()
+    restarts: bool | None = None
 
 
 class Judge:
@@ -78,7 +81,11 @@ def _with_prospect(verdict: Verdict, record: Record, node: Node) -> Verdict:
     foreseen = Foreseen(verdict.action, management, verdict.triggers, verdict.notices, unknown_fields)
     prospect = prospect_of(record, node, foreseen)
     changes = verdict.findings if verdict.action is not Action.NONE else ()
-    return verdict._replace(prospect=prospect, doubts=list(doubts_on(record, prospect, changes)))
+    doubts = list(doubts_on(record, prospect, changes))
+    rolls = None if record.error else not prospect.fails and restarts(record, node, verdict.action, verdict.findings)
+    if rolls is None and verdict.status is Status.DRIFTED and not record.deploy.doubt:
+        doubts.append(Doubt(FailOn.RESTART, "It is not known whether applying changes the template of its Pods."))
+    return verdict._replace(prospect=prospect, doubts=doubts, restarts=rolls)
 
 
 def _not_compared(record: Record) -> Verdict | None:
@@ -110,8 +117,11 @@ def _whole_object(record: Record, node: Node, matcher: Matcher, root: Trail) -> 
     elif record.intent is Intent.ALTERED:
         status, action = Status.DRIFTED, Action.UNKNOWN
         finding = _altered(leaf, record.failure or "somebody else deployed it")
+        if record.deploy.doubt:
+            finding = finding._replace(why="known only after apply", origin=Origin.SOURCE)
     elif record.intent is not Intent.DROPPED and record.deploy.planned is not Planned.ABANDON:
         status, action = Status.MISSING, Action.UNKNOWN if record.deploy.part_managers else Action.CREATE
+        action = action if record.deploy.is_created_if_absent else Action.NONE
         finding = Finding(leaf, Change.MISSING, None, "the object is absent", origin=origin_of_object(record))
     elif record.live is not None:
         status, action = Status.ORPHANED, Action.NONE if _is_kept(record.deploy, record.live) else Action.DELETE
@@ -173,7 +183,7 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
         action, forcing, has_drift = Action.DELETE, [], True
     elif forcing:
         action = Action.REPLACE
-    elif outcome in (Outcome.REJECTED, Outcome.UNPROVEN):
+    elif outcome in (Outcome.REJECTED, Outcome.UNPROVEN) and not record.deploy.left_alone:
         action = Action.UNKNOWN
     elif is_written or rival:
         action = Action.UPDATE
@@ -200,11 +210,13 @@ def _compared(subject: Subject, matcher: Matcher) -> Verdict:
 def _notices_of_record(record: Record, *, is_foreseen: bool) -> Iterator[Notice]:
     """What the server said about the object. `is_foreseen`: the schema or the catalog explains a refusal."""
     key, refusal = str(record.ref), record.refusal
+    is_sent = not record.deploy.left_alone or (record.deploy.is_created_if_absent and record.live is None)
+    is_told = is_sent and not is_foreseen
     for message in record.deprecations:
         yield Notice(key, None, Code.DEPRECATED_API, message)
     if refusal and refusal.outcome is Outcome.FORBIDDEN:
         yield Notice(key, None, Code.DRY_RUN_FORBIDDEN, refusal.message)
-    elif refusal and refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN, Outcome.DELETES) and not is_foreseen:
+    elif refusal and refusal.outcome in (Outcome.REJECTED, Outcome.UNPROVEN, Outcome.DELETES) and is_told:
         yield Notice(key, None, Code.DRY_RUN_REJECTED, refusal.message)
     if record.deploy.planned is Planned.CREATE and record.live is not None:
         message = "The plan creates this object, which is there already, so the apply will fail. Import it first."
@@ -221,7 +233,7 @@ def _notices_of_unknown_fields(record: Record, paths: list[FieldPath]) -> Iterat
 
 def _notices_of_conflicts(subject: Subject, findings: list[Finding]) -> Iterator[Notice]:
     """One warning for each set of managers that the next apply would conflict with."""
-    if not applies_without_force(subject):
+    if not applies_without_force(subject) or subject.reason_to_pass_over:
         return
     if subject.management.deployer.skips_unchanged and not any(finding.is_written for finding in findings):
         return
@@ -273,14 +285,20 @@ def _notices_of_what_stays(subject: Subject, differences: list[Finding], *, is_r
             by_reason["The source does not declare this field"].append(finding.leaf.trail.text)
     for reason, paths in by_reason.items():
         message = f"{reason}, so the next apply leaves this as it is.{_also(paths)}"
+        if (left_alone := subject.record.deploy.left_alone) and reason == left_alone.why:
+            message += f" {left_alone.remedy}"
         yield Notice(str(subject.record.ref), paths[0], Code.NOT_REVERTED, message)
 
 
 def _notices_of_object_that_stays(record: Record, finding: Finding, action: Action, rules: Rules) -> Iterator[Notice]:
-    """For the one row of an orphaned or unmanaged object."""
+    """For the one row of a missing, orphaned or unmanaged object."""
     if not finding.is_drift or action is not Action.NONE:
         return
     key, maker = str(record.ref), finding.manager
+    if (left_alone := record.deploy.left_alone) and finding.change is Change.MISSING:
+        message = f"{left_alone.why}, so the next apply does not create this. {left_alone.remedy}"
+        yield Notice(key, ".", Code.NOT_REVERTED, message)
+        return
     reason = "No source declares" if record.intent is Intent.UNMANAGED else "Its deployer does not prune"
     yield Notice(key, ".", Code.NOT_REVERTED, f"{reason} this object, so the next apply leaves it as it is.")
     if maker and role_of(maker, record.ref, None, rules, wrote_status=False) is Role.UNKNOWN:

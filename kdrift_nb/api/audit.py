@@ -101,7 +101,8 @@ class Audit:
         >>> kd.demo().audit().resources.loc["deployment.apps/shop/web", ["status", "action"]].tolist()
         ['drifted', 'update']
         """
-        return self.result.resources.copy()
+        resources = self.result.resources
+        return resources.copy().assign(labels=resources["labels"].map(dict))
 
     @property
     def fields(self) -> pd.DataFrame:
@@ -122,6 +123,36 @@ class Audit:
         ['2Gi']
         """
         return self.result.drift
+
+    @property
+    def applications(self) -> pd.DataFrame:
+        """A row for each Helm release and each application: its charts, and counts of what applying does.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().applications[["update", "fails"]].to_dict("index")
+        {'mail/mailer': {'update': 1, 'fails': 1}}
+        """
+        return self.result.applications.copy()
+
+    @property
+    def containers(self) -> pd.DataFrame:
+        """A row for each container, as it is declared and as it is live, with its requests and limits as numbers.
+
+        >>> import kdrift_nb as kd
+        >>> kd.demo().audit().containers.loc[("deployment.apps/shop/web", "web", "live"), "image"]
+        'shop/web:2.4.1-hotfix'
+        """
+        return self.result.containers.copy()
+
+    @property
+    def permissions(self) -> pd.DataFrame:
+        """A row for each right of each role, with who has it, and whether applying gains or loses it.
+
+        >>> import kdrift_nb as kd
+        >>> list(kd.demo().audit().permissions.columns)
+        ['verb', 'api_group', 'api_resource', 'names', 'subjects', 'change']
+        """
+        return self.result.permissions.copy()
 
     @property
     def replacements(self) -> pd.DataFrame:
@@ -233,7 +264,7 @@ class Audit:
 
         Parameters
         ----------
-        fail_on : one or several of drift, new, cluster, replace, delete, data-loss and rejected: see docs/ci.md.
+        fail_on : one or several of drift, new, cluster, replace, delete, data-loss, rejected, restart and security.
         baseline : the earlier snapshot that `new` needs, or its audit or its file.
 
         >>> import kdrift_nb as kd
@@ -308,8 +339,10 @@ class Audit:
 
         return html.report(self.result)
 
-    def to_html(self, path: FilePath | None = None) -> str | None:
+    def to_html(self, path: FilePath | None = None, *, all_rows: bool = False) -> str | None:
         """Writes one self-contained page, which makes no request, to `path`. With no path, returns the page.
+
+        `all_rows` is as for `to_text`.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_html("drift.html")
@@ -318,7 +351,7 @@ class Audit:
         """
         from kdrift_nb.render import html
 
-        return html.PAGE.give(html.page(self.result), path)
+        return html.PAGE.give(html.page(self.result, all_rows=all_rows), path)
 
     def to_text(
         self,
@@ -327,6 +360,7 @@ class Audit:
         fail_on: Conditions = "drift",
         baseline: Baseline = None,
         colour: bool = False,
+        all_rows: bool = False,
     ) -> str | None:
         """The report that the command prints.
 
@@ -335,15 +369,22 @@ class Audit:
         path : the file to write. With no path, the report is returned.
         fail_on, baseline : the gate that the report speaks of, as for `check`.
         colour : adds a terminal's colour codes.
+        all_rows : lists cosmetic changes, and each field of a new object, of a CRD's schema and of a role's rules.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().to_text().splitlines()[0]
         'Drift in 9 of 12 resources (context sandbox).'
         """
-        return text.OUTPUT.give(text.report(self._decide(fail_on, baseline), in_colour=colour) + "\n", path)
+        report = text.report(self._decide(fail_on, baseline), in_colour=colour, all_rows=all_rows)
+        return text.OUTPUT.give(report + "\n", path)
 
     def to_markdown(
-        self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None
+        self,
+        path: FilePath | None = None,
+        *,
+        fail_on: Conditions = "drift",
+        baseline: Baseline = None,
+        all_rows: bool = False,
     ) -> str | None:
         """A report that fits a pull request comment, and says where it was cut. The arguments are those of `to_text`.
 
@@ -351,7 +392,7 @@ class Audit:
         >>> kd.demo().audit().to_markdown().splitlines()[0]
         '### Drift in 9 of 12 resources'
         """
-        return markdown.OUTPUT.give(markdown.report(self._decide(fail_on, baseline)), path)
+        return markdown.OUTPUT.give(markdown.report(self._decide(fail_on, baseline), all_rows=all_rows), path)
 
     def to_json(
         self, path: FilePath | None = None, *, fail_on: Conditions = "drift", baseline: Baseline = None

@@ -251,7 +251,7 @@ def _run_all(
         with progress_bar(show_progress) as draw:
             for task, future in zip(tasks, futures, strict=True):
                 reports.append(_wait_for(task, future))
-                draw(len(reports), len(tasks))
+                draw("Auditing", len(reports), len(tasks))
     finally:  # After an interrupt, the tasks that have not started must not start.
         for future in futures:
             if not future.done():

@@ -21,11 +21,22 @@ from kdrift_nb.api.collect import collect
 from kdrift_nb.api.snapshot import Snapshot, load
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import locked, written_atomically
+from kdrift_nb.model.values import to_json
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.sources.base import Source
 
-FRAMES = ("resources", "fields", "drift", "replacements", "warnings", "schemas")
+FRAMES = (
+    "resources",
+    "fields",
+    "drift",
+    "replacements",
+    "warnings",
+    "schemas",
+    "applications",
+    "containers",
+    "permissions",
+)
 _NAME_BYTES = 255 - len("context=")  # File systems allow 255 bytes in a name.
 _DIGEST_CHARACTERS = 16
 
@@ -101,6 +112,8 @@ def _temporary_file() -> Iterator[Path]:
 def _parquet(result: Result, name: str) -> bytes:
     has_key = name != "warnings"
     frame: pd.DataFrame = getattr(result, name).reset_index(drop=not has_key)
+    if "labels" in frame:
+        frame["labels"] = frame["labels"].map(to_json)
     # Plain text gives every partition one schema, whichever categories a cluster has.
     as_text = {column: "string" for column, dtype in frame.dtypes.items() if dtype.kind == "O"}
     return frame.astype(as_text).to_parquet(index=False)

@@ -232,7 +232,8 @@ class Project:
         """
         rules = self.rules  # A mistake in these shows before the wait for the cluster.
         snapshot = self.collect(*more, **options)
-        return snapshot.audit(rules, log=_read_logs(snapshot.provenance.log_files))
+        own = replace(snapshot.provenance, rules=rules, read_rules=lambda: self.rules)
+        return with_provenance(snapshot, own).audit(rules, log=_read_logs(own.log_files))
 
     def history(self, **options: Any) -> list["Audit"]:
         """Collects with `options`, saves in the folder `snapshots`, and audits each one of that cluster, oldest first.

@@ -42,6 +42,8 @@ class Provenance:
 
     again: Callable[[Collected], Collected] | None = None  # Takes a second look in the same way.
     rules_file: Path | None = None  # The project's.
+    rules: Rules | None = None  # As the project read them for its audit.
+    read_rules: Callable[[], Rules] | None = None
     log_files: tuple[Path, ...] = ()  # The project's audit logs.
     folder: Path = Path()  # Where the names of the source files start.
     notices: tuple[Notice, ...] = ()  # What the project has to say in each audit's warnings.

@@ -121,7 +121,7 @@ def _argument(parameter: inspect.Parameter, value: Any, folder: Path) -> Any:
             )
         case "chart" if str(value).startswith(".") or path_from(folder, value).exists():
             return path_from(folder, value)
-        case "program" if len(as_path(value).parts) > 1 or str(value).startswith("."):
+        case "program" | "post_renderer" if len(as_path(value).parts) > 1 or str(value).startswith("."):
             return path_from(folder, value)
     return value
 

@@ -15,10 +15,10 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import STDIN
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.rules.ruleset import as_yaml
-from kdrift_nb.sources.argocd.argocd_tool import APPLICATION
-from kdrift_nb.sources.argocd.settings import sources_in
+from kdrift_nb.sources.argocd.settings import APPLICATION, sources_in
 from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY
-from kdrift_nb.sources.flux.flux_tool import HELM_RELEASE, KUSTOMIZATION
+from kdrift_nb.sources.flux.helm_releases import HELM_RELEASE
+from kdrift_nb.sources.flux.kustomizations import KUSTOMIZATION
 from kdrift_nb.sources.gitops.git import Clone
 from kdrift_nb.sources.gitops.repositories import repository_name
 

@@ -28,6 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     result = parser.add_argument_group("result")
     result.add_argument("--save", metavar="FILE", help="write the snapshot")
     result.add_argument("--html", metavar="FILE", help="write a self-contained page")
+    result.add_argument("--all-rows", action="store_true", help="fold no row of the table, the Markdown or the page")
     result.add_argument("-o", "--output", choices=["table", "json", "markdown", "junit", "sarif"], default="table")
 
 
@@ -40,9 +41,11 @@ def run(args: argparse.Namespace) -> int:
         audit.snapshot.save(args.save)
     audit = audit.focused(user=args.user, since=args.since)
     if args.html is not None:
-        audit.to_html(args.html)
+        audit.to_html(args.html, all_rows=args.all_rows)
     if args.output == "table":
-        report = audit.to_text(**gate, colour=takes_colour(sys.stdout))
+        report = audit.to_text(**gate, colour=takes_colour(sys.stdout), all_rows=args.all_rows)
+    elif args.output == "markdown":
+        report = audit.to_markdown(**gate, all_rows=args.all_rows)
     else:
         report = getattr(audit, f"to_{args.output}")(**gate)
     print(str(report).rstrip("\n"), flush=True)

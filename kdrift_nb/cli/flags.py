@@ -45,15 +45,26 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
     what.add_argument("-A", "--all-namespaces", action="store_true", help="for the sources that search the cluster")
     what.add_argument("--field-manager", metavar="NAME", help="the deployer of -f and -k, which is otherwise inferred")
     what.add_argument("--sensitive-value", **many, metavar="A.B", help="hide this Helm value")
+    what.add_argument("--provider", **many, metavar="NAME.ALIAS", help="of --terraform: one for the audited cluster")
+    what.add_argument("--post-renderer", metavar="PROGRAM", help="for the previews of --helm and --terraform")
     git = parser.add_argument_group("the Git repositories of --argocd and --flux (with several, give each its URL)")
     git.add_argument("--git-repo", **many, metavar="[URL=]DIR", help="a local clone to render")
     git.add_argument("--revision", **many, metavar="[URL=]REF", help="preview this commit, and not the last synced")
+    apps = parser.add_argument_group("the applications of --argocd and --flux")
+    fetching = apps.add_mutually_exclusive_group()
+    fetching.add_argument("--fetch-from", **many, metavar="PREFIX", help="also fetch charts and bases from such URLs")
+    fetching.add_argument("--no-fetch", action="store_true", help="fetch no chart, artifact or remote base")
+    apps.add_argument("--exclude-app", **many, metavar="GLOB", help="leave out NAME or NAMESPACE/NAME")
+    apps.add_argument("--hub", metavar="CONTEXT", help="the cluster that has the applications")
+    apps.add_argument("--destination", metavar="NAME_OR_URL", help="what they call the audited cluster")
     helm = parser.add_argument_group("a preview of one --helm release, with the meanings of helm upgrade --install")
     helm.add_argument("--chart", help="a path, a URL, or a name in a repository")
     helm.add_argument("--version", metavar="VERSION")
     helm.add_argument("--repo", metavar="URL")
     helm.add_argument("--values", **many, metavar="FILE")
     helm.add_argument("--set", **many, metavar="KEY=VALUE")
+    helm.add_argument("--force", "--force-replace", action="store_true", help="the upgrade sends whole objects")
+    helm.add_argument("--force-conflicts", action="store_true", help="the upgrade takes fields from other managers")
     reuse = helm.add_mutually_exclusive_group()
     for flag, value in (("--reuse-values", "all"), ("--reset-values", False), ("--reset-then-reuse-values", True)):
         reuse.add_argument(flag, dest="reuse_values", action="store_const", const=value)
@@ -78,11 +89,13 @@ def _entries(args: argparse.Namespace) -> list[Json]:
         if not name:
             raise KdriftError(f"--helm takes NAME or NAMESPACE/NAME, and {release!r} has no name.")
         where = {"namespace": own_namespace} if own_namespace else scope
-        found.append({"helm": _given(name=name, **where, sensitive=sensitive) | _preview(args)})
+        found.append(
+            {"helm": _given(name=name, **where, sensitive=sensitive, post_renderer=args.post_renderer) | _preview(args)}
+        )
     found += (_applications("argocd", text, args) for text in args.argocd)
     found += (_applications("flux", text, args) for text in args.flux)
     for path in args.terraform:
-        found.append(_entry("terraform", path=path))
+        found.append(_entry("terraform", path=path, providers=args.provider, post_renderer=args.post_renderer))
     for path in args.kustomize:
         found.append(_entry("kustomize", path=path, namespace=namespace, field_manager=manager))
     if args.filename:
@@ -107,7 +120,13 @@ def _applications(call: str, text: str | None, args: argparse.Namespace) -> Json
         if args.all_namespaces and not namespace
         else {"namespace": namespace or args.namespace}
     )
-    return _entry(call, name=name, **scope, repo=_by_url("--git-repo", args.git_repo))
+    return {call: _given(name=name, **scope, repo=_by_url("--git-repo", args.git_repo)) | _application_options(args)}
+
+
+def _application_options(args: argparse.Namespace) -> Json:
+    """An empty one is passed on, to be refused."""
+    named = {key: value for key in ("hub", "destination") if (value := getattr(args, key)) is not None}
+    return named | _given(fetch=args.fetch_from, exclude=args.exclude_app) | ({"fetch": False} if args.no_fetch else {})
 
 
 def _by_url(flag: str, texts: list[str]) -> str | dict[str, str]:
@@ -122,6 +141,7 @@ def _by_url(flag: str, texts: list[str]) -> str | dict[str, str]:
 def _preview(args: argparse.Namespace) -> Json:
     values = [_input(path) for text in args.values for path in text.split(",")]
     found = _given(chart=args.chart, version=args.version, repo=args.repo, values=values, set=args.set)
+    found |= _given(force=args.force, force_conflicts=args.force_conflicts)
     if "" in (args.chart, *args.set):  # As from a variable that is not set. Passing over it would preview nothing.
         raise KdriftError("--chart or --set is empty.")
     if args.reuse_values is not None:
@@ -139,8 +159,17 @@ def _refuse_flags_without_their_source(args: argparse.Namespace) -> None:
         )
     if args.git_repo and not is_gitops:
         raise KdriftError("--git-repo can only apply to --argocd and --flux, and neither is given.")
+    if _application_options(args) and not is_gitops:
+        raise KdriftError(
+            "--fetch-from, --no-fetch, --exclude-app, --hub and --destination apply to --argocd and --flux, and "
+            "neither is given. In a project file, give the source fetch, exclude, hub or destination."
+        )
     if args.repo and is_gitops and not args.helm:
         raise KdriftError("--repo is a chart's repository. Give a clone as --git-repo.")
+    if args.provider and not args.terraform:
+        raise KdriftError("--provider applies to --terraform. In a project file, give terraform its providers.")
+    if args.post_renderer and not (args.terraform or args.helm):
+        raise KdriftError("--post-renderer applies to --terraform and --helm, and neither is given.")
     if args.exclude and not args.filename:
         raise KdriftError("--exclude applies to -f. In a project file, give manifests an exclude.")
     if _preview(args) and len(args.helm) != 1:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import fetch_schemas
@@ -46,9 +47,10 @@ def take_look(sources: tuple[Source, ...], chosen: Context, options: Options, pr
     schema, concurrency, patterns = options.schema, options.concurrency, options.patterns
     taken_at = datetime.now(UTC)
     transport = Transport(chosen, options.timeout, concurrency)
-    with workers(transport, concurrency) as pool, progress_bar(options.progress) as report, garbage_collection_paused():
+    with workers(transport, concurrency) as pool, progress_bar(options.progress) as draw, garbage_collection_paused():
         cluster = ClusterAccess(chosen, transport)
-        loaded = _load(sources, ClusterReader(cluster, schema, pool))
+        reader = ClusterReader(cluster, schema, pool, options.timeout, concurrency, draw)
+        loaded = _load(sources, reader)
         plan, inventory = plan_targets(loaded, cluster.discovery, chosen.namespace), _joined(loaded.inventories)
         del loaded  # Each object is freed once it is observed.
         kinds = {target.served.gvk for target in plan.targets if target.served}
@@ -72,6 +74,7 @@ def take_look(sources: tuple[Source, ...], chosen: Context, options: Options, pr
                 return Unredacted.of(observer.observe(target), target, schemas, patterns, plan.found_secrets)
 
             keys = [str(target.record.ref) for target in targets]
+            report = partial(draw, "Auditing")
             found = consume_in_parallel(observe, targets, pool, concurrency, report, lambda target: target.is_bulky)
             return dict(zip(keys, found, strict=True))
 
@@ -84,9 +87,9 @@ def take_look(sources: tuple[Source, ...], chosen: Context, options: Options, pr
             by_key |= observed_by(Observer(cluster, schemas, {}, {}, options.compare, reuse, places), dropped)
         schemas = follow_consequences(by_key, schemas, cluster, pool)
         observed = [by_key[key] for key in sorted(by_key)]
-        credentials = [*transport.secrets(), options.digest_key]
-        contents = redacted_contents(observed, plan, schemas, patterns, digester, credentials)
-        contents = replace(contents, cluster=identifying.result(), inventory=inventory, plurals=cluster.plurals(kinds))
+        credentials = [*transport.secrets(), *reader.other_credentials, options.digest_key]
+        contents = redacted_contents(observed, plan, schemas, patterns, digester, credentials, inventory)
+        contents = replace(contents, cluster=identifying.result(), plurals=cluster.plurals(kinds))
         return Collected(chosen.name, cluster.version, taken_at, contents)
 
 

@@ -13,7 +13,7 @@ from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.deployers.registry import COPY_ANNOTATIONS, DEPLOYERS
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import LAST_APPLIED, Gvk, Ref
+from kdrift_nb.model.keys import LAST_APPLIED, RBAC, Gvk, Ref
 from kdrift_nb.model.records import Intent, LiveMetadata, Manager, Owner, Record, version_in
 from kdrift_nb.model.values import Json, compact_json, dig
 from kdrift_nb.redaction import secret_objects
@@ -71,6 +71,8 @@ def uncompared(body: Json, gvk: Gvk) -> Json:
     }
     if gvk.is_secret:
         kept["data"] = body.get("data")  # Other objects may repeat these values.
+    if gvk.group == RBAC:
+        kept |= {key: body[key] for key in ("rules", "subjects", "roleRef") if key in body}
     if keys := SPEC_FIELDS.get(gvk.group_kind):
         kept["spec"] = {key: dig(body, "spec", key) for key in keys}
     return kept

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from kdrift_nb.analysis.ownership import management_of
 from kdrift_nb.deployers.merge_patches import apply_json_merge
+from kdrift_nb.deployers.registry import deployer_named
 from kdrift_nb.errors import Unreadable
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Fit, Outcome, Record, Refusal
@@ -31,7 +32,12 @@ class Redefinition(NamedTuple):
         """None if the record of a CRD leaves the schema of this kind as it is, or cannot be applied."""
         after = definition.dry_run or definition.declared
         is_refused = definition.refusal is not None and definition.refusal.outcome is not Outcome.FORBIDDEN
-        if is_refused or (dig(after, "spec", "group"), dig(after, "spec", "names", "kind")) != (gvk.group, gvk.kind):
+        is_left = deployer_named(definition.deploy.tool).reason_to_pass_over(definition)
+        if (
+            is_refused
+            or is_left
+            or (dig(after, "spec", "group"), dig(after, "spec", "names", "kind")) != (gvk.group, gvk.kind)
+        ):
             return None
         old, new = (_schema_in(side, gvk.version) for side in (definition.live, after))
         return None if old and without_descriptions(old) == without_descriptions(new) else cls(gvk, old, new)

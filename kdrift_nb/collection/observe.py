@@ -19,9 +19,9 @@ from kdrift_nb.collection import create_conflicts
 from kdrift_nb.collection.dry_run import DryRun, body_as_sent, send_dry_run
 from kdrift_nb.collection.live import Listed, Live, stripped, with_live
 from kdrift_nb.collection.probes import (
+    as_replaced,
     causes_of,
     explain_refusal,
-    refusal_of_replace,
     requires_an_unknown_value,
 )
 from kdrift_nb.collection.pruning import Pruning
@@ -34,7 +34,7 @@ from kdrift_nb.io import limits
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import CRD, NAMESPACE, Gvk, Ref
 from kdrift_nb.model.markers import ENCRYPTED
-from kdrift_nb.model.records import Intent, Outcome, Record, Refusal
+from kdrift_nb.model.records import Intent, LiveMetadata, Outcome, Planned, Record, Refusal
 from kdrift_nb.model.values import Json, dig, is_same, scalars, to_json
 from kdrift_nb.schema.equality import equal
 from kdrift_nb.schema.node import Node
@@ -43,6 +43,11 @@ from kdrift_nb.snapshot.contents import Receipt
 
 TOO_DEEP = f"The live object's nesting is deeper than the limit of {limits.DEPTH} levels."
 _GIVE_UP_AFTER = 24  # Lasting faults in a row on one kind, after which its other objects are not tried.
+
+_HOOK_IS_THERE = (
+    "This hook's object is there from an earlier run, and Helm does not delete it first, so creating it fails. "
+    "Add before-hook-creation to its helm.sh/hook-delete-policy, or delete it."
+)
 
 _HORIZONTAL = Gvk("autoscaling", "v1", "HorizontalPodAutoscaler")
 _KEDA = Gvk("keda.sh", "v1alpha1", "ScaledObject")  # It scales to zero itself, and has no autoscaler while paused.
@@ -61,7 +66,8 @@ class Places:
 
     def __init__(self, targets: Iterable[Target]) -> None:
         self._namespaces, self._kinds, self._uncompared_groups = set(), set(), set()
-        for record in (target.record for target in targets if target.record.intent is not Intent.DROPPED):
+        records = (target.record for target in targets if target.record.deploy.is_created_if_absent)
+        for record in (one for one in records if one.intent is not Intent.DROPPED):
             if record.ref.gvk == NAMESPACE:
                 self._namespaces.add(record.ref.name)
             elif record.ref.gvk.kind == CRD.kind and record.declared:
@@ -147,6 +153,8 @@ class Observer:
         if served.gvk != record.ref.gvk:  # Only the change brings its version, so the server cannot be asked.
             return Observed(record.replaced(live=record.live and record.live | {"apiVersion": body["apiVersion"]}))
         node, receipt = self._schemas.root(served.gvk), None
+        if record.deploy.is_hook:
+            return Observed(self._as_hook(record, body, served, node, live))
         is_declared = record.intent is Intent.DECLARED
         is_part_of_nothing = live.body is None and record.deploy.part_managers
         if is_declared and self._compare != "local" and not is_part_of_nothing:
@@ -165,6 +173,20 @@ class Observer:
             record = self.pruning.noted(record, node, live.body["metadata"])
         return Observed(record, receipt)
 
+    def _as_hook(self, record: Record, body: Json, served: Served, node: Node, live: Live) -> Record:
+        """The server validates a new object before it looks whether the name is taken."""
+        record = record.replaced(live=None, metadata=LiveMetadata())
+        if live.body and record.deploy.planned is Planned.CREATE:
+            return record.replaced(refusal=Refusal(Outcome.REJECTED, _HOOK_IS_THERE))
+        if self._compare == "local":
+            return record
+        absent, management = Live(None, ()), management_of(record, node)
+        body = create_conflicts.without_own(body_as_sent(body, absent, node, management), live.body or {"spec": {}})
+        answer = self._cluster.transport.dry_run_create(served.url(record.ref.namespace), body)
+        if answer.ok or answer.status == 409 or (live.body and create_conflicts.is_own_quota(answer, live.body)):
+            return record.replaced(dry_run={})
+        return self._with_refusal_to_create(DryRun(record, absent, body, answer, None), served)
+
     def _with_answer(self, sent: DryRun, served: Served, node: Node) -> Record:
         if not sent.answer.ok:
             return self._with_refusal(sent, served, node)
@@ -182,7 +204,7 @@ class Observer:
         management = management_of(record, node)
         if management.method is Method.REPLACE:
             whole = body_as_sent(body, live, node, management)
-            record = record.replaced(refusal=refusal_of_replace(self._cluster, served, node, record, whole))
+            record = as_replaced(self._cluster, served, node, record, whole)
         return record.replaced(
             confirmed_defaults=_confirm_defaults(self._cluster.transport, served, node, record, body, live)
         )

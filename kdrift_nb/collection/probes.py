@@ -17,6 +17,7 @@ from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.cluster.transport import Answer
 from kdrift_nb.collection import create_conflicts
 from kdrift_nb.collection.dry_run import DryRun
+from kdrift_nb.collection.live import stripped
 from kdrift_nb.model.markers import PLACEHOLDERS, UNKNOWN
 from kdrift_nb.model.paths import FieldPath, Mark, print_path
 from kdrift_nb.model.records import Outcome, Record, Refusal
@@ -69,14 +70,13 @@ def _why_refused(probes: "_Probes", refused: Answer, obstacle_to_creating: Calla
     return Refusal(Outcome.REPLACE, refused.message, tuple(sorted(_refused_paths(edits, causes, probes.edit).items())))
 
 
-def refusal_of_replace(
-    cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json
-) -> Refusal | None:
+def as_replaced(cluster: ClusterAccess, served: Served, node: Node, record: Record, body: Json) -> Record:
     """For a deployer that sends the whole object. That drops what others filled in, such as a claim's volume."""
     answer = _Probes(cluster, served, node, record.replaced(dry_run=None), body).overwrite()
-    if answer.status != 422:
-        return None
-    return Refusal(Outcome.REJECTED, f"Its deployer replaces the whole object, which is refused: {answer.message}")
+    if answer.ok:
+        return record.replaced(dry_run=stripped(answer.body))
+    message = f"Its deployer replaces the whole object, which is refused: {answer.message}"
+    return record.replaced(refusal=Refusal(Outcome.REJECTED, message) if answer.status == 422 else None)
 
 
 class _Probes:

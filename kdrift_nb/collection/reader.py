@@ -1,7 +1,8 @@
 """The cluster as sources may see it, and the short look at it from which a new project chooses its sources."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TypeVar
@@ -10,9 +11,11 @@ from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.contexts import choose_context
 from kdrift_nb.cluster.discovery import Discovery, Served, fetch_schemas
+from kdrift_nb.cluster.kubeconfig import Context, context_from_files
 from kdrift_nb.cluster.transport import Transport
 from kdrift_nb.collection.workers import workers
 from kdrift_nb.errors import KdriftError, Unreadable
+from kdrift_nb.io.progress import Draw
 from kdrift_nb.model.keys import NAMESPACE, Gvk, Ref
 from kdrift_nb.model.values import Json
 from kdrift_nb.schema.node import Node
@@ -24,7 +27,14 @@ _SECONDS = 5
 
 
 class ClusterReader:
-    def __init__(self, cluster: ClusterAccess, schema_mode: str, pool: Executor) -> None:
+    def __init__(
+        self, cluster: ClusterAccess, schema_mode: str, pool: Executor, timeout: float, concurrency: int, draw: Draw
+    ) -> None:
+        self.timeout = timeout
+        self.draw = draw
+        self.server = cluster.context.cluster.server
+        self.other_credentials: list[str | bytes] = []  # Those with which it has read other clusters.
+        self._concurrency = concurrency
         self._pool = pool
         self._owner_kinds: dict[Gvk, Served | None] = {}
         self._schema_mode = schema_mode
@@ -40,6 +50,25 @@ class ClusterReader:
         if self._context.is_of_client:
             raise KdriftError("A preview runs a program, which cannot sign in with client=. Use a kubeconfig.")
         return self._context.files
+
+    @contextlib.contextmanager
+    def of_context(self, name: str) -> Iterator["ClusterReader"]:
+        if name == self.context:
+            yield self
+            return
+        context = self._context_named(name)
+        with contextlib.closing(Transport(context, self.timeout, self._concurrency)) as transport:
+            cluster = ClusterAccess(context, transport)
+            yield ClusterReader(cluster, self._schema_mode, self._pool, self.timeout, self._concurrency, self.draw)
+            self.other_credentials += transport.secrets()
+
+    def server_of(self, context: str) -> str:
+        return self.server if context == self.context else self._context_named(context).cluster.server
+
+    def _context_named(self, name: str) -> Context:
+        if not (files := self._context.files):
+            raise KdriftError(f"The context {name!r} is read from a kubeconfig, and this audit uses none.")
+        return context_from_files(files, name, os.pathsep.join(map(str, files)))
 
     def lacks_namespace(self, name: str) -> bool:
         try:

@@ -7,18 +7,21 @@ import orjson
 
 from kdrift_nb.analysis.classify import preview_apply
 from kdrift_nb.analysis.replacements import may_be_destroyed
-from kdrift_nb.analysis.source_lines import with_field_lines
+from kdrift_nb.analysis.source_lines import with_field_lines, with_place
 from kdrift_nb.collection.observe import TOO_DEEP, Observed
 from kdrift_nb.collection.targets import Plan, Target
+from kdrift_nb.model.inventory_items import Inventory, InventoryItem
 from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.markers import shown
 from kdrift_nb.model.paths import FieldPath, print_path
-from kdrift_nb.model.records import Notice, Record
+from kdrift_nb.model.records import Location, Notice, Record, SourceKind
+from kdrift_nb.model.values import to_json
 from kdrift_nb.model.vocabulary import Change, Code
 from kdrift_nb.redaction import gather, secret_objects
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.redactor import Redactor
 from kdrift_nb.redaction.search import Finder
-from kdrift_nb.schema.node import Node
+from kdrift_nb.schema.node import OPAQUE, Node
 from kdrift_nb.schema.openapi import Schemas
 from kdrift_nb.snapshot.codec import decode, encode
 from kdrift_nb.snapshot.contents import Contents, Receipt
@@ -52,6 +55,8 @@ class Unredacted(NamedTuple):
         try:
             if target.find_line:
                 record = with_field_lines(record, schemas.root(gvk), target.find_line)
+            elif target.find_place:
+                record = with_place(record, schemas.root(gvk), target.find_place)
             orjson.dumps([[record.live, record.dry_run]])  # This refuses what is nested too deep to walk.
             line = encode(record)
             marked = gather.marked_values(record, schemas.root(gvk), patterns)
@@ -88,6 +93,7 @@ def redacted_contents(
     sensitive_fields: tuple[FieldPath, ...],
     digester: Digester,
     credentials: Iterable[str | bytes | None] = (),
+    inventory: Inventory | None = None,
 ) -> Contents:
     """`credentials` are the audit's own. They are hidden as if the user had marked them."""
     marked = Finder([*plan.marked_secrets, *gather.of_credentials(credentials), *(item.marked for item in observed)])
@@ -119,7 +125,22 @@ def redacted_contents(
         schemas=redactor.redact_schemas(schemas),
         notices=tuple(notice._replace(message=redactor.scrub(notice.message)) for notice in notices),
         digest_key_id=digester.key_id,
+        inventory=inventory and _with_hidden_subjects(inventory, redactor, observed, sensitive_fields),
     )
+
+
+def _with_hidden_subjects(
+    inventory: Inventory, redactor: Redactor, observed: list[Unredacted], sensitive_fields: tuple[FieldPath, ...]
+) -> Inventory:
+    """A binding's values are hidden as those of an audited one are. They are never compared, and keep no digest."""
+    patterns = {str(one.ref): one.patterns for one in observed}
+
+    def hidden(item: InventoryItem) -> InventoryItem:
+        record = Record(item.ref, Location(SourceKind.OTHER, ""), live=item.binding)
+        live = redactor.redact(record, OPAQUE, patterns.get(str(item.ref), sensitive_fields)).live
+        return item.replaced(binding=orjson.loads(shown(to_json(live))))
+
+    return inventory._replace(items=tuple(hidden(item) if item.binding else item for item in inventory.items))
 
 
 def _with_defaults_noted(record: Record, node: Node) -> Record:

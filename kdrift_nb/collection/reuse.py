@@ -10,13 +10,14 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import orjson
+from msgspec import to_builtins
 from msgspec.structs import astuple
 
 from kdrift_nb.cluster import access
 from kdrift_nb.cluster.access import ClusterAccess
 from kdrift_nb.cluster.discovery import Served
 from kdrift_nb.errors import Unreadable
-from kdrift_nb.model.keys import NAMESPACE, Gvk
+from kdrift_nb.model.keys import NAMESPACE, RBAC, Gvk
 from kdrift_nb.model.records import Record
 from kdrift_nb.model.values import Json, dig, to_json
 from kdrift_nb.redaction.digests import Digester
@@ -27,7 +28,6 @@ from kdrift_nb.snapshot.contents import Contents, Receipt
 _log = logging.getLogger(__name__)
 _API_SERVICE = Gvk("apiregistration.k8s.io", "v1", "APIService")
 _NOT_LOCAL = "!kube-aggregator.kubernetes.io/automanaged"
-_RBAC = "rbac.authorization.k8s.io"
 # The server's own checks of an update read other objects for these.
 _NEVER_REUSED = (
     # Limit ranges, quotas, classes and the namespace's security level.
@@ -167,7 +167,8 @@ class DryRunConditions(NamedTuple):
         metadata = record.metadata
         managers = [astuple(manager) for manager in metadata.managers if manager.subresource != "status"]
         conditions = [self.by_kind[served], admission]
-        return _hash([conditions, body, record.previous, astuple(record.deploy), record.live, metadata.uid, managers])
+        deploy = to_builtins(record.deploy)
+        return _hash([conditions, body, record.previous, deploy, record.live, metadata.uid, managers])
 
 
 def read_conditions(cluster: ClusterAccess, kinds: Collection[Served]) -> DryRunConditions:
@@ -236,6 +237,6 @@ class Reuse:
 
 def _depends_on_others(served: Served, receipt: Receipt) -> bool:
     """A change to a Service needs free ports and quota. One to RBAC, even in last-applied, needs what it grants."""
-    if served.gvk.group == _RBAC:
+    if served.gvk.group == RBAC:
         return receipt.is_patch or not receipt.changes_nothing
     return served.gvk.group_kind == "service" and not receipt.changes_nothing

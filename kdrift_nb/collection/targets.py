@@ -6,6 +6,7 @@ from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from kdrift_nb.analysis.source_lines import FilePlace
 from kdrift_nb.cluster.discovery import Discovery, Served
 from kdrift_nb.collection.live import as_declared, comparable
 from kdrift_nb.deployers.registry import BY_APPLICATION_KIND, DEPLOYERS
@@ -44,6 +45,7 @@ class Target(NamedTuple):
     is_fallback: bool = False
     fit: Callable[[Json], Desired] | None = None
     find_line: Callable[[FieldPath], int | None] | None = None
+    find_place: Callable[[], FilePlace | None] | None = None
 
     @property
     def is_bulky(self) -> bool:
@@ -125,7 +127,7 @@ def _chosen(rivals: list[Target]) -> Target:
     if winner.record.location.kind is SourceKind.RELEASE:  # A HelmRelease's preview knows more than its record.
         winner = next((one for one in rivals if _is_dropped_by_its_application(one.record, winner.record)), winner)
     deleting = [target for target in rivals if _is_planned(target, Planned.DELETE)]
-    creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT)]
+    creating = [target for target in rivals if _is_planned(target, Planned.CREATE, Planned.ADOPT, Planned.REPLACE)]
     if deleting and creating:
         record = creating[-1].record
         winner = creating[-1]._replace(record=record.replaced(deploy=record.deploy.replaced(planned=Planned.REPLACE)))
@@ -136,8 +138,7 @@ def _chosen(rivals: list[Target]) -> Target:
 
 
 def _is_pruned_application(desired: Desired) -> bool:
-    is_pruned = desired.intent is Intent.DROPPED and desired.deploy.planned is not Planned.ABANDON
-    return is_pruned and desired.ref.gvk.group_kind in BY_APPLICATION_KIND
+    return desired.is_pruned and desired.ref.gvk.group_kind in BY_APPLICATION_KIND
 
 
 def _among_applications(record: Record, rivals: list[Record]) -> Record:
@@ -189,8 +190,10 @@ def _duplicates(rivals: list[Target]) -> Iterator[Notice]:
     ]
     for earlier, later in pairwise(records):
         kinds = {earlier.location.kind, later.location.kind}
-        if kinds == {SourceKind.RELEASE, SourceKind.APPLICATION} and earlier.declared == later.declared:
-            continue  # A HelmRelease, and the release that Flux made of it.
+        is_one_release = kinds == {SourceKind.RELEASE, SourceKind.APPLICATION}  # A HelmRelease, and Flux's record.
+        is_one_application = kinds == {SourceKind.APPLICATION} and earlier.location == later.location  # In two sources.
+        if (is_one_release or is_one_application) and earlier.declared == later.declared:
+            continue
         message = f"It is defined in {earlier.location} and again in {later.location}. The last counts."
         yield Notice(str(later.ref), None, Code.DUPLICATE_RESOURCE, message)
 
@@ -287,7 +290,9 @@ def _target(desired: Desired, resolver: _Resolver) -> Target:
         record = record.replaced(previous=comparable(desired.previous, ref))
     is_read = intent in (Intent.DECLARED, Intent.EXISTS, Intent.DROPPED)
     served = served if is_read else None
-    return Target(record, served, body, desired.sensitive, desired.is_fallback, desired.fit, desired.find_line)
+    return Target(
+        record, served, body, desired.sensitive, desired.is_fallback, desired.fit, desired.find_line, desired.find_place
+    )
 
 
 def _name_problem(desired: Desired, ref: Ref) -> str | None:

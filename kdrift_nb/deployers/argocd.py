@@ -48,11 +48,9 @@ def label_value(instance_name: str) -> str:
     return instance_name[:63].rstrip("-._")
 
 
-def is_for_this_cluster(application: Json) -> bool:
-    destination = dig(application, "spec", "destination") or {}
-    if server := destination.get("server"):
-        return str(server).rstrip("/") == IN_CLUSTER
-    return destination.get("name") == "in-cluster"
+def may_be_for_this_cluster(application: Json) -> bool:
+    """Any name may stand for the local server. Only Argo CD's cluster Secrets tell."""
+    return str(dig(application, "spec", "destination", "server") or IN_CLUSTER).rstrip("/") == IN_CLUSTER
 
 
 def ref_of_row(row: Json) -> Ref:
@@ -171,14 +169,14 @@ class ArgoCd(Deployer):
         return bool(automated.get("prune")) and automated.get("enabled") is not False
 
     def members_of(self, application: Json) -> list[Ref]:
-        rows = dig(application, "status", "resources") if is_for_this_cluster(application) else None
+        rows = dig(application, "status", "resources") if may_be_for_this_cluster(application) else None
         return [ref_of_row(row) for row in rows or ()]
 
     def cascade_of(self, application: Json) -> Cascade:
         """See shouldBeDeleted in https://github.com/argoproj/argo-cd/blob/master/controller/appcontroller.go"""
         if not any(one.startswith(_FINALIZER) for one in application["metadata"].get("finalizers") or ()):
             return Cascade()
-        if not is_for_this_cluster(application):
+        if not may_be_for_this_cluster(application):
             return Cascade(is_elsewhere=True)
         members, marks = self.members_of(application), self.marks_of(application)
         keys = set(map(str, members))
@@ -191,8 +189,9 @@ class ArgoCd(Deployer):
             is_kept = opts_out or dig(metadata, "annotations", RESOURCE_POLICY) == "keep"
             return is_its_own and not is_kept and ref.gvk.kind != CRD.kind
 
-        destination = dig(application, "spec", "destination", "namespace")
-        return Cascade(takes, {ref.namespace for ref in members} | ({destination} if destination else set()))
+        destination = dig(application, "spec", "destination") or {}
+        namespaces = {ref.namespace for ref in members} | set(filter(None, [destination.get("namespace")]))
+        return Cascade(takes, namespaces, is_elsewhere=destination.get("name") not in (None, "", "in-cluster"))
 
     def may_have_labelled(self, metadata: Json, instance_name: str) -> bool:
         """An installation may track by a label of its own choice, in place of the annotation."""

@@ -32,7 +32,7 @@ class Cascade(NamedTuple):
 
     takes: Callable[[Ref, Json], bool] = lambda ref, metadata: False  # By a live object's metadata.
     namespaces: Collection[str] = ()  # Where those objects are. An empty name stands for the whole cluster.
-    is_elsewhere: bool = False  # They are in another cluster.
+    is_elsewhere: bool = False  # They are in another cluster, or may be.
 
 
 class Deployer:
@@ -83,8 +83,9 @@ class Deployer:
         return True
 
     def reason_to_pass_over(self, record: Record) -> str | None:
-        """Why it sends nothing at all for this live object."""
-        return None
+        """Why it sends nothing at all for this object."""
+        left_alone = record.deploy.left_alone
+        return left_alone.why if left_alone and not (left_alone.is_created and record.live is None) else None
 
     def overwrote(self, label: str, live: object, manager: str | None) -> bool:
         """Whether a label that the source declares has this live value because the tool wrote its mark over it."""

@@ -53,6 +53,26 @@ def parse_selections(text: str) -> tuple[Selection, ...] | None:
         return None
 
 
+def with_selected_of(other: Any, body: Any, selection: Selection) -> Any:
+    """`body`, with what the selection names as `other` has it."""
+    if not selection:
+        return other
+    step, rest = selection[0], selection[1:]
+    if isinstance(step, Where):
+        return with_selected_of(other, body, rest) if step.holds_for(other) else body
+    if isinstance(body, list) and isinstance(other, list):
+        chosen = (at for at in range(min(len(body), len(other))) if step in (Each(), str(at)))
+        found = dict(enumerate(body)) | {at: with_selected_of(other[at], body[at], rest) for at in chosen}
+        return list(found.values())
+    if not (isinstance(body, dict | None) and isinstance(other, dict)):
+        return body
+    own = dict(body or {})
+    for key in own | other if isinstance(step, Each) else [step]:
+        if (value := with_selected_of(other.get(key), own.pop(key, None), rest)) is not None:
+            own[key] = value
+    return own if own or body is not None else None
+
+
 class _JqParser:
     """Raises ValueError for all of jq but fields, `[]`, `[N]` and `select(.key == value)`."""
 

@@ -79,6 +79,10 @@ def make_folder(path: FilePath) -> Path:
     return folder
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kdrift-nb"
+
+
 class TextOutput(NamedTuple):
     """A kind of report that can be written to a file, and how one that was written earlier is told."""
 

@@ -8,15 +8,18 @@ import secrets
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.files import FilePath, as_path
 
 logger = logging.getLogger(__name__)
 
 _SECONDS = 300
+_GUARD_SECONDS = 0.1
 _STDERR_CHARACTERS = 2000
 
 
@@ -30,38 +33,82 @@ def run(
     folder: Path | None = None,
     scrub: Callable[[str], str] = str,
     watch: Callable[[str], None] | None = None,
+    seconds: float = _SECONDS,
+    guard: Callable[[int], None] | None = None,
+    quotes_output: bool = False,
 ) -> bytes:
     """Returns the program's output. If it fails, the error quotes the end of its stderr, passed through `scrub`.
 
     `what` names the task in errors, and `install` says how to get the program. `env` is added to our environment,
     and None there takes a variable out of it.
     `watch` gets each piece of stderr as it is written, not scrubbed.
+    `guard` is for a program with no input. It gets the program's memory in bytes again and again, and raises to end it.
+    `quotes_output` is for a program that says there why it failed.
     """
     path = shutil.which(command[0])  # Windows finds a .cmd file only by its full name.
     if not path:
         raise KdriftError(f"{what} needs the program {command[0]}, which was not found. {install}")
     try:
-        with StderrPipe(watch) as stderr:
-            done = subprocess.run(
+        with (
+            StderrPipe(watch) as stderr,
+            subprocess.Popen(
                 [Path(path).absolute(), *command[1:]],
                 cwd=folder,
-                input=stdin,
                 env={name: value for name, value in {**os.environ, **env}.items() if value is not None},
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr.descriptor,
-                timeout=_SECONDS,
-            )
+            ) as done,
+        ):
+            output = _output_of(done, stdin, seconds, guard)
     except subprocess.TimeoutExpired:
-        raise KdriftError(f"{what} failed: {command[0]} gave no answer in {_SECONDS} s.") from None
+        raise KdriftError(f"{what} failed: {command[0]} gave no answer in {seconds:g} s.") from None
     except ValueError:
         raise KdriftError(f"{what} failed: an argument for {command[0]} holds a null character.") from None
     except OSError as error:
         raise KdriftError(f"{what} failed: cannot run {command[0]}: {error.strerror}.") from None
     logger.debug("%s exited with %d.", command[0], done.returncode)  # Its arguments and output may hold secrets.
     if done.returncode:
-        ending = scrub(stderr.text).strip()[-_STDERR_CHARACTERS:]
+        ending = scrub((output.decode(errors="replace") if quotes_output else "") + stderr.text).strip()[
+            -_STDERR_CHARACTERS:
+        ]
         raise KdriftError(f"{what} failed: {command[0]} exited with {done.returncode}.\n{ending}".rstrip())
-    return done.stdout
+    return output
+
+
+def _output_of(
+    process: subprocess.Popen[bytes], stdin: bytes, seconds: float, guard: Callable[[int], None] | None
+) -> bytes:
+    """Whatever is raised meanwhile ends the program, and the helpers that it has started."""
+    deadline = time.monotonic() + seconds
+    try:
+        while guard and time.monotonic() < deadline:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=_GUARD_SECONDS)[0]
+            guard(sum(_for_each(process, lambda member: member.memory_info().rss)))
+        return process.communicate(stdin, timeout=deadline - time.monotonic())[0]
+    except BaseException:
+        _for_each(process, lambda member: member.kill())
+        raise
+
+
+def _for_each(process: subprocess.Popen[bytes], action: Callable[[Any], Any]) -> list[Any]:
+    """For the program and those below it, of which any may end meanwhile."""
+    import psutil
+
+    found = []
+    with contextlib.suppress(psutil.Error):
+        top = psutil.Process(process.pid)
+        for member in (top, *top.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                found.append(action(member))
+    return found
+
+
+def program_at(given: FilePath) -> str:
+    """A name on PATH, or a path that then holds in any folder."""
+    path = as_path(given)
+    return str(path.absolute()) if os.sep in os.fspath(given) else str(path)
 
 
 class StderrPipe:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from kdrift_nb.io.runtime import is_in_notebook
 
-Draw = Callable[[int, int], None]
+Draw = Callable[[str, int, int], None]
 
 _NOTHING = {"text/plain": ""}
 _WIDTH = 30
@@ -14,12 +14,12 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 def progress_bar(is_wanted: bool) -> contextlib.AbstractContextManager[Draw]:
-    """A context manager that gives a function of (done, total), and removes the bar at its end."""
+    """A context manager that gives a function of (activity, done, total), and removes the bar at its end."""
     if is_wanted and is_in_notebook():
         return _notebook_bar()
     if is_wanted and sys.stderr and sys.stderr.isatty():
         return _terminal_bar()
-    return contextlib.nullcontext(lambda done, total: None)
+    return contextlib.nullcontext(lambda activity, done, total: None)
 
 
 @contextlib.contextmanager
@@ -30,14 +30,14 @@ def _notebook_bar() -> Iterator[Draw]:
     """
     from IPython.display import DisplayHandle
 
-    handle, shown = DisplayHandle(), 0
+    handle, shown = DisplayHandle(), ""
     handle.display(_NOTHING, raw=True)
 
-    def draw(done: int, total: int) -> None:
+    def draw(activity: str, done: int, total: int) -> None:
         nonlocal shown
-        if (percent := done * 100 // total) != shown:
-            shown = percent
-            handle.update({"text/html": f'Auditing <progress max="100" value="{percent}"></progress>'}, raw=True)
+        if (html := f'{activity} <progress max="100" value="{done * 100 // total}"></progress>') != shown:
+            shown = html
+            handle.update({"text/html": html}, raw=True)
 
     handle.update({"text/html": "Auditing <progress></progress>"}, raw=True)
     try:
@@ -48,9 +48,9 @@ def _notebook_bar() -> Iterator[Draw]:
 
 @contextlib.contextmanager
 def _terminal_bar() -> Iterator[Draw]:
-    def draw(done: int, total: int) -> None:
+    def draw(activity: str, done: int, total: int) -> None:
         bar = ("#" * (done * _WIDTH // total)).ljust(_WIDTH, ".")
-        print(f"\rAuditing [{bar}] {done:,}/{total:,}", end="", file=sys.stderr, flush=True)
+        print(f"{_ERASE_LINE}{activity} [{bar}] {done:,}/{total:,}", end="", file=sys.stderr, flush=True)
 
     try:
         yield draw

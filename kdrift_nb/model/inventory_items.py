@@ -1,4 +1,4 @@
-"""What an inventory keeps of each live object. It has no field's value, and no annotation's but a release's name."""
+"""What an inventory keeps of each live object. Its only values are a release's name, and who a binding binds."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import msgspec
 
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.records import Stored
+from kdrift_nb.model.values import Json
 
 
 class Holder(NamedTuple):
@@ -26,6 +27,7 @@ class ManagerSummary(NamedTuple):
     time: str | None  # Of its last change.
     weight: int  # How much of the object it owns, outside the metadata.
     wrote_status: bool = False
+    is_apply: bool = False  # It wrote by server-side apply.
 
 
 class StoredRevision(NamedTuple):
@@ -47,6 +49,8 @@ class InventoryItem(Stored, frozen=True):
     revision: StoredRevision | None = None  # Where it is a release's record.
     uid: str | None = None
     version: str | None = None  # See `records.version_in`.
+    binding: Json | None = None  # The `roleRef` and `subjects` of a binding.
+    is_left_behind: bool = False  # Its release, whose records are outside the inventory, is uninstalled.
 
 
 class Inventory(NamedTuple):

@@ -49,4 +49,5 @@ class Ref(NamedTuple):
 CRD = Gvk("apiextensions.k8s.io", "v1", "CustomResourceDefinition")
 NAMESPACE = Gvk("", "v1", "Namespace")
 SOURCE = Gvk("", "", "Source")  # The kind of an error row that is about a source, and about no object.
+RBAC = "rbac.authorization.k8s.io"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ class Shifted(NamedTuple):
 
 class Mark(Enum):
     ANY = "[*]"
+    DEEP = ".**"  # Any number of steps, or none.
     ORDER = "[order]"  # The order of a list's elements, apart from what is in them.
 
 
@@ -96,7 +98,7 @@ class _Parser:
                 if not self.take("]"):
                     raise self.expected('"]"')
             elif self.take(".") or not steps:
-                if not (name := self.match(_TYPED_NAME)):
+                if not (name := Mark.DEEP if self.take("**") else self.match(_TYPED_NAME)):
                     raise self.expected('a field name (write any other key as ["app.kubernetes.io/name"])')
                 steps.append(name)
             else:
@@ -189,6 +191,8 @@ class Trail:
 
     def under(self, pattern: FieldPath) -> bool:
         """Whether the pattern covers this path: it matches whole steps, and all below them."""
+        if Mark.DEEP in pattern:
+            return bool(_tree_of(pattern).covering(self))
         return len(pattern) <= len(self.path) and all(map(step_matches, pattern, self.path, self.positions))
 
 
@@ -215,21 +219,40 @@ class Patterns:
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.ending: list[str] = []
         self.next: dict[Step | None, Patterns] = {}
+        self.repeats = self._has_deep = False
         for text in texts:
             node = self
             for step in parse_path(text):
                 node = node.next.setdefault(step, Patterns())
+                node.repeats = step is Mark.DEEP
+                self._has_deep |= node.repeats
             node.ending.append(text)
 
     def covering(self, trail: Trail) -> list[str]:
         """The texts of the patterns that the trail is `under`."""
-        found, nodes = list(self.ending), [self]
+        nodes = self._with_deep([self])
+        found = [text for node in nodes for text in node.ending]
         for step, position in zip(trail.path, trail.positions, strict=True):
             wanted = {step, position, Mark.ANY}
             if isinstance(step, Element):
                 wanted |= {Element(some) for n in range(1, len(step.pairs)) for some in combinations(step.pairs, n)}
-            nodes = [node.next[key] for node in nodes for key in wanted if key in node.next]
-            if not nodes:
+            reached = [node.next[key] for node in nodes for key in wanted if key in node.next]
+            if self._has_deep:
+                reached = self._with_deep(reached + [node for node in nodes if node.repeats])
+            if not (nodes := reached):
                 break
             found += (text for node in nodes for text in node.ending)
-        return found
+        return list(dict.fromkeys(found)) if self._has_deep else found
+
+    @staticmethod
+    def _with_deep(nodes: list["Patterns"]) -> list["Patterns"]:
+        """`**` may stand for no step."""
+        for node in nodes:
+            if Mark.DEEP in node.next:
+                nodes.append(node.next[Mark.DEEP])
+        return list(dict.fromkeys(nodes))
+
+
+@lru_cache(maxsize=256)
+def _tree_of(pattern: FieldPath) -> Patterns:
+    return Patterns([print_path(pattern)])

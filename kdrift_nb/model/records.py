@@ -64,6 +64,14 @@ class Refreshed(StrEnum):
     NOTHING_LOST = "nothing-lost"  # As PREVIOUS, and the refresh found no field removed.
 
 
+class LeftAlone(Stored, frozen=True):
+    """The next deploy sends nothing for an object, whatever has become of it."""
+
+    why: str  # It is followed by ", so the next apply leaves this as it is."
+    remedy: str
+    is_created: bool = False  # It does create the object if that is absent.
+
+
 class DeploySettings(Stored, frozen=True):
     """What a source knows of how its objects are deployed. None is for what it does not know."""
 
@@ -87,6 +95,16 @@ class DeploySettings(Stored, frozen=True):
     pruned_by: str | None = None
     dropped_by: tuple[str, str] | None = None  # The tool and the name of another application, which prunes it.
     rival: str | None = None  # Another application, which declares it differently.
+    left_alone: LeftAlone | None = None
+    is_hook: bool = False  # It is created anew, and not compared. With `planned` CREATE that fails if it is there.
+    release: str | None = None  # The NAMESPACE/NAME of its Helm release.
+    chart: str | None = None  # That release's NAME-VERSION after the deploy.
+    chart_live: str | None = None
+    doubt: str | None = None  # Why it is not known what the deploy destroys, or whether it fails.
+
+    @property
+    def is_created_if_absent(self) -> bool:
+        return self.left_alone is None or self.left_alone.is_created
 
 
 class Owner(Stored, frozen=True):
@@ -193,6 +211,7 @@ class Location(Stored, frozen=True):
     line: int | None = None
     revision: int | None = None
     field_lines: tuple[tuple[str, int], ...] = ()  # Field paths with their lines, where a source gives them.
+    file: str | None = None  # For an application: the path in its repository that `line` is of.
 
     def __str__(self) -> str:
         match self.kind:

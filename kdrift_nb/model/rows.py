@@ -13,15 +13,19 @@ from kdrift_nb.model.vocabulary import (
     Claim,
     Evidence,
     Ignored,
+    ImpactLevel,
     Origin,
+    RightChange,
     SchemaSource,
     Sides,
     State,
     Status,
+    Topic,
 )
 
 KEY = "key"
 NAME = "category"
+OBJECT = "object"
 TIME = "datetime64[us, UTC]"
 
 Key = Annotated[str, KEY]  # A level of the index.
@@ -42,6 +46,10 @@ class ResourceRow(NamedTuple):
     error: str | None
     impact: str | None
     fails: bool | None
+    restarts: bool | None
+    application: Name
+    chart: Name
+    labels: Annotated[dict[str, str], OBJECT]
 
 
 class ValueCells(NamedTuple):
@@ -64,6 +72,46 @@ class JudgementCells(NamedTuple):
     why: Name
     user: Name
     written_at: Time
+    topic: Topic | None
+    candidates: Name
+
+
+class ApplicationRow(NamedTuple):
+    application: Key
+    chart_live: str | None
+    chart: str | None
+    replace: int
+    delete: int
+    unknown: int
+    create: int
+    update: int
+    none: int
+    restarts: int
+    fails: int
+    impact: ImpactLevel | None
+
+
+class ContainerRow(NamedTuple):
+    resource: Key
+    container: Key
+    side: Key
+    image: str | None
+    init: bool
+    replicas: float | None
+    cpu_request: float | None
+    cpu_limit: float | None
+    memory_request: float | None
+    memory_limit: float | None
+
+
+class PermissionRow(NamedTuple):
+    resource: Key
+    verb: str | None
+    api_group: str | None
+    api_resource: str | None
+    names: str | None
+    subjects: str | None
+    change: RightChange
 
 
 class ReplacementRow(NamedTuple):
@@ -83,6 +131,9 @@ class InventoryRow(NamedTuple):
     claimed_by: Name
     created_by: Name
     created_at: Time
+    topic: Topic
+    applied_in: Name
+    binds: str | None
 
 
 class SchemaRow(NamedTuple):

@@ -71,6 +71,24 @@ class ImpactLevel(StrEnum):
     BRIEF_ABSENCE = "brief-absence"
 
 
+class Topic(StrEnum):
+    SECURITY = "security"
+    ACCESS = "access"
+    SECRET = "secret"
+    IMAGE = "image"
+    CAPACITY = "capacity"
+    NETWORK = "network"
+    CONFIG = "config"
+    SCHEMA = "schema"
+    COSMETIC = "cosmetic"
+
+
+class RightChange(StrEnum):
+    GAINED = "gained"
+    LOST = "lost"
+    SAME = "same"
+
+
 class Code(StrEnum):
     APPLY_CONFLICT = "apply-conflict"
     DEPRECATED_API = "deprecated-api"
@@ -110,6 +128,7 @@ class State(StrEnum):
 
 class Claim(StrEnum):
     NONE = "none"
+    APPLIED = "applied"  # Only its own last-applied-configuration declares it.
     DECLARED = "declared"
     DEPLOYED = "deployed"
     OWNED = "owned"

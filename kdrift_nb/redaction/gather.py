@@ -149,10 +149,22 @@ def slots_named_by(patterns: Iterable[FieldPath], sides: list[Json]) -> list[Slo
     for pattern in patterns:
         slots = _roots(sides)
         for step in pattern:
-            values = [container[key] for container, key in slots]
-            slots = [(value, key) for value in values for key, item in members(value) if _matches(step, key, item)]
+            slots = _at_any_depth(slots) if step is Mark.DEEP else _below(slots, step)
         named += slots
     return named
+
+
+def _below(slots: list[Slot], step: Step) -> list[Slot]:
+    values = [container[key] for container, key in slots]
+    return [(value, key) for value in values for key, item in members(value) if _matches(step, key, item)]
+
+
+def _at_any_depth(slots: list[Slot]) -> list[Slot]:
+    found: dict[tuple[int, Any], Slot] = {}
+    while slots := [slot for slot in slots if (id(slot[0]), slot[1]) not in found]:
+        found |= {(id(container), key): (container, key) for container, key in slots}
+        slots = _below(slots, Mark.ANY)
+    return list(found.values())
 
 
 def _element_steps(items: list[Any], first_side: list[Any], node: Node) -> list[Step]:

@@ -139,8 +139,10 @@ class Redactor:
             refusal = refusal.replaced(message=scrub(refusal.message), triggers=tuple(triggers.items()))
         if self._is_known(facts.reclaim_policy):
             facts = facts.replaced(reclaim_policy=None)
-        confirmed = record.confirmed_defaults
+        confirmed, deploy = record.confirmed_defaults, record.deploy
+        names = {key: self.scrub(name) for key in ("release", "chart", "chart_live") if (name := getattr(deploy, key))}
         return record.replaced(
+            deploy=deploy.replaced(**names),
             confirmed_defaults=confirmed and tuple(self._visible_part(path, record.ref) for path in confirmed),
             error=record.error and scrub(record.error),
             refusal=refusal,

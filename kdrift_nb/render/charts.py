@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypedDict
 import pandas as pd
 
 from kdrift_nb.model.vocabulary import Status
-from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER
+from kdrift_nb.render.inventory import CLUSTER_WIDE
+from kdrift_nb.render.overview import NO_MANAGER
 from kdrift_nb.results.result import DRIFT_STATUSES
 
 _MOST_LABELS = 8  # On one axis of a chart.

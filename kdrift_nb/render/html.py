@@ -1,6 +1,7 @@
 """Static HTML, for notebooks and the standalone page. The templates escape everything."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -11,9 +12,13 @@ from markupsafe import Markup
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.files import TextOutput
-from kdrift_nb.model.vocabulary import Basis, Change
-from kdrift_nb.render import charts, overview, safe
-from kdrift_nb.render.line_diff import line_diff, needs_diff, spaces_shown
+from kdrift_nb.model.vocabulary import Basis, Change, Code, Origin, Status
+from kdrift_nb.render import charts, safe
+from kdrift_nb.render.folding import condensed
+from kdrift_nb.render.gists import Gists
+from kdrift_nb.render.highlights import highlights
+from kdrift_nb.render.inventory import claim_word, coverage_by_namespace, coverage_sentence
+from kdrift_nb.render.line_diff import needs_diff, spaces_shown, with_folds
 from kdrift_nb.render.overview import (
     MARKS,
     Overview,
@@ -24,6 +29,7 @@ from kdrift_nb.render.overview import (
     other_failure,
     outcome_of,
     rows_as_dicts,
+    status_word,
     wanted_value,
 )
 from kdrift_nb.render.yaml_diff import Block, yaml_diff
@@ -37,17 +43,31 @@ _PAGE_ROWS = 5000  # Of drift, on the whole page.
 PAGE = TextOutput(
     "a page", rb"(?s)<!doctype html>.*content=\"default-src 'none'; style-src 'unsafe-inline'\">", ".html"
 )
+_IN_WORDS = {
+    (Origin.CLUSTER, Change.CHANGED): "edited in the cluster",
+    (Origin.CLUSTER, Change.EXTRA): "added in the cluster",
+    (Origin.CLUSTER, Change.MISSING): "removed from the cluster",
+    (Origin.SOURCE, Change.CHANGED): "changed in the source",
+    (Origin.SOURCE, Change.EXTRA): "dropped from the source",
+    (Origin.SOURCE, Change.MISSING): "added to the source",
+    (Origin.UNKNOWN, Change.CHANGED): "changed in the source or in the cluster",
+    (Origin.UNKNOWN, Change.EXTRA): "only in the cluster",
+    (Origin.UNKNOWN, Change.MISSING): "only in the source",
+}
 _TEMPLATE_GLOBALS: dict[str, Any] = {
+    "IN_WORDS": _IN_WORDS,
     "MARKS": MARKS,
     "MOST_LINES": _MOST_LINES,
     "MOST_ROWS": _MOST_ROWS,
     "by_manager": charts.by_manager,
+    "claim_word": claim_word,
     "counted": counted,
-    "coverage_by_namespace": overview.coverage_by_namespace,
-    "coverage_sentence": overview.coverage_sentence,
+    "coverage_by_namespace": coverage_by_namespace,
+    "coverage_sentence": coverage_sentence,
     "cut": safe.cut,
     "heat_map": charts.heat_map,
-    "line_diff": line_diff,
+    "highlights": highlights,
+    "line_diff": with_folds,
     "needs_diff": needs_diff,
     "outcome_of": outcome_of,
     "rows_as_dicts": rows_as_dicts,
@@ -118,6 +138,7 @@ class Detail(NamedTuple):
 
     is_interactive: bool = False
     as_yaml: bool = False
+    is_split: bool = False  # The YAML is side by side.
     with_times: bool = True
     marks: Mapping[str, str] = {}  # A word to put beside some paths.
 
@@ -138,17 +159,22 @@ class _Resource(NamedTuple):
     def drawn(self, detail: Detail, blocks: Sequence[Block] = ()) -> Markup:
         has_dry_run = self.owner["basis"] in (Basis.SERVER, Basis.REUSED)
         with_dry_run = has_dry_run and any(row["dry_run"] != row["declared"] for row in self.rows)
-        return Markup(macro("resource.resource", *self, blocks, with_dry_run, detail))
+        rows = [row | {"title": row["path"]} for row in self.rows] if detail.is_interactive else condensed(self.rows)
+        shown = self._replace(rows=rows, total=self.total - len(self.rows) + len(rows))
+        return Markup(macro("resource.resource", *shown, blocks, with_dry_run, detail))
 
 
 def resource_view(result: Result, resource: str, rows: pd.DataFrame, detail: Detail = _STATIC) -> Markup:
     """One resource with these of its rows of `fields`, drift first."""
-    [owner] = rows_as_dicts(result.resources.loc[[resource]])
-    drift_first = in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable")
+    [owner] = rows_as_dicts(result.resources.loc[[resource]].assign(word=status_word(result, resource)))
+    listed = rows_as_dicts(in_path_order(rows).sort_values("is_drift", ascending=False, kind="stable").head(_MOST_ROWS))
+    gists = Gists(result)
+    gist = gists.of_binding(resource) if owner["status"] == Status.UNMANAGED else []
+    gist += [": ".join(pair) for pair in gists.contents(resource)] if owner["status"] == Status.MISSING else []
     has_fields = (rows.index.get_level_values("path") != ".").any()
     shown = _Resource(
         owner=owner,
-        rows=rows_as_dicts(drift_first.head(_MOST_ROWS)),
+        rows=[row | {"gist": gist} for row in listed],
         total=len(rows),
         triggers=rows_as_dicts(in_path_order(rows_of(result.replacements, resource))),
         warnings=rows_as_dicts(result.warnings[result.warnings["resource"] == resource]),
@@ -179,12 +205,13 @@ def _drift_details(view: Overview, detail: Detail) -> dict[str, Markup]:
 
 
 def report(result: Result) -> View:
-    view = Overview(result)
+    """The warnings of an audit log give its span, which grows while the drift stays the same."""
+    view = Overview(replace(result, warnings=result.warnings[result.warnings["code"] != Code.OUTSIDE_LOG]))
     return View(styled(macro("audit.report", view, _drift_details(view, Detail(with_times=False)))))
 
 
-def page(result: Result) -> str:
-    view = Overview(result)
+def page(result: Result, *, all_rows: bool = False) -> str:
+    view = Overview(result, folds=not all_rows)
     details = _drift_details(view, _STATIC)
     return _templates().get_template("page.html").render(view=view, details=details, css=Markup(stylesheet()))
 
@@ -213,7 +240,8 @@ def _texts(frame: pd.DataFrame) -> Any:
 
 
 def timeline(frame: pd.DataFrame, points: list[charts.TimelinePoint]) -> str:
-    return styled(macro("frames.timeline", points, rows_as_dicts(in_path_order(frame).head(_MOST_ROWS)), len(frame)))
+    newest_first = in_path_order(frame).sort_values("state", kind="stable")
+    return styled(macro("frames.timeline", points, rows_as_dicts(newest_first.head(_MOST_ROWS)), len(frame)))
 
 
 def fleet(headline: str, clusters: pd.DataFrame, counts_by_context: Mapping[str, charts.StatusCounts]) -> str:

@@ -30,6 +30,7 @@ def report(decision: Decision) -> str:
             "undecided": [one._asdict() for one in decision.undecided],
         },
         "inventory": None if result.inventory is None else rows_as_dicts(result.inventory),
+        **{name: rows_as_dicts(getattr(result, name)) for name in ("applications", "containers", "permissions")},
     }
     return as_json(document)
 

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ _CONTEXT = 2  # Equal lines on each side of a change.
 _MOST_LINES = 200
 _MOST_COMPARED = 2000  # difflib takes quadratic time on some inputs.
 _LONG = 120  # Characters.
+_CUT = "The diff is cut here. The frames have the whole values."
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _VISIBLE_SPACES = str.maketrans({" ": "\u00b7", "\t": "\u2192", "\r": "\u240d"})
 
@@ -23,6 +25,7 @@ class Line(NamedTuple):
     before: str
     marked: str = ""  # The part that differs from the line's counterpart.
     after: str = ""
+    folded: int = 0  # For a remark: the equal lines that it stands for.
 
 
 def spaces_shown(text: str) -> str:
@@ -60,8 +63,26 @@ def line_diff(before: str | None, after: str | None, names: tuple[str, str] = ("
 
     found = list(_hunks(old[:_MOST_COMPARED], new[:_MOST_COMPARED], first_number=head + 1))
     if len(found) > _MOST_LINES or max(len(old), len(new)) > _MOST_COMPARED:
-        remarks.append(_remark("The diff is cut here. The frames have the whole values."))
+        remarks.append(_remark(_CUT))
     return found[:_MOST_LINES] + remarks
+
+
+def with_folds(before: str | None, after: str | None, names: tuple[str, str] = ("declared", "live")) -> list[Line]:
+    """`line_diff`, with a remark for each run of equal lines that it leaves out."""
+    lines, new = line_diff(before, after, names), lines_of(after)
+    found: list[Line] = []
+    shown = 0  # The number of the second value's last line so far.
+    for hunk in (list(run) for is_line, run in groupby(lines, lambda line: bool(line.sign)) if is_line):
+        numbers = [line.number or 0 for line in hunk if line.sign != "-"]
+        found += [*_fold(numbers[0] - 1 - shown if numbers else 0), *hunk]
+        shown = max(numbers, default=shown)
+    remarks = [line for line in lines if not line.sign and line.before != "..."]
+    is_cut = any(line.before == _CUT for line in remarks)
+    return [*found, *_fold(0 if is_cut else len(new) - _ends_with_break(new) - shown), *remarks]
+
+
+def _fold(count: int) -> list[Line]:
+    return [Line("", None, f"{count:,} unchanged line{'s' * (count > 1)}", folded=count)] if count > 0 else []
 
 
 def lines_of(cell: str | None) -> list[str]:
@@ -103,12 +124,12 @@ def _lines(sign: str, first_number: int, texts: list[str], counterparts: list[st
     """Where both sides have the same number of lines, each line marks how it differs from its counterpart."""
     for offset, text in enumerate(texts):
         if len(counterparts) == len(texts):
-            yield _marked(sign, first_number + offset, text, counterparts[offset])
+            yield marked_line(sign, first_number + offset, text, counterparts[offset])
         else:
             yield Line(sign, first_number + offset, cut(spaces_shown(text), 4 * _LONG))
 
 
-def _marked(sign: str, number: int, text: str, counterpart: str) -> Line:
+def marked_line(sign: str, number: int, text: str, counterpart: str) -> Line:
     start = len(commonprefix([text, counterpart]))
     end = len(text) - _common_suffix_length(text[start:], counterpart[start:])
     shown = spaces_shown(text)

@@ -43,8 +43,16 @@ def headline(frame: pd.DataFrame, heading: Heading) -> str:
 
 def as_text(frame: pd.DataFrame, heading: Heading, *, in_colour: bool) -> str:
     top = [f"{headline(frame, heading)}.", f"Left: {heading.left}.", f"Right: {heading.right}."]
-    resources = (_resource(*group) for group in grouped(in_path_order(frame), "resource").items())
-    return text.joined(map(Styled, top), *resources, in_colour=in_colour) + "\n"
+    found, unread = _split(frame)
+    resources = (_resource(*group) for group in grouped(found, "resource").items())
+    rest = [Styled("Not read on both sides:", Style.BOLD), *(Styled(f"  {key}") for key in unread)] if unread else []
+    return text.joined(map(Styled, top), *resources, rest, in_colour=in_colour) + "\n"
+
+
+def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The resources of which nothing could be compared are only named, so that they bury no difference."""
+    is_unread = (frame["change"] == Sides.UNKNOWN) & (frame.index.get_level_values("path") == ".")
+    return in_path_order(frame[~is_unread]), list(frame.index[is_unread].get_level_values("resource"))
 
 
 def _resource(key: str, rows: list[Row]) -> Iterator[Styled]:
@@ -66,10 +74,9 @@ def as_json_text(frame: pd.DataFrame, heading: Heading) -> str:
 def as_html(frame: pd.DataFrame, heading: Heading) -> str:
     from kdrift_nb.render import html
 
-    resources = grouped(in_path_order(frame).head(_MOST_ROWS), "resource")
-    return html.styled(
-        html.macro("frames.compared", headline(frame, heading), heading, resources, len(frame), _MOST_ROWS)
-    )
+    found, unread = _split(frame)
+    parts = grouped(found.head(_MOST_ROWS), "resource"), len(found), _MOST_ROWS, unread
+    return html.styled(html.macro("frames.compared", headline(frame, heading), heading, *parts))
 
 
 def as_page(frame: pd.DataFrame, heading: Heading) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kdrift_nb.io.files import TextOutput
 from kdrift_nb.render import review
+from kdrift_nb.render.highlights import Highlights, highlights
 from kdrift_nb.render.overview import Destruction, Overview, Row, counted
 from kdrift_nb.render.safe import cut, one_line
 from kdrift_nb.results.gate import Decision
@@ -24,8 +25,8 @@ _CUT_BYTES = 80  # Kept free for each line that says what was cut.
 OUTPUT = TextOutput("a Markdown report", rb"### .*\s+(\*\*.*\s+)*Context `")
 
 
-def report(decision: Decision) -> str:
-    result, view = decision.result, Overview(decision.result)
+def report(decision: Decision, *, all_rows: bool = False) -> str:
+    result, view = decision.result, Overview(decision.result, folds=not all_rows)
     counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in view.counts.items())
     top = [
         f"### {view.headline}",
@@ -38,11 +39,9 @@ def report(decision: Decision) -> str:
         Section(
             "The gate cannot decide", [_undecided(*group) for group in review.undecided_by_cause(decision).items()]
         ),
+        Section("By application", list(map(_application, highlights(view)))),
         Section("Replacements and deletions", list(map(_destruction, view.destructions()))),
         Section("Applying fails", [_with_reason(*failure) for failure in view.failures().items()]),
-        Section(
-            "By application", [Bullet(f"{code(one.application)}: {one.words}") for one in view.applications.in_question]
-        ),
         Section("Could not be checked", [_with_reason(*error) for error in view.errors["error"].items()]),
         *(
             Section(title.replace("->", "\u2192"), [_drift(decision, entry) for entry in entries])
@@ -90,6 +89,13 @@ class Bullet:
         return f"- {self.head}\n" + textwrap.indent("\n".join(lines), "  ")
 
 
+def _application(found: Highlights) -> Bullet:
+    tally, charts, lines = found
+    head = f"{code(tally.application)} ({code(charts)})" if charts else code(tally.application)
+    details = (f"- {label}: {code(text)}" for label, text in lines)
+    return Bullet(f"{head}: {tally.words}", details, len(lines), is_folded=False)
+
+
 def _destruction(destruction: Destruction) -> Bullet:
     resource, _, impact, triggers, outcome, along = destruction
     details = chain(
@@ -111,23 +117,22 @@ def _undecided(cause: str, resources: list[str]) -> Bullet:
 
 def _drift(decision: Decision, entry: review.ResourceRows) -> Bullet:
     owner, fields = entry.owner, entry.fields
-    facts = [counted(len(fields), "field") if fields else owner["status"], f"action {owner['action']}"]
+    facts = [counted(len(fields), "field") if fields else owner["word"], f"action {owner['action']}"]
     facts += sorted(set(filter(None, (review.news(decision, row) for row in entry.rows))))
     facts += filter(None, (_who(row) for row in entry.rows if row["path"] == "."))
     if failing := review.failing_conditions(decision, entry):
         facts.append(f"**fails on {', '.join(failing)}**")
-    return Bullet(
-        f"{code(owner['resource'])}: {', '.join(facts)}", (_field(decision, row) for row in fields), len(fields)
-    )
+    details = chain((f"- {code(line)}" for line in entry.gist), (_field(decision, row) for row in fields))
+    return Bullet(f"{code(owner['resource'])}: {', '.join(facts)}", details, len(entry.gist) + len(fields))
 
 
 def _field(decision: Decision, row: Row) -> str:
     notes = [review.news(decision, row), _who(row)]
     said = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
     if lines := review.diff_lines(row):
-        return f"- {code(row['path'])}{said}\n{textwrap.indent(_diff_block(lines), '  ')}"
+        return f"- {code(row['title'])}{said}\n{textwrap.indent(_diff_block(lines), '  ')}"
     before, after = review.from_and_to(row, _VALUE_LENGTH)
-    return f"- {code(row['path'])}: {code(before)} \u2192 {code(after)}{said}"
+    return f"- {code(row['title'])}: {code(before)} \u2192 {code(after)}{said}"
 
 
 def _who(row: Row) -> str | None:

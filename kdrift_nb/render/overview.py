@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -11,27 +12,52 @@ import pandas as pd
 from kdrift_nb.analysis.prospect import NEEDS_A_REPLACEMENT
 from kdrift_nb.model.paths import sort_key
 from kdrift_nb.model.records import Impact
-from kdrift_nb.model.vocabulary import Action, Basis, Change, Claim, Code, Evidence, Ignored, ImpactLevel, Status
+from kdrift_nb.model.vocabulary import (
+    Action,
+    Basis,
+    Change,
+    Code,
+    Evidence,
+    Ignored,
+    ImpactLevel,
+    Origin,
+    Status,
+    Topic,
+)
+from kdrift_nb.render.folding import unfolded
+from kdrift_nb.render.gists import Gists
+from kdrift_nb.render.inventory import coverage_sentence
 from kdrift_nb.render.safe import cut
-from kdrift_nb.results.frames import resource_numbers, word_counts
+from kdrift_nb.results.frames import resource_numbers, rows_of, word_counts
 from kdrift_nb.results.result import DRIFT_STATUSES, Result
 
 Row = dict[str, Any]
 MARKS = {
     "error": "!",
     "missing": "\u2212",
+    "new": "+",
     "orphaned": "+",
     "unmanaged": "*",
     "drifted": "\u2260",
     "untracked": "?",
+    "accepted": "~",
     "in-sync": "\u2713",
 }
 
 NO_MANAGER = "(no manager)"
 _IMPACT_RANKS = {level: rank for rank, level in enumerate(ImpactLevel)}
 _MOST_MANAGERS = 20
-
-CLUSTER_WIDE = "(cluster)"
+_NEW, _ACCEPTED, _AUTOSCALER = "new", "accepted", "autoscaler"
+_IGNORED_WORDS = {
+    Ignored.COMPUTED: ("computed value", ""),
+    Ignored.RULE: ("change", " that a rule accepts"),
+    _AUTOSCALER: ("change", " by an autoscaler"),
+    Ignored.SUBRESOURCE: ("change", " through a subresource"),
+    Ignored.CONTROLLER: ("change", " by a controller"),
+    Ignored.BOOKKEEPING: ("mark", " of a tool"),
+    Ignored.ENCRYPTED: ("encrypted value", ""),
+    Ignored.UNSTABLE: ("value", " that each render changes"),
+}
 
 
 def rows_as_dicts(frame: pd.DataFrame) -> list[Row]:
@@ -82,24 +108,51 @@ def in_path_order(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[np.lexsort((ranks[position_in_used], index.codes[0]))]
 
 
-def _worst_first(result: Result, drift: pd.DataFrame) -> pd.DataFrame:
-    """Errors, then drift by its impact and by what applying would do, then the rest.
-
-    It adds two columns: `rows` is how many drifted fields a resource has, and `number` is its position in `resources`.
-    """
+def _words(result: Result, differences: pd.DataFrame) -> "pd.Series[Any]":
+    """Each resource's status as the views say it. What a change creates is new, and what a rule excuses is accepted."""
     resources = result.resources
+
+    def has(rows: Any) -> Any:
+        return np.bincount(resource_numbers(differences)[rows.to_numpy()], minlength=len(resources)) > 0
+
+    status = resources["status"].cat.set_categories(list(MARKS))
+    is_new = (
+        (status == Status.MISSING)
+        & (resources["action"] == Action.CREATE)
+        & has(differences["origin"] == Origin.SOURCE)
+    )
+    is_accepted = (status == Status.IN_SYNC) & has(differences["ignored_as"] == Ignored.RULE)
+    return status.mask(is_new, _NEW).mask(is_accepted, _ACCEPTED)
+
+
+def status_word(result: Result, resource: str) -> str:
+    return str(_words(result, rows_of(result.fields, resource))[resource])
+
+
+def _worst_first(result: Result, drift: pd.DataFrame, words: "pd.Series[Any]") -> pd.DataFrame:
+    """Errors, then drift by its impact, by failure, by topic and by what applying would do, then the rest.
+
+    It adds columns: `word` is from `words`, `topic` is that of a resource's worst drift, `rows` is how many drifted
+    fields it has, and `number` is its position in `resources`.
+    """
+    resources, topics = result.resources, drift["topic"].cat
     # Missing, orphaned and drifted resources rank alike, so that their impact and their action decide.
-    severity = resources["status"].mask(resources["status"].isin(DRIFT_STATUSES), Status.DRIFTED.value)
+    severity = words.mask(resources["status"].isin(DRIFT_STATUSES), Status.DRIFTED.value)
     impact_ranks = {key: _IMPACT_RANKS[impact.level] for key, impact in result.impacts.items()}
+    worst = np.full(len(resources), len(Topic))
+    np.minimum.at(worst, resource_numbers(drift), topics.codes.to_numpy())
     ranked = resources.assign(
+        word=words,
+        topic=pd.Categorical.from_codes(np.where(worst < len(Topic), worst, -1), topics.categories),
         rows=np.bincount(resource_numbers(drift), minlength=len(resources)),
         number=np.arange(len(resources)),
         severity=severity,
         impact_rank=pd.Series(impact_ranks, dtype="float64"),
+        passes=~resources["fails"].fillna(False),
     )
-    order = ["severity", "impact_rank", "action", "rows"]
-    ranked = ranked.sort_values(order, ascending=[True, True, True, False], kind="stable")
-    return ranked.drop(columns=["severity", "impact_rank"])
+    order = ["severity", "impact_rank", "passes", "topic", "action", "rows"]
+    ranked = ranked.sort_values(order, ascending=[name != "rows" for name in order], kind="stable")
+    return ranked.drop(columns=["severity", "impact_rank", "passes"])
 
 
 class Destruction(NamedTuple):
@@ -129,14 +182,19 @@ def other_failure(result: Result, resource: str) -> str | None:
 
 
 class Overview:
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, *, folds: bool = False) -> None:
+        """With `folds`, cosmetic changes are only counted, and gists stand for schemas and rules."""
         fields, resources = result.fields, result.resources
         self.result = result
         differs = fields["change"] != Change.SAME
         self.differences = fields[differs & result.focus.is_shown if result.focus else differs]
         self.drift = self.differences[self.differences["is_drift"]]
-        self.counts = word_counts(resources["status"])
-        self.worst_first = _worst_first(result, self.drift)
+        self.folds, self.gists = folds, Gists(result)
+        self.listed_rows, self._cosmetic = unfolded(result, self.drift) if folds else (self.drift, self.drift[:0])
+        self.words = _words(result, fields[differs])
+        self.counts = word_counts(self.words)
+        self._statuses = word_counts(resources["status"])
+        self.worst_first = _worst_first(result, self.drift, self.words)
         errors = resources[resources["status"] == Status.ERROR]
         # A narrow role gets a row for each of dozens of kinds, which must not push the others out of a summary.
         self.errors = errors.iloc[np.argsort(errors["name"].to_numpy() == "*", kind="stable")]
@@ -145,21 +203,21 @@ class Overview:
             self.drifting = self.drifting[self.drifting["rows"] > 0]
         was_compared = resources["status"].isin([Status.DRIFTED, Status.IN_SYNC])
         self._local = resources.index[was_compared & (resources["basis"] == Basis.LOCAL)]
-        self.applications = _by_application(result)
+        self.applications = _by_application(result, self.words)
         self.footnotes = self._footnotes()
 
     @property
     def headline(self) -> str:
-        untracked = self.counts.get(Status.UNTRACKED)
+        untracked = self._statuses.get(Status.UNTRACKED)
         return f"{self._verdict()}; {untracked:,} untracked and not compared" if untracked else self._verdict()
 
     def _verdict(self) -> str:
         total = counted(len(self.result.resources), "resource")
-        drifting, errors = sum(self.counts.get(status, 0) for status in DRIFT_STATUSES), len(self.errors)
-        if self.result.status is Status.IN_SYNC and Status.IN_SYNC not in self.counts:
+        drifting, errors = sum(self._statuses.get(status, 0) for status in DRIFT_STATUSES), len(self.errors)
+        if self.result.status is Status.IN_SYNC and Status.IN_SYNC not in self._statuses:
             return "No unmanaged object in the inventory"
         if self.result.status is Status.IN_SYNC:
-            return f"No drift in {counted(self.counts[Status.IN_SYNC], 'resource')}"
+            return f"No drift in {counted(self._statuses[Status.IN_SYNC], 'resource')}"
         if self.result.status is Status.DRIFTED:
             return f"Drift in {drifting:,} of {total}"
         if drifting:
@@ -177,12 +235,23 @@ class Overview:
             notes.append(self.applications.sentence)
         if result.inventory is not None:
             notes.append(coverage_sentence(result.inventory))
-        if ignored := word_counts(self.differences["ignored_as"]):
-            listed = ", ".join(f"{count:,} {word}" for word, count in ignored.items())
-            notes.append(f"Ignored differences: {listed}.")
+        if count := len(self._cosmetic):
+            places = counted(len(self._cosmetic.index.unique(0)), "resource")
+            notes.append(f"Folded: {counted(count, 'cosmetic change')} in {places}, which --all-rows lists.")
+        if ignored := self._ignored_counts():
+            notes.append(f"Ignored differences: {', '.join(ignored)}.")
         if count := len(self._local):
             notes.append(f"Compared locally, with no dry-run: {counted(count, 'resource')}.")
         return tuple(notes)
+
+    def _ignored_counts(self) -> list[str]:
+        rows, counts = self.differences, word_counts(self.differences["ignored_as"])
+        if self.result.rules.subresources != "all":  # Then only a controller's write is ignored for its subresource.
+            paths = rows.index.get_level_values("path")[rows["ignored_as"] == Ignored.SUBRESOURCE]
+            counts[_AUTOSCALER] = int(paths.str.lower().str.endswith("replicas").sum())
+            others = counts.pop(Ignored.SUBRESOURCE, 0) - counts[_AUTOSCALER]
+            counts[Ignored.CONTROLLER] = counts.get(Ignored.CONTROLLER, 0) + others
+        return [counted(counts[key], noun) + rest for key, (noun, rest) in _IGNORED_WORDS.items() if counts.get(key)]
 
     def unanswered(self) -> int:
         """How many resources were compared with no answer to a dry-run. A refusal is an answer."""
@@ -214,15 +283,33 @@ class Overview:
     def drift_by_resource(self, limit: int | None = None) -> Iterator[tuple[Row, list[Row]]]:
         """Each drifting resource with its rows of `drift`, worst first, up to `limit` rows in all."""
         room = len(self.drift) + len(self.drifting) if limit is None else limit
-        resources = self.drifting.head(room)
+        resources = self.listed_resources.head(room)
         rows_before = resources["rows"].cumsum() - resources["rows"]
         resources = resources[rows_before < room]
-        drift = self.drift[np.isin(resource_numbers(self.drift), resources["number"])]
+        drift = self.listed_rows[np.isin(resource_numbers(self.listed_rows), resources["number"])]
         rows = grouped(in_path_order(drift).groupby(level="resource").head(room), "resource")
         for resource in rows_as_dicts(resources):
             shown = rows.get(resource["resource"], [])[:room]
             room -= len(shown)
-            yield resource, shown
+            yield resource, [row | {"gist": self._gist(resource, row)} for row in shown]
+
+    @cached_property
+    def listed_resources(self) -> pd.DataFrame:
+        """`drifting`, less those of which every row is folded. Its `rows` counts what is left."""
+        sizes = np.bincount(resource_numbers(self.listed_rows), minlength=len(self.words))[self.drifting["number"]]
+        return self.drifting.assign(rows=sizes)[(sizes > 0) | (self.drifting["rows"] == 0)]
+
+    def _gist(self, owner: Row, row: Row) -> list[str]:
+        key = owner["resource"]
+        if owner["word"] == _NEW:
+            return self.gists.of_new(key) if self.folds else [": ".join(pair) for pair in self.gists.contents(key)]
+        if owner["status"] == Status.UNMANAGED:
+            return self.gists.of_binding(key)
+        if not row.get("is_gist"):
+            return []
+        if row["topic"] == Topic.SCHEMA:
+            return self.gists.of_definition(key) or ["its schema is only written differently"]
+        return self.gists.of_role(key) or ["its rules are written differently, and give the same rights"]
 
     def destructions(self) -> list[Destruction]:
         """One for each resource that applying would replace or delete, data loss first. A cascade is one."""
@@ -263,7 +350,7 @@ class Tally(NamedTuple):
 
     @property
     def drifting(self) -> int:
-        return sum(self.counts.get(status, 0) for status in DRIFT_STATUSES)
+        return sum(self.counts.get(status, 0) for status in (*DRIFT_STATUSES, _NEW))
 
     @property
     def words(self) -> str:
@@ -276,13 +363,13 @@ class Applications(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        """For a footnote. Empty where no source has applications."""
+        """For a footnote. Empty unless there are several."""
         total = len(self.in_question) + self.others
-        return f"Applications with drift or errors: {len(self.in_question):,} of {total:,}." if total else ""
+        return f"Applications with drift or errors: {len(self.in_question):,} of {total:,}." if total > 1 else ""
 
 
-def _by_application(result: Result) -> Applications:
-    sizes: Any = result.resources.groupby([result.applications, "status"], observed=True).size()
+def _by_application(result: Result, words: "pd.Series[Any]") -> Applications:
+    sizes: Any = words.groupby([result.titles, words], observed=True).size()
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for (application, status), size in sizes.items():
         counts[application][status] = int(size)
@@ -290,38 +377,3 @@ def _by_application(result: Result) -> Applications:
     in_question = [tally for tally in tallies if tally.errors or tally.drifting]
     in_question.sort(key=lambda tally: (not tally.errors, -tally.drifting, tally.application))
     return Applications(in_question, len(tallies) - len(in_question))
-
-
-class Coverage(NamedTuple):
-    label: str
-    covered: int  # Declared or deployed.
-    unclaimed: int
-
-    @property
-    def total(self) -> int:
-        return self.covered + self.unclaimed
-
-    @property
-    def percent(self) -> int:
-        """Rounded down, so that only all is 100."""
-        return 100 * self.covered // self.total if self.total else 100
-
-
-def _coverage_of(rows: pd.DataFrame, label: str = "") -> Coverage:
-    claims = rows["claim"]
-    return Coverage(label, int(claims.isin([Claim.DECLARED, Claim.DEPLOYED]).sum()), int((claims == Claim.NONE).sum()))
-
-
-def coverage_by_namespace(rows: pd.DataFrame) -> list[Coverage]:
-    """The one with most unclaimed objects is first. One that has only derived and system objects is left out."""
-    groups = rows.groupby(rows["namespace"].astype("string").fillna(CLUSTER_WIDE))
-    found = (_coverage_of(group, str(label)) for label, group in groups)
-    return sorted((one for one in found if one.total), key=lambda one: (-one.unclaimed, one.label))
-
-
-def coverage_sentence(rows: pd.DataFrame) -> str:
-    whole = _coverage_of(rows)
-    words = {Claim.NONE.value: "with no claim"}
-    counts = ", ".join(f"{count:,} {words.get(claim, claim)}" for claim, count in word_counts(rows["claim"]).items())
-    covered = f" Coverage: {whole.covered:,} of {whole.total:,} ({whole.percent}%)." if whole.total else ""
-    return f"Inventory: {len(rows):,} live objects{f' ({counts})' if counts else ''}.{covered}"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.values import listed
-from kdrift_nb.model.vocabulary import Origin, State, Status
+from kdrift_nb.model.vocabulary import Origin, State, Status, Topic
+from kdrift_nb.render.folding import condensed
 from kdrift_nb.render.line_diff import Line, line_diff, lines_of
 from kdrift_nb.render.overview import Overview, Row, counted, excerpts, wanted_value
 from kdrift_nb.results.gate import Decision
@@ -28,7 +29,11 @@ class ResourceRows(NamedTuple):
 
     @property
     def fields(self) -> list[Row]:
-        return [row for row in self.rows if row["path"] != "."]
+        return condensed([row for row in self.rows if row["path"] != "." and not row["gist"]])
+
+    @property
+    def gist(self) -> list[str]:
+        return [line for row in self.rows for line in row["gist"]]
 
 
 def by_origin(view: Overview, decision: Decision, limit: int | None = None) -> dict[str, list[ResourceRows]]:
@@ -66,6 +71,8 @@ def who(row: Row, quote: Callable[[str], str] = str) -> str | None:
     manager = row["manager"] and quote(row["manager"])
     if row["user"]:
         tool = f" with {manager}" if manager else ""
+        if row["candidates"]:
+            return f"{quote(row['candidates'])}{',' * bool(tool)}{tool}"
         return f"{quote(row['user'])}{tool}, {row['written_at']:%Y-%m-%d %H:%M:%S} UTC"
     if manager and row["changed_at"]:
         did = "made" if row["path"] == "." else "last wrote"
@@ -74,8 +81,13 @@ def who(row: Row, quote: Callable[[str], str] = str) -> str | None:
 
 
 def from_and_to(row: Row, length: int) -> tuple[str | None, str | None]:
-    """A change of the source goes from the live value. Any other difference goes to it."""
-    wanted, live = excerpts(wanted_value(row), row["live"], length)
+    """A change of the source goes from the live value. Any other difference goes to it.
+
+    An image is never cut, since its tag comes last. Nor is a variable that stands for several fields.
+    """
+    wanted, live = wanted_value(row), row["live"]
+    if row["topic"] != Topic.IMAGE and row.get("title", row["path"]) == row["path"]:
+        wanted, live = excerpts(wanted, live, length)
     return (live, wanted) if row["origin"] == Origin.SOURCE else (wanted, live)
 
 

@@ -20,13 +20,28 @@ from kdrift_nb.render.safe import one_line
 from kdrift_nb.results.gate import Decision
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# Each with what it means, and what to do.
 _RULES = {
-    "drift": "A field differs between the source and the cluster.",
-    "replace": "Applying would delete the object and create it again.",
-    "delete": "Applying would delete the object.",
-    "rejected": "The server would reject the next apply.",
-    "not-checked": "A resource could not be checked.",
+    "drift": (
+        "A field differs between the source and the cluster.",
+        "If the source changes it, check that the change is meant. If somebody edited the cluster, deploy the source "
+        "again, put the edit in the source, or accept it with `kdrift-nb accept`.",
+    ),
+    "replace": (
+        "Applying would delete the object and create it again.",
+        "Read the impact in the message. Keep the fields that cannot change, or back up what the object holds.",
+    ),
+    "delete": (
+        "Applying would delete the object.",
+        "Read the impact in the message. Keep the object in the source, or tell its deployer not to prune it.",
+    ),
+    "rejected": ("The server would reject the next apply.", "Mend what the server's message names."),
+    "not-checked": (
+        "A resource could not be checked.",
+        "The message says what is lacking. Mend that, and audit again.",
+    ),
 }
+_MOST_RESULTS = 25_000  # GitHub refuses a run with more. It shows the 5,000 of the highest level.
 _BASELINE_STATES = {State.APPEARED: "new", State.CHANGED: "updated", State.PERSISTS: "unchanged"}
 _VALUE_LENGTH = 200
 OUTPUT = TextOutput("a SARIF report of kdrift-nb", rb'(?s)\{\s*"\$schema": .*?"name": "kdrift-nb"')
@@ -35,16 +50,24 @@ OUTPUT = TextOutput("a SARIF report of kdrift-nb", rb'(?s)\{\s*"\$schema": .*?"n
 def report(decision: Decision, folder: Path) -> str:
     """`folder` is where the names of the source files start. They are given from the working folder."""
     view = Overview(decision.result)
-    rules = [{"id": name, "shortDescription": {"text": sentence}} for name, sentence in _RULES.items()]
+    rules = [
+        {"id": name, "shortDescription": {"text": what}, "fullDescription": {"text": what}, "help": {"text": advice}}
+        for name, (what, advice) in _RULES.items()
+    ]
+    results = list(_results(view, decision, folder))
     invocation: Json = {"executionSuccessful": not decision.is_error}
     if decision.is_error:
         problems = [view.headline] if decision.result.status is Status.ERROR else []
         problems += (f"The gate {sentence}" for sentence in review.undecided_sentences(decision))
         invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(one)} for one in problems]
+    if len(results) > _MOST_RESULTS:
+        cut = _message(f"Of {len(results):,} results, the report has the worst {_MOST_RESULTS:,}.")
+        invocation.setdefault("toolExecutionNotifications", []).append({"level": "warning", "message": cut})
+        results = sorted(results, key=lambda result: result["level"] != "error")[:_MOST_RESULTS]
     run = {
         "tool": {"driver": {"name": "kdrift-nb", "version": version("kdrift-nb"), "rules": rules}},
         "invocations": [invocation],
-        "results": list(_results(view, decision, folder)),
+        "results": results,
         "properties": {"context": view.result.context},
     }
     return as_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -106,16 +129,20 @@ def _message(sentence: str) -> Json:
 
 
 def _place(record: Record, line: int | None, path: str, folder: Path) -> Json:
+    """GitHub tells alerts apart by primaryLocationLineHash alone, and would else make that of the line's text."""
     name = f"{record.ref} {path}"
+    digest = hashlib.sha256(name.encode()).hexdigest()
     physical = {"artifactLocation": {"uri": quote(_file_of(record, folder))}, "region": {"startLine": line or 1}}
     return {
         "locations": [{"physicalLocation": physical, "logicalLocations": [{"fullyQualifiedName": one_line(name)}]}],
-        "partialFingerprints": {"resourceAndPath/v1": hashlib.sha256(name.encode()).hexdigest()},
+        "partialFingerprints": {"resourceAndPath/v1": digest, "primaryLocationLineHash": f"{digest[:16]}:1"},
     }
 
 
 def _file_of(record: Record, folder: Path) -> str:
     """GitHub refuses a result that has no file, so where there is none the resource's key stands for it."""
+    if record.location.file:
+        return record.location.file
     file = folder / record.location.name
     if record.location.kind is SourceKind.KUSTOMIZATION:
         file /= "kustomization.yaml"

@@ -6,6 +6,7 @@ from kdrift_nb.io.files import TextOutput
 from kdrift_nb.model.values import listed
 from kdrift_nb.model.vocabulary import ImpactLevel, Status
 from kdrift_nb.render import review
+from kdrift_nb.render.highlights import highlights
 from kdrift_nb.render.overview import Overview, Row, counted, rows_as_dicts
 from kdrift_nb.render.safe import Style, Styled
 from kdrift_nb.results.gate import Decision, Gate
@@ -23,28 +24,28 @@ OUTPUT = TextOutput("a text report", rb".* \(context .*\)\.")
 
 def summary(result: Result) -> str:
     """The start of each section, with no times and no diffs, and the warnings only counted."""
-    view, decision = Overview(result), Gate().decide(result)
+    view, decision = Overview(result, folds=True), Gate().decide(result)
     return joined(
         _heading(view, decision),
+        _applications(view, _SUMMARY_ROWS),
         _destructions(view, _SUMMARY_ROWS),
         _failures(view, _SUMMARY_ROWS),
-        _applications(view, _SUMMARY_ROWS),
         _errors(view, _SUMMARY_ROWS),
         *_drift(view, decision, _SUMMARY_ROWS),
-        _more(len(view.drift), _SUMMARY_ROWS, "drift"),
+        _more(len(view.listed_rows), _SUMMARY_ROWS, "drift"),
         map(Styled, [*_warning_counts(view), *view.footnotes, *view.ignored_managers()]),
     )
 
 
-def report(decision: Decision, *, in_colour: bool = False) -> str:
+def report(decision: Decision, *, in_colour: bool = False, all_rows: bool = False) -> str:
     """Everything that needs attention."""
-    view = Overview(decision.result)
+    view = Overview(decision.result, folds=not all_rows)
     return joined(
         _heading(view, decision),
         (Styled(f"The gate {sentence}", Style.RED) for sentence in review.undecided_sentences(decision)),
+        _applications(view, None),
         _destructions(view, None),
         _failures(view, None),
-        _applications(view, None),
         _errors(view, None),
         *_drift(view, decision, None),
         _warnings(view),
@@ -92,12 +93,14 @@ def _failures(view: Overview, limit: int | None) -> Lines:
 
 
 def _applications(view: Overview, limit: int | None) -> Lines:
-    if not (tallies := view.applications.in_question):
+    if not (found := highlights(view)):
         return
     yield Styled("By application:", Style.BOLD)
-    for tally in tallies[:limit]:
-        yield Styled(f"  {tally.application}: {tally.words}", Style.RED if tally.errors else Style.YELLOW)
-    yield from _more(len(tallies), limit, "resources")
+    for tally, charts, lines in found[:limit]:
+        head = f"{tally.application} ({charts})" if charts else tally.application
+        yield Styled(f"  {head}: {tally.words}", Style.RED if tally.errors else Style.YELLOW)
+        yield from (Styled(f"    {label:<9}{text}") for label, text in lines)
+    yield from _more(len(found), limit, "applications")
 
 
 def _errors(view: Overview, limit: int | None) -> Lines:
@@ -123,15 +126,16 @@ def entry_lines(decision: Decision, entry: review.ResourceRows, *, in_full: bool
     notes = [note for row in whole for note in (review.news(decision, row), _who(row, with_time=in_full))]
     if failing:
         notes.append(f"fails on {', '.join(failing)}")
-    line = f"  {owner['resource']}: {owner['status']}, action {owner['action']}{_in_brackets(notes)}"
+    line = f"  {owner['resource']}: {owner['word']}, action {owner['action']}{_in_brackets(notes)}"
     yield Styled(line, Style.RED if failing else Style.YELLOW)
+    yield from (Styled(f"    {line}") for line in entry.gist)
     for row in entry.fields:
         causes = _in_brackets([review.news(decision, row), _who(row, with_time=in_full)])
         if in_full and (diff := review.diff_lines(row)):
-            yield Styled(f"    {row['path']}:{causes}")
+            yield Styled(f"    {row['title']}:{causes}")
             yield from diff_block(diff)
         else:
-            yield Styled(f"    {row['path']}: {transition(*review.from_and_to(row, _VALUE_LENGTH))}{causes}")
+            yield Styled(f"    {row['title']}: {transition(*review.from_and_to(row, _VALUE_LENGTH))}{causes}")
 
 
 def diff_block(diff: list[str]) -> Lines:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,7 +12,7 @@ from kdrift_nb.io.yaml_values import resolve
 from kdrift_nb.model.paths import Element, Mark, Step, Trail
 from kdrift_nb.model.values import parses_as_json, to_json
 from kdrift_nb.model.vocabulary import Ignored
-from kdrift_nb.render.line_diff import line_diff, lines_of, spaces_shown
+from kdrift_nb.render.line_diff import Line, lines_of, marked_line, spaces_shown, with_folds
 from kdrift_nb.render.overview import Row, rows_as_dicts, wanted_value
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.result import Result
@@ -20,6 +20,7 @@ from kdrift_nb.results.result import Result
 _CONTEXT = 2  # Equal lines on each side of a change.
 _SHORTEST_FOLD = 3
 _LINE_LENGTH = 500
+_KEY = re.compile(r'(- )?(([^\s":]+|"(\\.|[^"\\])*"):( |$))?')
 _QUANTITY = re.compile(r"[0-9]+(m|[KMGT]i?)")
 _PLAIN = re.compile(r"[\w/(][\w./:@=+,() -]*(?<![: ])")
 
@@ -29,11 +30,44 @@ class YamlLine(NamedTuple):
     depth: int
     text: str
     row: Row | None = None  # The row of `fields` whose change ends with this line.
+    marked: tuple[int, int] = (0, 0)  # The part of the text that differs from its counterpart's.
+    is_text: bool = False  # It is a line of a text, and no YAML.
+    folded: int = 0  # It stands for this many equal lines of a text.
+    numbers: tuple[int | None, int | None] = (None, None)  # On the declared and on the live side.
+
+    @property
+    def parts(self) -> list[tuple[str, str, bool]]:
+        """Its text in pieces, each with its kind for colouring, and whether it is marked."""
+        found = None if self.is_text else _KEY.match(self.text)
+        split = found.end() if found else 0
+        value = self.text[split:].strip()
+        kind = "" if self.is_text else "number" if parses_as_json(value) and not value.startswith('"') else "string"
+        cuts = sorted({0, split, *self.marked, len(self.text)})
+        return [
+            ("key" if end <= split else kind, self.text[start:end], self.marked[0] <= start < self.marked[1])
+            for start, end in pairwise(cuts)
+        ]
 
 
 class Block(NamedTuple):
     is_folded: bool
     lines: list[YamlLine]
+
+    @property
+    def pairs(self) -> list[tuple[YamlLine | None, YamlLine | None]]:
+        """The declared and the live side of each row, for a view side by side."""
+        found: list[tuple[YamlLine | None, YamlLine | None]] = []
+        run: list[YamlLine] = []
+        for line in [*self.lines, None]:
+            if line and line.sign != " ":
+                run.append(line)
+            if not line or line.sign == " " or line.row:
+                declared, live = ([one for one in run if one.sign == sign] for sign in "-+")
+                found += zip_longest(declared, live)
+                run = []
+            if line and line.sign == " ":
+                found.append((line, line))
+        return found
 
 
 @dataclass
@@ -59,7 +93,16 @@ def yaml_diff(result: Result, resource: str, shown: pd.DataFrame) -> list[Block]
         is_change = row["is_drift"] or row["path"] in shown_paths
         if is_change or (row["live"] is not None and row["ignored_as"] != Ignored.BOOKKEEPING):
             _insert(root, trail, row, is_change=is_change)
-    return _folded(list(_children(root, None, 0)))
+    return _folded(list(_numbered(_children(root, None, 0))))
+
+
+def _numbered(lines: Iterator[YamlLine]) -> Iterator[YamlLine]:
+    declared = live = 0
+    for line in lines:
+        size = line.folded or 1
+        declared, live = declared + size * (line.sign != "+"), live + size * (line.sign != "-")
+        numbers = (declared if line.sign != "+" else None, live if line.sign != "-" else None)
+        yield line if line.folded else line._replace(numbers=numbers)
 
 
 def _insert(root: _DiffNode, trail: Trail, row: Row, *, is_change: bool) -> None:
@@ -100,7 +143,8 @@ def _element(node: _DiffNode, step: Step, depth: int) -> list[YamlLine]:
     first, *rest = lines if node.sign == " " else _with_one_note(lines)
     if first.sign != node.sign:  # The dash must be on every side that has the element.
         return [YamlLine(node.sign, depth, "-"), first, *rest]
-    return [first._replace(depth=depth, text=f"- {first.text}"), *rest]
+    start, end = first.marked
+    return [first._replace(depth=depth, text=f"- {first.text}", marked=(start + 2, end + 2)), *rest]
 
 
 def _with_one_note(lines: list[YamlLine]) -> list[YamlLine]:
@@ -118,13 +162,26 @@ def _leaf(node: _DiffNode, start: str, depth: int) -> list[YamlLine]:
         return _value(" ", start, live, depth)
     if len(lines_of(wanted)) > 1 and len(lines_of(live)) > 1:
         lines = [YamlLine(" ", depth, f"{start}|")]
-        for line in line_diff(wanted, live):
-            text = line.before + line.marked + line.after
-            lines.append(YamlLine(line.sign or " ", depth + 1, text if line.sign else f"# {text}"))
+        for line in with_folds(wanted, live):
+            text, marked = _text_and_mark(line)
+            text = text if line.sign else f"# {text}"
+            lines.append(YamlLine(line.sign or " ", depth + 1, text, marked=marked, is_text=True, folded=line.folded))
     else:
         lines = _value("-", start, wanted, depth) + _value("+", start, live, depth)
+        if [line.sign for line in lines] == ["-", "+"]:
+            lines = [_marked_against(line, other) for line, other in zip(lines, lines[::-1], strict=True)]
     *earlier, last = lines or [YamlLine(" ", depth, start)]
     return [*earlier, last._replace(row=node.row)]
+
+
+def _marked_against(line: YamlLine, other: YamlLine) -> YamlLine:
+    text, marked = _text_and_mark(marked_line(line.sign, 0, line.text, other.text))
+    return line._replace(marked=marked) if text == line.text else line
+
+
+def _text_and_mark(line: Line) -> tuple[str, tuple[int, int]]:
+    start = len(line.before) if line.marked else 0
+    return line.before + line.marked + line.after, (start, start + len(line.marked))
 
 
 def _value(sign: str, start: str, cell: str | None, depth: int) -> list[YamlLine]:
@@ -134,7 +191,7 @@ def _value(sign: str, start: str, cell: str | None, depth: int) -> list[YamlLine
     if len(texts) <= 1:
         return [YamlLine(sign, depth, start + cut(cell if parses_as_json(cell) else _scalar(cell), _LINE_LENGTH))]
     header, texts = ("|", texts[:-1]) if texts[-1] == "" else ("|-", texts)
-    body = [YamlLine(sign, depth + 1, cut(spaces_shown(text), _LINE_LENGTH)) for text in texts]
+    body = [YamlLine(sign, depth + 1, cut(spaces_shown(text), _LINE_LENGTH), is_text=True) for text in texts]
     return [YamlLine(sign, depth, start + header), *body]
 
 
@@ -150,7 +207,7 @@ def _folded(lines: list[YamlLine]) -> list[Block]:
     for number, line in enumerate(lines):
         while ancestors and lines[ancestors[-1]].depth >= line.depth:
             ancestors.pop()
-        if line.sign != " " or line.row:
+        if line.sign != " " or line.row or line.folded:
             kept.update(ancestors, range(number - _CONTEXT, number + _CONTEXT + 1))
         ancestors.append(number)
     blocks = []

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.analysis.findings import Finding, Logged
+from kdrift_nb.analysis.findings import Finding, Logged, UsersWrites
 from kdrift_nb.analysis.verdict import Verdict
 from kdrift_nb.deployers.people import is_control_plane
 from kdrift_nb.errors import KdriftError
@@ -17,10 +17,10 @@ from kdrift_nb.model.paths import FieldPath
 from kdrift_nb.model.records import Intent, Manager, Notice, Record
 from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Change, Code, Origin
-from kdrift_nb.results.audit_log import COLUMNS, LogFacts, as_datetime, microseconds, singular
+from kdrift_nb.results.audit_log import COLUMNS, QUICK, LogFacts, as_datetime, microseconds, singular
+from kdrift_nb.results.touched_paths import Touched
 
 _SECOND = 1_000_000
-_LONGEST_REQUEST = 35 * _SECOND  # The server gives up on a write after 34 s.
 _NAMESPACE = Gvk("", "v1", "Namespace")
 # All that the writes of these managers and subresources can change.
 _REACH: dict[str | None, FieldPath] = {
@@ -38,6 +38,8 @@ class LoggedWrite(NamedTuple):
     user_agent: str | None
     subresource: str
     has_created: bool
+    began: int
+    touched: Touched | None
 
 
 class Attribution:
@@ -53,10 +55,16 @@ class Attribution:
         if all(finding.change is Change.SAME for finding in verdict.findings):
             return verdict
         writes = self._writes.to(record.ref)
-        findings = [
-            one if one.change is Change.SAME else _with_users(one, self._candidates(record, verdict, one, writes))
-            for one in verdict.findings
-        ]
+        of_managers: dict[int, _Suspects] = {}  # A busy object has many fields of one manager, and many writes.
+
+        def with_users(finding: Finding) -> Finding:
+            if not (suspects := of_managers.get(id(finding.manager))):
+                suspects = _Suspects(self._candidates(record, verdict, finding, writes))
+                if finding.manager:
+                    of_managers[id(finding.manager)] = suspects
+            return suspects.named_in(finding)
+
+        findings = [one if one.change is Change.SAME else with_users(one) for one in verdict.findings]
         return verdict._replace(findings=findings, notices=[*verdict.notices, *self._gaps(record, findings)])
 
     def _candidates(
@@ -127,11 +135,37 @@ class Attribution:
             return
 
 
-def _with_users(finding: Finding, writes: list[LoggedWrite]) -> Finding:
-    if not writes:
-        return finding
-    users = dict.fromkeys(write.user or "(no name)" for write in reversed(writes))
-    return finding._replace(logged=Logged(tuple(users), as_datetime(writes[-1].time).isoformat()))
+class _Suspects:
+    """The writes that may have made a difference, before their bodies are looked at."""
+
+    def __init__(self, writes: list[LoggedWrite]) -> None:
+        self._writes = writes
+        self._has_bodies = any(write.touched for write in writes)
+        self._all = _logged(writes)
+
+    def named_in(self, finding: Finding) -> Finding:
+        path = finding.leaf.trail.path
+        logged = _logged(self._reaching(finding)) if path and self._has_bodies else self._all
+        is_deleted = logged and not path and all(write.verb == "delete" for write in self._writes)
+        return finding._replace(logged=logged, origin=Origin.CLUSTER if is_deleted else finding.origin)
+
+    def _reaching(self, finding: Finding) -> list[LoggedWrite]:
+        """Less those that leave the field alone, and those before the last that is known to have set it."""
+        path, found = finding.leaf.trail.path, []
+        for write in reversed(self._writes):
+            if not write.touched or write.touched.reaches(path, is_removal=finding.leaf.live is None):
+                found.append(write)
+                if write.touched and write.touched.reaches(path, is_removal=False):
+                    break
+        return found[::-1]
+
+
+def _logged(writes: list[LoggedWrite]) -> Logged | None:
+    times = defaultdict(list)
+    for write in reversed(writes):
+        times[write.user or "(no name)"].append(write.time)
+    spans = (UsersWrites(user, as_datetime(own[-1]), as_datetime(own[0])) for user, own in times.items())
+    return Logged(tuple(spans)) if writes else None
 
 
 def _since_creation(writes: list[LoggedWrite]) -> list[LoggedWrite]:
@@ -140,9 +174,8 @@ def _since_creation(writes: list[LoggedWrite]) -> list[LoggedWrite]:
 
 
 def _at(writes: list[LoggedWrite], second: int) -> list[LoggedWrite]:
-    """The writes that the server may have stamped with this second. The log has the time at which each ended."""
-    later = [write for write in writes if second <= write.time < second + _LONGEST_REQUEST]
-    return [write for write in later if write.time < second + _SECOND + _SECOND // 10] or later[:1]
+    """The writes that were under way in this second, and that the server may so have stamped with it."""
+    return [write for write in writes if second <= write.time and write.began < second + _SECOND]
 
 
 def _may_be_of(write: LoggedWrite, manager: Manager) -> bool:
@@ -150,8 +183,8 @@ def _may_be_of(write: LoggedWrite, manager: Manager) -> bool:
         return False
     if write.manager is not None:
         return write.manager == manager.name
-    program = (write.user_agent or "").partition("/")[0]
-    return program.startswith("kubectl") or manager.name.startswith(program)  # kubectl can write under any name.
+    program = (write.user_agent or "").partition("/")[0]  # kubectl can write under any name, and Helm is `helm`.
+    return program.startswith("kubectl") or manager.name.lower().startswith(program.lower())
 
 
 def _may_remove(write: LoggedWrite, path: FieldPath) -> bool:
@@ -200,5 +233,6 @@ class Writes:
             logged_plural, user, verb, manager, agent, subresource = row
             has_created = (verb == "create" and not subresource) or time in self.facts.creating_patches
             if plural in (None, logged_plural):
-                found.append(LoggedWrite(time, user, verb, manager, agent, subresource or "", has_created))
+                details = self.facts.beginnings.get(time, time - QUICK), self.facts.touched.get((time, key, user))
+                found.append(LoggedWrite(time, user, verb, manager, agent, subresource or "", has_created, *details))
         return sorted(found, key=lambda write: write.time)

@@ -1,5 +1,6 @@
 """`kd.audit_log`: streams the API server's audit logs and the clouds' exports into a frame of writes."""
 
+import glob
 import gzip
 import io
 import json
@@ -7,10 +8,11 @@ import re
 import warnings
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TextIO
 from urllib.parse import parse_qs
 
@@ -23,6 +25,7 @@ from kdrift_nb.io import limits
 from kdrift_nb.io.files import FilePath, as_path, encoding_of
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, dig, of_type
+from kdrift_nb.results.touched_paths import Touched, touched_by
 
 COLUMNS = ("user", "acting_as", "verb", "resource", "manager", "user_agent", "source_ip", "subresource", "plural")
 _OTHER_COLUMNS = tuple(name for name in COLUMNS if name != "resource")
@@ -49,9 +52,11 @@ _AKS_COLUMNS = {
     "StageReceivedTime": "stageTimestamp",
 }
 
+QUICK = 100_000  # Microseconds.
 _CHUNK = 2**20
 # An array of entries, which CloudWatch Logs puts under "events", and Azure under "records".
 _ARRAY_START = re.compile(r'(?:\A\s*|^)\[|\s*\{\s*"(?:events|records)"\s*:\s*\[', re.MULTILINE)
+_EVENT_KEY = re.compile(r'audit\.k8s\.io|"auditID"|"stage"')
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 
 
@@ -62,6 +67,8 @@ class LogFacts(NamedTuple):
     end: int
     creating_patches: frozenset[int]  # The times of the server-side applies that created their object.
     warnings: tuple[str, ...]
+    beginnings: Mapping[int, int] = {}  # Of the writes that took longer than `QUICK`, by the time of their end.
+    touched: Mapping[tuple[int, str, str | None], Touched] = {}  # By a write's time, resource and user.
 
 
 class AuditLog(pd.DataFrame):
@@ -78,7 +85,7 @@ class AuditLog(pd.DataFrame):
 def audit_log(*paths: FilePath) -> pd.DataFrame:
     """The successful writes in API server audit logs, oldest first, for `snapshot.audit(log=...)`.
 
-    `paths` are files of JSON lines, also gzipped, or exports of EKS, GKE and AKS. It keeps no body of a request.
+    `paths` are files or globs: JSON lines, also gzipped, or exports of EKS, GKE and AKS. No value is kept.
 
     >>> import kdrift_nb as kd
     >>> from pathlib import Path
@@ -93,10 +100,18 @@ def audit_log(*paths: FilePath) -> pd.DataFrame:
     if not paths:
         raise KdriftError("audit_log() needs at least one file.")
     builder = _LogBuilder()
-    messages = [message for path in paths for message in builder.read(LogFile(path))]
+    files = [file for path in paths for file in _files_named(as_path(path))]
+    messages = [message for file in files for message in builder.read(LogFile(file))]
+    if builder.is_empty:
+        raise KdriftError(f"{files[0]} is no audit log: it is empty.")
     for message in messages:
         warnings.warn(message, stacklevel=2)
     return builder.frame(tuple(messages))
+
+
+def _files_named(path: Path) -> list[Path]:
+    found = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207 (the pattern may be absolute)
+    return list(map(Path, found)) or [path]
 
 
 class WriteEvent(NamedTuple):
@@ -112,6 +127,8 @@ class WriteEvent(NamedTuple):
     user_agent: str | None
     source_ip: str | None
     has_created: bool  # Also a server-side apply can do that.
+    began: str | None = None
+    patch: Any = None  # Its body, where the log has that.
 
 
 class LogFile:
@@ -192,19 +209,31 @@ class _LogBuilder:
         self._resources: dict[str, int] = {}
         self._kinds: dict[tuple[str | None, ...], int] = {}  # Of writes: the cells of `_OTHER_COLUMNS`.
         self._creating_patches: set[int] = set()
+        self._beginnings: dict[int, int] = {}
+        self._touched: dict[tuple[int, str, str | None], Touched] = {}
+        self._distinct: dict[Touched, Touched] = {}
         self._start = self._end = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._end
 
     def read(self, file: LogFile) -> list[str]:
         """Returns the warnings."""
-        count = 0
+        count = entries = 0
         for entry in file.entries():
+            entries += 1
             try:
                 for time, write in _requests_in(entry):
-                    self._add(microseconds(datetime.fromisoformat(time)), write)
-                    count += 1
-            except (TypeError, ValueError, LookupError, AttributeError):  # It has an event's keys, and not its shape.
+                    if time:
+                        self._add(microseconds(datetime.fromisoformat(time)), write)
+                        count += 1
+                    else:
+                        file.unreadable_lines += 1
+            except (TypeError, ValueError, LookupError, AttributeError, RecursionError):  # It lacks an event's shape.
                 file.unreadable_lines += 1
-        if not count:
+        # A log that has just been rotated is empty.
+        if not count and (entries or file.is_cut_off or file.unreadable_lines):
             raise KdriftError(
                 f"{file.path} is no audit log: it has no event of the API server. "
                 "kdrift-nb reads JSON lines of audit.k8s.io, and the JSON exports of EKS, GKE and AKS."
@@ -216,7 +245,7 @@ class _LogBuilder:
 
     def _add(self, time: int, write: WriteEvent | None) -> None:
         if write:
-            user, acting_as, verb, group, plural, namespace, name, subresource, manager, agent, address, created = write
+            user, acting_as, verb, group, plural, namespace, name, subresource, manager, agent, address = write[:11]
             cells = (user, acting_as, verb, manager, agent, address, subresource, plural)
             if cells not in self._kinds:
                 self._kinds[tuple(of_type(str | None, cell) for cell in cells)] = len(self._kinds)
@@ -224,8 +253,12 @@ class _LogBuilder:
             self._times.append(time)
             self._kind_numbers.append(self._kinds[cells])
             self._resource_numbers.append(self._resources.setdefault(resource, len(self._resources)))
-            if created and verb != "create":
+            if write.has_created and verb != "create":
                 self._creating_patches.add(time)
+            if write.began and time - (began := microseconds(datetime.fromisoformat(write.began))) > QUICK:
+                self._beginnings[time] = began
+            if write.patch and (touched := touched_by(write.patch)):
+                self._touched[time, resource, user] = self._distinct.setdefault(touched, touched)
         if time > self._end:
             self._end = time
         if time < self._start or not self._start:
@@ -242,7 +275,9 @@ class _LogBuilder:
                 kinds
             )
         found = AuditLog({name: columns[name] for name in ("time", *COLUMNS)})
-        found.facts = LogFacts(self._start, self._end, frozenset(self._creating_patches), messages)
+        found.facts = LogFacts(
+            self._start, self._end, frozenset(self._creating_patches), messages, self._beginnings, self._touched
+        )
         return found
 
 
@@ -280,7 +315,7 @@ def singular(plural: str) -> str:
 
 
 class LoggedRequest(NamedTuple):
-    time: str
+    time: str  # Empty for an event that cannot be read.
     write: WriteEvent | None  # None for a read, a refusal or a dry-run.
 
 
@@ -296,7 +331,10 @@ def _requests_in(entry: Any) -> list[LoggedRequest]:
         return _requests_in({key: _parsed(entry[column]) for column, key in _AKS_COLUMNS.items() if column in entry})
     if batch := entry.get("items") or entry.get("records") or entry.get("events"):  # A webhook's, or an event hub's.
         return [request for one in batch for request in _requests_in(one)]
-    return _requests_in(_parsed(entry.get("message") or dig(entry, "properties", "log")))
+    text = entry.get("message") or dig(entry, "properties", "log")
+    if (event := _parsed(text)) is None and isinstance(text, str) and _EVENT_KEY.search(text):
+        return [LoggedRequest("", None)]  # CloudWatch cuts a long message off.
+    return _requests_in(event)
 
 
 def _parsed(value: Any) -> Any:
@@ -334,6 +372,8 @@ def _of_event(event: Json) -> LoggedRequest:
         agent,
         (event.get("sourceIPs") or [None])[0],
         code == 201 and not subresource,
+        event.get("requestReceivedTimestamp"),
+        event.get("requestObject") if verb == "patch" else None,
     )
     return LoggedRequest(time, _if_stored(write))
 
@@ -366,6 +406,7 @@ def _of_gke(entry: Json) -> LoggedRequest:
         user_agent=dig(payload, "requestMetadata", "callerSuppliedUserAgent"),
         source_ip=dig(payload, "requestMetadata", "callerIp"),
         has_created=verb == "create" and not subresource,
+        patch=payload.get("request") if verb == "patch" else None,
     )
     return LoggedRequest(entry["timestamp"], _if_stored(write))
 

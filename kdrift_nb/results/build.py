@@ -3,15 +3,21 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import pandas as pd
 
+from kdrift_nb.analysis.permissions import binding_text
+from kdrift_nb.analysis.topics import Topics, topic_at
 from kdrift_nb.analysis.unmanaged import Claimed, claims_of
 from kdrift_nb.analysis.verdict import Judge, Verdict
 from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model.keys import SOURCE, Ref
+from kdrift_nb.model.markers import shown
+from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import Notice, Record, SourceKind
 from kdrift_nb.model.rows import NAME, InventoryRow, ReplacementRow, ResourceRow, SchemaRow
+from kdrift_nb.model.values import Json, dig, members
 from kdrift_nb.model.vocabulary import Basis, Claim, SchemaSource
 from kdrift_nb.results import frames
 from kdrift_nb.results.attribution import Attribution
@@ -23,6 +29,8 @@ from kdrift_nb.snapshot.codec import decode
 from kdrift_nb.snapshot.contents import Collected, Contents
 
 _log = logging.getLogger(__name__)
+_OF_HELM = (SourceKind.RELEASE, SourceKind.UPGRADE, SourceKind.INSTALL)
+_CHART_LABEL = "helm.sh/chart"  # It tells the chart where no release does.
 _NOT_FETCHED = KindSchema(SchemaSource.NONE, "No object of this kind was compared, or it is not served.")
 
 
@@ -51,6 +59,7 @@ class _Build:
         self._attribution = None if log is None else Attribution(log, contents.plurals, snapshot.taken_at)
         self._judge = Judge(contents.schemas, rules, snapshot.taken_at)
         self._fields = FieldsBuilder()
+        self._topics = Topics()
 
     def result(self, earlier: Result | None) -> Result:
         contents, matcher = self._contents, self._judge.matcher
@@ -69,9 +78,13 @@ class _Build:
         resources["basis"] = resources["basis"].mask(resources.index.isin(reused), Basis.REUSED.value)
         fields, row_paths = self._fields.build(resources, [judged.field_rows for judged in every])
         _log.debug("Judged %d resources with %d fields.", len(resources), len(fields))
-        notices = [*self._notices, *(notice for judged in every for notice in judged.notices), *matcher.notices()]
+        notices = [
+            *self._notices,
+            *(notice for judged in every for notice in judged.notices),
+            *matcher.notices(contents.inventory),
+        ]
         replacement_rows = [row for judged in every for row in judged.replacement_rows]
-        applications = frames.column([judged.application for judged in every], NAME)
+        titles = frames.column([judged.application for judged in every], NAME)
         return Result(
             snapshot=self._snapshot,
             rules=self._rules,
@@ -80,7 +93,8 @@ class _Build:
             replacements=frames.table(ReplacementRow, replacement_rows),
             warnings=_warnings([*notices, *(self._attribution.notices() if self._attribution else ())]),
             schemas=_schemas(contents, (judged.ref for judged in every)),
-            applications=pd.Series(applications, resources.index, name="application"),
+            titles=pd.Series(titles, resources.index, name="application"),
+            live_charts={judged.key: judged.chart_live for judged in every if judged.chart_live},
             refs={judged.key: judged.ref for judged in every},
             impacts={judged.key: judged.impact for judged in every if judged.impact},
             taken_by={judged.key: judged.taken_by for judged in every if judged.taken_by},
@@ -90,13 +104,14 @@ class _Build:
             inventory=None if claims is None else frames.table(InventoryRow, list(map(_inventory_row, claims))),
             log=self._log,
             users_by_cell=self._fields.users_by_cell(),
+            latest_by_cell=self._fields.latest_by_cell(),
             judgements=None if self._attribution else self._to_keep(stored, every),
             _unmanaged=unmanaged,
             _positions={judged.key: position for position, judged in enumerate(stored)},
         )
 
     def _judged(self, record: Record) -> Judged:
-        key, verdict, location = str(record.ref), self._judge.verdict(record), record.location
+        key, verdict, node = str(record.ref), self._judge.verdict(record), self._contents.schemas.root(record.ref.gvk)
         if self._attribution:
             verdict = self._attribution.added_to(record, verdict)
         impact = str(verdict.impact)
@@ -104,7 +119,8 @@ class _Build:
             key=key,
             ref=record.ref,
             row=_resource_row(key, record, verdict),
-            application=location.name if location.kind is SourceKind.APPLICATION else None,
+            application=_title_of_application(record),
+            chart_live=record.deploy.chart_live or _labels(record.live).get(_CHART_LABEL),
             impact=verdict.impact,
             taken_by=record.taken_by,
             why_it_fails=verdict.prospect.why if verdict.prospect.fails else None,
@@ -115,7 +131,7 @@ class _Build:
             ],
             notices=verdict.notices,
             used=self._judge.matcher.take_newly_used(),
-            field_rows=self._fields.add(verdict.findings),
+            field_rows=self._fields.add(verdict.findings, partial(self._topics.of, record, node)),
         )
 
     def _to_keep(self, stored: list[Judged], every: list[Judged]) -> Judgements:
@@ -129,7 +145,20 @@ class _Build:
         return Judgements(dict(zip(self._contents.lines, placed, strict=True)), matcher.in_force, matcher.unused)
 
 
+def _title_of_application(record: Record) -> str | None:
+    location = record.location
+    if location.kind is SourceKind.APPLICATION:
+        return location.name
+    name = location.name if location.kind in _OF_HELM else record.deploy.release
+    return name and f"release {name}"
+
+
+def _labels(body: Json | None) -> dict[str, str]:
+    return {shown(str(key)): shown(str(value)) for key, value in members(dig(body, "metadata", "labels"))}
+
+
 def _resource_row(key: str, record: Record, verdict: Verdict) -> ResourceRow:
+    title, labels = _title_of_application(record), _labels(record.live) | _labels(record.declared)
     return ResourceRow(
         resource=key,
         kind=record.ref.gvk.kind,
@@ -143,6 +172,10 @@ def _resource_row(key: str, record: Record, verdict: Verdict) -> ResourceRow:
         error=record.error,
         impact=str(verdict.impact) if verdict.impact else None,
         fails=verdict.prospect.fails,
+        restarts=verdict.restarts,
+        application=title and title.partition(" ")[2],
+        chart=record.deploy.chart or labels.get(_CHART_LABEL),
+        labels=labels,
     )
 
 
@@ -157,6 +190,9 @@ def _inventory_row(claimed: Claimed) -> InventoryRow:
         claimed_by=claimed.claimed_by,
         created_by=claimed.created_by,
         created_at=claimed.item.created_at,
+        topic=topic_at(ref.gvk.group_kind, Trail()),
+        applied_in=claimed.applied_in,
+        binds=binding_text(ref, claimed.item.binding),
     )
 
 

@@ -6,7 +6,8 @@ row is the three numbers that point to them. The loop over findings uses plain t
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from kdrift_nb.model.markers import SECRET, can_be_shown, holds_secret, with_cha
 from kdrift_nb.model.paths import FieldPath, Trail
 from kdrift_nb.model.rows import NAME, JudgementCells, ValueCells
 from kdrift_nb.model.values import cell
-from kdrift_nb.model.vocabulary import Change
+from kdrift_nb.model.vocabulary import Change, Topic
 from kdrift_nb.results import frames
 
 _TEXT_OR_NONE = (str, type(None))
@@ -74,11 +75,12 @@ class FieldsBuilder:
         self._judgements = _Numbering()
         self._numbers = array("i")  # Three for each row.
 
-    def add(self, findings: Sequence[Finding]) -> range:
+    def add(self, findings: Sequence[Finding], topic_of: Callable[[Finding], Topic]) -> range:
         """Adds the rows of one resource, and returns their numbers."""
         start = self._first + len(self._numbers) // 3
         trails, values, judgements = self._trails, self._values, self._judgements
         numbers: list[int] = []
+        same = Change.SAME
         for finding in sorted(findings, key=attrgetter("leaf.trail.text")):
             leaf, entry = finding.leaf, finding.manager
             declared, dry_run, live = leaf.declared, leaf.dry_run, leaf.live
@@ -95,6 +97,7 @@ class FieldsBuilder:
                 changed_at,
                 finding.origin,
                 finding.why,
+                None if finding.change is same else topic_of(finding),
                 finding.logged,
             )
             numbers += (trails[leaf.trail], values[sides], judgements[judgement])
@@ -108,6 +111,12 @@ class FieldsBuilder:
             if logged:
                 users[logged.cell].update(logged.users)
         return dict(users)
+
+    def latest_by_cell(self) -> dict[str, datetime]:
+        """The time of the latest write that each value of the `candidates` column names."""
+        return {
+            cell: logged.writes[0].last for *_, logged in self._judgements if logged and (cell := logged.candidates)
+        }
 
     def build(self, resources: pd.DataFrame, rows: Sequence[range]) -> Fields:
         """`rows` has the numbers of each resource's rows."""
@@ -183,7 +192,9 @@ def _judgement_table(judgements: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
             why=why,
             user=logged and logged.cell,
             written_at=logged and logged.written_at,
+            topic=topic,
+            candidates=logged and logged.candidates,
         )
-        for change, ignored, manager, changed_at, origin, why, logged in judgements
+        for change, ignored, manager, changed_at, origin, why, topic, logged in judgements
     ]
     return frames.table(JudgementCells, rows)

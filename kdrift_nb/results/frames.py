@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 import pandas as pd
 
-from kdrift_nb.model.rows import KEY, NAME, TIME, JudgementCells, ValueCells
+from kdrift_nb.model.rows import KEY, NAME, OBJECT, TIME, JudgementCells, ValueCells
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 Columns = dict[str, Any]  # Each column's name, with its dtype.
@@ -45,6 +45,8 @@ def column(values: Sequence[Any], dtype: Any) -> Any:
     """An array of this dtype. For speed, each distinct value is converted only once."""
     if dtype in (bool, "int64", "float64"):
         return np.array(values, dtype=dtype)
+    if dtype is OBJECT:
+        return np.fromiter(values, dtype=object, count=len(values))
     if dtype == _FLAG:
         return pd.array(list(values), dtype=dtype)
     codes, distinct = pd.factorize(np.fromiter(values, dtype=object, count=len(values)), sort=dtype is NAME)

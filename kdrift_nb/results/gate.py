@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.model.vocabulary import Action, ImpactLevel, Origin, State, Status
+from kdrift_nb.model.vocabulary import Action, ImpactLevel, Origin, State, Status, Topic
 from kdrift_nb.results.build import build_result
 from kdrift_nb.results.changes import Key, changes_of
 from kdrift_nb.results.result import DRIFT_STATUSES, Result
@@ -116,6 +116,10 @@ class Decision:
                 return _whole(key for key, impact in result.impacts.items() if impact.level in _MAY_LOSE_DATA)
             case FailOn.REJECTED:
                 return _whole(result.failures)
+            case FailOn.RESTART:
+                return _whole(result.resources.index[result.resources["restarts"].fillna(False)])
+            case FailOn.SECURITY:
+                return list(drift.index[drift["topic"].isin([Topic.SECURITY, Topic.ACCESS])])
 
     def _drifted_without_rows(self) -> Iterable[str]:
         """A plan can replace an object in which no field differs."""

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from kdrift_nb.analysis.ignores import Matcher, RulePath
+from kdrift_nb.analysis.permissions import permission_rows
 from kdrift_nb.analysis.prospect import Doubt
 from kdrift_nb.analysis.schema_fields import describe
 from kdrift_nb.analysis.verdict import Judge, Verdict
-from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.keys import RBAC, Gvk, Ref
 from kdrift_nb.model.records import Impact, Notice, Record
-from kdrift_nb.model.rows import ReplacementRow, ResourceRow, SchemaFieldRow
-from kdrift_nb.model.vocabulary import Claim, Status
+from kdrift_nb.model.rows import PermissionRow, ReplacementRow, ResourceRow, SchemaFieldRow
+from kdrift_nb.model.vocabulary import Action, Claim, Status
 from kdrift_nb.results import frames
 from kdrift_nb.results.fields_frame import RowPaths
+from kdrift_nb.results.questions import applications_frame, containers_frame
 from kdrift_nb.rules.entries import EntryIndex, IgnoreEntry
 from kdrift_nb.rules.ruleset import Rules
 from kdrift_nb.schema.node import Node
@@ -45,6 +47,7 @@ class Judged(NamedTuple):
     ref: Ref
     row: ResourceRow
     application: str | None
+    chart_live: str | None
     impact: Impact | None
     taken_by: str | None
     why_it_fails: str | None
@@ -74,7 +77,8 @@ class Result:
     replacements: pd.DataFrame
     warnings: pd.DataFrame
     schemas: pd.DataFrame
-    applications: "pd.Series[Any]"  # For each row of `resources`, its application of Argo CD or Flux, or NA.
+    titles: "pd.Series[Any]"  # For each row of `resources`, the KIND NAMESPACE/NAME of its application, or NA.
+    live_charts: Mapping[str, str]  # By resource key, for the resources that a chart has deployed.
     refs: Mapping[str, Ref]  # By resource key, in the order of `resources`.
     impacts: Mapping[str, Impact]  # By resource key, for the resources that have one.
     taken_by: Mapping[str, str]  # The same, for those that another's deletion takes along: the key of that one.
@@ -84,6 +88,7 @@ class Result:
     inventory: pd.DataFrame | None  # None where the snapshot has none.
     log: pd.DataFrame | None  # The audit log that named the users.
     users_by_cell: Mapping[str, Collection[str]]  # For each value of the `user` column.
+    latest_by_cell: Mapping[str, datetime]  # For each value of the `candidates` column.
     judgements: Judgements | None  # None with an audit log, on which they would depend too.
     focus: Focus | None = None
     _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in the snapshot.
@@ -129,6 +134,21 @@ class Result:
         rows = [row for gvk in self.kinds for row in describe(gvk, self.schema(gvk))]
         rows.sort(key=lambda row: (row.gvk, row.path))
         return frames.table(SchemaFieldRow, rows)
+
+    @cached_property
+    def applications(self) -> pd.DataFrame:
+        return applications_frame(self.resources, self.resources["application"], self.live_charts, self.impacts)
+
+    @cached_property
+    def containers(self) -> pd.DataFrame:
+        lines = self.snapshot.contents.lines
+        return containers_frame(decode(line) for line in lines if b'"containers"' in line)
+
+    @cached_property
+    def permissions(self) -> pd.DataFrame:
+        actions = self.resources["action"]
+        own = [key for key, ref in self.refs.items() if ref.gvk.group == RBAC]
+        return frames.table(PermissionRow, permission_rows([(self.record(key), Action(actions[key])) for key in own]))
 
     def schema(self, gvk: Gvk) -> Node:
         return self.snapshot.contents.schemas.root(gvk)

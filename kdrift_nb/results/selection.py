@@ -52,7 +52,7 @@ def selected(
             raise KdriftError("Only an audit log names users. Give one with log= or --audit-log.")
         keep &= may_be_by(result, fields, texts(user, "user"))
     if since is not None:
-        keep &= written_since(fields, start_of(since, result.taken_at))
+        keep &= written_since(result, fields, since)
     return keep
 
 
@@ -62,8 +62,12 @@ def may_be_by(result: Result, rows: pd.DataFrame, globs: tuple[str, ...]) -> Any
     return rows["user"].isin(matching).to_numpy()
 
 
-def written_since(rows: pd.DataFrame, start: datetime) -> Any:
-    return (rows["written_at"].fillna(rows["changed_at"]) >= start).to_numpy()
+def written_since(result: Result, rows: pd.DataFrame, since: Since) -> Any:
+    """Where several writes may have done it, the latest counts."""
+    start = start_of(since, result.taken_at)
+    recent = [cell for cell, time in result.latest_by_cell.items() if time >= start]
+    by_time = (rows["written_at"].fillna(rows["changed_at"]) >= start) & rows["candidates"].isna()
+    return (by_time | rows["candidates"].isin(recent)).to_numpy()
 
 
 def start_of(since: Since, taken_at: datetime) -> datetime:

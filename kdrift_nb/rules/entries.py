@@ -189,8 +189,8 @@ def _is_any_manager(globs: Iterable[str]) -> bool:
 
 
 def is_any_field(path: str) -> bool:
-    """Whether the path names no field: it is `.`, or has only `[*]` steps."""
-    return all(step is Mark.ANY for step in parse_path(path))
+    """Whether the path names no field: it is `.`, or has only `[*]` and `**` steps."""
+    return all(step in (Mark.ANY, Mark.DEEP) for step in parse_path(path))
 
 
 def _match_all(globs: list[str], names: Iterable[str]) -> bool:

@@ -15,6 +15,8 @@ class FailOn(StrEnum):
     DELETE = "delete"
     DATA_LOSS = "data-loss"
     REJECTED = "rejected"
+    RESTART = "restart"
+    SECURITY = "security"
 
 
 class ExitCode(IntEnum):

@@ -37,11 +37,17 @@ _AUDIT_POLICY = {
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
     "rules": [
+        {  # As in the clouds' logs, a body tells which field a patch touched. Secrets' stay out of the log.
+            "level": "Request",
+            "users": list(_ROLE_ACCOUNTS),
+            "verbs": ["patch"],
+            "resources": [{"group": "apps"}, {"group": "", "resources": ["configmaps", "services"]}],
+        },
         {
             "level": "Metadata",
             "users": ["admin", *_ROLE_ACCOUNTS],
             "verbs": ["create", "update", "patch", "delete", "deletecollection"],
-        }
+        },
     ],
 }
 

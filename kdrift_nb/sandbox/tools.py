@@ -1,14 +1,13 @@
 """Finds the sandbox's programs on PATH, or fetches them from conda-forge once."""
 
 import asyncio
-import os
 import platform
 import shutil
 import sys
 from pathlib import Path
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io.files import locked, make_folder
+from kdrift_nb.io.files import cache_folder, locked, make_folder
 
 _KUBERNETES = "1.34.*"
 PACKAGES = {
@@ -38,7 +37,7 @@ def find_tools(*names: str) -> dict[str, str]:
 
 def fetch(*specs: str) -> Path:
     """The folder in the user's cache where these conda-forge packages are installed."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kdrift-nb"
+    cache = cache_folder()
     prefix = cache / "+".join(spec.replace(" ", "-").removesuffix(".*") for spec in specs)
     marker = prefix / ".complete"
     if marker.exists():

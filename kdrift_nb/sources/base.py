@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+from kdrift_nb.analysis.source_lines import FilePlace
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.progress import Draw
 from kdrift_nb.io.yaml_values import Document
 from kdrift_nb.model.inventory_items import Inventory
 from kdrift_nb.model.keys import SOURCE, Gvk, Ref
 from kdrift_nb.model.paths import FieldPath
-from kdrift_nb.model.records import DeploySettings, Intent, Location, Notice, SourceKind
+from kdrift_nb.model.records import DeploySettings, Intent, Location, Notice, Planned, SourceKind
 from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.schema.node import Node
@@ -34,6 +37,11 @@ class Desired(NamedTuple):
     # For a source that can say exactly what it declares only beside the live object: gives this again, made exact.
     fit: "Callable[[Json], Desired] | None" = None
     find_line: Callable[[FieldPath], int | None] | None = None  # In its file, by a path of keys and positions.
+    find_place: Callable[[], FilePlace | None] | None = None  # For an object that was rendered from a repository.
+
+    @property
+    def is_pruned(self) -> bool:
+        return self.intent is Intent.DROPPED and self.deploy.planned is not Planned.ABANDON
 
     @classmethod
     def of(cls, body: Json, location: Location, namespace: str | None = None, **more: Any) -> Self:
@@ -119,6 +127,24 @@ class Reader(Protocol):
 
     @property
     def context(self) -> str: ...
+
+    @property
+    def server(self) -> str:
+        """Its URL."""
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that the user gives one request."""
+
+    @property
+    def draw(self) -> Draw:
+        """Shows progress."""
+
+    def server_of(self, context: str) -> str:
+        """The URL of another context of the same kubeconfig. It raises KdriftError if there is none."""
+
+    def of_context(self, name: str) -> AbstractContextManager["Reader"]:
+        """For another context of the same kubeconfig."""
 
     @property
     def kubeconfig_files(self) -> Sequence[Path]:

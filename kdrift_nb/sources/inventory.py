@@ -6,6 +6,8 @@ from functools import partial
 
 import orjson
 
+from kdrift_nb.analysis.permissions import is_binding
+from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.deployers.registry import DEPLOYERS, HOOK_ANNOTATIONS
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.inventory_items import Inventory, InventoryItem, ManagerSummary
@@ -18,11 +20,14 @@ _LOCATION = Location(SourceKind.OTHER, "the inventory")
 _NEVER_LISTED = ("event", "event.events.k8s.io", "lease.coordination.k8s.io")
 # By these the add-on manager, EKS and AKS know what they installed, which they may do with kubectl.
 _ADD_ON_LABELS = ("addonmanager.kubernetes.io/mode", "eks.amazonaws.com/component", "kubernetes.azure.com/managedby")
+_HOLD_RECORDS = (Gvk("", "v1", "Secret"), Gvk("", "v1", "ConfigMap"))
 _TYPE_WEIGHT = 1_000_000  # A Secret's type cannot change, so whoever owns it made the Secret.
 
 
 def inventory(namespace: str | None = None, *, all_namespaces: bool = False) -> Source:
-    """Every live object there, so that an audit can say which of them nothing declares. It reads only metadata.
+    """Every live object there, so that an audit can say which of them nothing declares.
+
+    It reads only metadata, and the role and the subjects of each binding.
 
     Parameters
     ----------
@@ -61,7 +66,8 @@ class InventorySource(Source):
         loaded = Loaded.joined([*(error for _, error in found), *parts])
         if not any(part.items for part in loaded.inventories) and not loaded.unchecked:
             loaded = Loaded.joined([loaded, nothing_found("live objects", namespace, reader)])
-        return Loaded.joined([loaded, Loaded(inventories=[Inventory((), (namespace,))])])
+        items = _with_abandoned(reader, namespace, [item for part in loaded.inventories for item in part.items])
+        return loaded._replace(inventories=[Inventory(items, (namespace,))])
 
 
 def _kinds_of(reader: Reader, namespace: str, group: str) -> tuple[list[Gvk], Loaded]:
@@ -75,13 +81,24 @@ def _kinds_of(reader: Reader, namespace: str, group: str) -> tuple[list[Gvk], Lo
 
 def _of_kind(reader: Reader, namespace: str, gvk: Gvk) -> Loaded:
     try:
-        found = reader.objects(gvk, namespace, metadata_only=True)
+        found = reader.objects(gvk, namespace, metadata_only=not is_binding(gvk))
     except Unreadable as error:
         return Loaded.error(Ref(gvk, namespace or "*", "*"), _LOCATION, str(error))
-    return Loaded(inventories=[Inventory(tuple(_item(reader, gvk, one["metadata"]) for one in found), ())])
+    return Loaded(inventories=[Inventory(tuple(_item(reader, gvk, one) for one in found), ())])
 
 
-def _item(reader: Reader, gvk: Gvk, metadata: Json) -> InventoryItem:
+def _with_abandoned(reader: Reader, namespace: str, items: list[InventoryItem]) -> tuple[InventoryItem, ...]:
+    """A release may keep its records in another namespace than its objects."""
+    elsewhere = {holder.namespace for item in items if (holder := item.marks.get(Helm.tool))} - {namespace}
+    listed = (_of_kind(reader, other, gvk) for other in sorted(elsewhere) if namespace for gvk in _HOLD_RECORDS)
+    records = (item for part in Loaded.joined(listed).inventories for item in part.items)
+    newest = {one.release: one for one in sorted(item.revision for item in records if item.revision)}
+    gone = {release for release, revision in newest.items() if not revision.is_installed}
+    return tuple(item.replaced(is_left_behind=True) if item.marks.get(Helm.tool) in gone else item for item in items)
+
+
+def _item(reader: Reader, gvk: Gvk, body: Json) -> InventoryItem:
+    metadata = body["metadata"]
     ref = Ref(gvk, metadata.get("namespace", ""), metadata["name"])
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     return InventoryItem(
@@ -95,6 +112,7 @@ def _item(reader: Reader, gvk: Gvk, metadata: Json) -> InventoryItem:
         revision=next(filter(None, (one.revision_in(ref, metadata) for one in DEPLOYERS)), None),
         uid=metadata.get("uid"),
         version=version_in(metadata),
+        binding={key: body.get(key) for key in ("roleRef", "subjects")} if is_binding(gvk) else None,
     )
 
 
@@ -108,7 +126,7 @@ def _writers(metadata: Json) -> Iterator[ManagerSummary]:
             continue
         weight = sum(len(orjson.dumps(tree)) for key, tree in fields.items() if key != "f:metadata")
         weight += _TYPE_WEIGHT if "f:type" in fields else 0
-        yield ManagerSummary(manager.name, manager.time, weight, manager.name in of_status)
+        yield ManagerSummary(manager.name, manager.time, weight, manager.name in of_status, manager.is_apply)
 
 
 def _owner(reader: Reader, ref: Ref, references: list[Json]) -> str | None:

@@ -65,10 +65,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             raise KdriftError("This snapshot has no inventory. Add kd.inventory() to its sources.")
         self._provenance = audit.snapshot.provenance
         self._ignores = Ignores(audit.rules, self._provenance.rules_file, audit.snapshot.context)
+        self._read_rules = self._provenance.read_rules if audit.rules == self._provenance.rules else None
         self._news: _News | None = None
         self._names = [tab] if tab else names
         self._built: dict[str, _Tab] = {}
-        self._header = Panel(lambda _: self._audit_again())
+        self._header = Panel(self._on_header)
         self._draw_header()
         pages = [ipywidgets.VBox() for _ in self._names]
         self._tabs = ipywidgets.Tab(pages, titles=[name.capitalize() for name in self._names])
@@ -118,19 +119,31 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def _apply_rules(self) -> None:
         self._show(self._audit.snapshot.audit(self._ignores.rules, log=self._audit.result.log))
 
+    def _on_header(self, clicked: dict[str, str]) -> None:
+        """The second click of a double click arrives after the first one's audit, and would wipe its news."""
+        if clicked["again"] == self._audit.snapshot.taken_at.isoformat():
+            self._audit_again()
+
     def _audit_again(self) -> None:
         assert self._provenance.again is not None
         self._draw_header(is_busy=True)
         try:
+            base = self._read_rules() if self._read_rules else None
             snapshot = self._provenance.again(self._audit.snapshot)
             log, files = self._audit.result.log, self._provenance.log_files
             if log is not None and files:  # They have grown since.
                 log = audit_log(*files)
-            audit = with_provenance(snapshot, self._provenance).audit(self.rules, log=log)
+            rules = self.rules if base is None else self._ignores.rules_on(base)
+            audit = with_provenance(snapshot, self._provenance).audit(rules, log=log)
             self._news = _news(self._audit, audit)  # It raises if the context now leads to another cluster.
         except KdriftError as error:
             self._draw_header(error=str(error))
             return
+        except BaseException as error:
+            self._draw_header(error="It was interrupted." if isinstance(error, KeyboardInterrupt) else repr(error))
+            raise
+        if base is not None:
+            self._ignores.rebase(base)
         self._show(audit)
 
     def _show(self, audit: Audit) -> None:

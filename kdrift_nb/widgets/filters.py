@@ -2,7 +2,7 @@
 
 import contextlib
 import glob
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import ipywidgets
@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdrift_nb.render.overview import CLUSTER_WIDE, NO_MANAGER, Overview
+from kdrift_nb.model.vocabulary import Topic
+from kdrift_nb.render.inventory import CLUSTER_WIDE
+from kdrift_nb.render.overview import NO_MANAGER, Overview
 from kdrift_nb.render.safe import one_line
 from kdrift_nb.results.frames import resource_numbers, word_counts
-from kdrift_nb.results.selection import may_be_by, start_of, written_since
+from kdrift_nb.results.selection import may_be_by, written_since
 from kdrift_nb.widgets.parts import controls
 
 _ABSENT = {
@@ -21,12 +23,13 @@ _ABSENT = {
     "manager": NO_MANAGER,
     "created_by": NO_MANAGER,
 }  # What the menu of each column calls NA.
-_FIELD_FILTERS = {"manager", "origin", "user", "since"}  # These are about rows of `fields`, and not of `resources`.
+_FIELD_FILTERS = {"news", "topic", "manager", "origin", "user", "since"}  # These are about rows of `fields`.
 _PERIODS = ("1h", "24h", "7d", "30d")
 
 _MENUS = {
     "namespace": "All namespaces",
     "kind": "All kinds",
+    "topic": "All topics",
     "manager": "All managers",
     "origin": "All origins",
     "user": "All users",
@@ -45,9 +48,11 @@ class Filters(NamedTuple):
 class Matches:
     """Each method can leave some filters out. A chart or a menu follows every filter but its own."""
 
-    def __init__(self, view: Overview, filters: Filters) -> None:
+    def __init__(self, view: Overview, filters: Filters, news: Collection[tuple[str, str]]) -> None:
+        """`news` are the rows that the last "Audit again" has found."""
         self._view = view
-        self._resources = view.result.resources.assign(application=view.result.applications)
+        self._news = news
+        self._resources = view.result.resources.assign(application=view.result.titles, status=view.words)
         self._rows = view.differences if filters.with_ignored else view.drift
         self._numbers = resource_numbers(self._rows)
         self._by_resource = {"": contains(self._resources.index, filters.text)}
@@ -61,8 +66,10 @@ class Matches:
                 self._by_row[column] = self._by_resource[column][self._numbers]
 
     def _rows_with(self, column: str, value: str) -> Any:
+        if column == "news":
+            return self._rows.index.isin(list(self._news))
         if column == "since":
-            return written_since(self._rows, start_of(value, self._view.result.taken_at))
+            return written_since(self._view.result, self._rows, value)
         if column == "user":
             return may_be_by(self._view.result, self._rows, (glob.escape(value),))
         return equals(self._rows[column], value)
@@ -136,7 +143,7 @@ class FilterBar:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._is_quiet = False
-        self._status = ""  # A click on a count sets it. It has no menu.
+        self._by_click = {"status": "", "news": ""}  # A click on a count sets these. They have no menu.
         self.menus = {
             name: ipywidgets.Dropdown(options=[(label, "")], tooltip=f"Filter by {name}", layout=_SHARED_WIDTH)
             for name, label in _MENUS.items()
@@ -145,13 +152,13 @@ class FilterBar:
         self.show_ignored = ipywidgets.Checkbox(description="Show ignored", indent=False, layout={"width": "auto"})
         clear = ipywidgets.Button(description="Clear", layout={"width": "auto"})
         clear.on_click(lambda _: self.clear())
-        self.widget = ipywidgets.VBox([controls(*self.menus.values()), controls(self.search, self.show_ignored, clear)])
+        self.widget = controls(self.search, *self.menus.values(), self.show_ignored, clear)
         for control in (*self.menus.values(), self.search, self.show_ignored):
             control.observe(lambda _: self._changed(), "value")
 
     @property
     def filters(self) -> Filters:
-        values = {name: menu.value for name, menu in self.menus.items()} | {"status": self._status}
+        values = {name: menu.value for name, menu in self.menus.items()} | self._by_click
         chosen = {name: value for name, value in values.items() if value}
         return Filters(chosen, self.search.value.strip(), self.show_ignored.value)
 
@@ -162,7 +169,7 @@ class FilterBar:
 
     def clear(self) -> None:
         with self._quietly():
-            self._choose(dict.fromkeys([*_MENUS, "status"], ""))
+            self._choose(dict.fromkeys([*_MENUS, *self._by_click], ""))
             self.search.value = ""
             self.show_ignored.value = False
         self._on_change()
@@ -186,6 +193,8 @@ class FilterBar:
         present = {*values, chosen} - {""}
         if name == "since":
             labelled = [(f"Last {period}", period) for period in _PERIODS if period in present]
+        elif name == "topic":
+            labelled = [(topic.value, topic.value) for topic in Topic if topic in present]
         else:
             labelled = [(one_line(value), value) for value in sorted(present)]
         options = ((_MENUS[name], ""), *labelled)
@@ -195,8 +204,8 @@ class FilterBar:
 
     def _choose(self, values: dict[str, str]) -> None:
         for name, value in values.items():
-            if name == "status":
-                self._status = value
+            if name in self._by_click:
+                self._by_click[name] = value
             else:
                 self._fill(name, dict(self.menus[name].options).values(), value)
 

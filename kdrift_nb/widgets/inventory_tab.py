@@ -9,7 +9,8 @@ import pandas as pd
 
 from kdrift_nb.actions.accept import propose
 from kdrift_nb.model.vocabulary import Claim
-from kdrift_nb.render import charts, html, overview
+from kdrift_nb.render import charts, html
+from kdrift_nb.render.inventory import by_danger, claim_word, coverage_by_namespace
 from kdrift_nb.render.overview import counted, rows_as_dicts
 from kdrift_nb.results.frames import rows_of, word_counts
 from kdrift_nb.results.result import Result
@@ -17,7 +18,7 @@ from kdrift_nb.widgets.filters import contains, equals
 from kdrift_nb.widgets.parts import Cell, Panel, Table, cell, controls
 from kdrift_nb.widgets.rules_box import Ignores, RulesBox
 
-_COLUMNS = [("Claim", "92px"), ("Resource", "auto"), ("Claimed by", "24%"), ("Oldest manager", "18%")]
+_COLUMNS = [("Claim", "104px"), ("Resource", "auto"), ("Where from", "26%"), ("Oldest manager", "18%")]
 
 
 class InventoryTab:
@@ -40,7 +41,7 @@ class InventoryTab:
     def show(self, result: Result) -> None:
         assert result.inventory is not None
         self._result = result
-        self._rows = result.inventory.sort_values("claim", kind="stable")
+        self._rows = by_danger(result.inventory)
         self.rules_box.draw_bar()
         self._refresh()
 
@@ -57,7 +58,7 @@ class InventoryTab:
 
     def _matching(self, *without: str) -> pd.DataFrame:
         rows, text = self._rows, self.search.value.strip()
-        searched = (rows.index, rows["claimed_by"].array, rows["created_by"].array)
+        searched = (rows.index, *(rows[name].array for name in ("claimed_by", "created_by", "applied_in", "binds")))
         keep: Any = np.logical_or.reduce([contains(values, text) for values in searched])
         for column, value in self._chosen.items():
             if column not in without:
@@ -70,7 +71,7 @@ class InventoryTab:
         if claim := self._chosen.get("claim"):
             counts.setdefault(claim, 0)
         # Coverage is a share of claims, so it does not follow that filter.
-        namespaces = overview.coverage_by_namespace(self._matching("namespace", "claim"))
+        namespaces = coverage_by_namespace(self._matching("namespace", "claim"))
         made = self._matching("created_by")
         if not claim:  # The control plane makes these, and would dwarf everybody else.
             made = made[~made["claim"].isin([Claim.SYSTEM, Claim.OWNED])]
@@ -86,12 +87,15 @@ class InventoryTab:
             key = row["resource"]
             is_accepted = row["claim"] == Claim.NONE and not rows_of(self._result.fields, key)["is_drift"].any()
             claim = (
-                cell("accepted", "kd-tag kd-in-sync")
+                cell("accepted", "kd-tag kd-accepted")
                 if is_accepted
-                else cell(row["claim"], f"kd-tag kd-{row['claim']}")
+                else cell(claim_word(row["claim"]), f"kd-tag kd-{row['claim']}")
             )
-            others = [cell(row[column], "kd-labelled") for column in ("claimed_by", "created_by")]
-            found.append([claim, cell(key, "kd-code kd-main"), *others])
+            by_hand = "made by hand" if row["claim"] == Claim.NONE else None
+            origin = row["claimed_by"] or (f"applied: {row['applied_in']}" if row["applied_in"] else by_hand)
+            name = f"{key} ({row['binds']})" if row["binds"] else key
+            others = [cell(text, "kd-labelled kd-wraps") for text in (origin, row["created_by"])]
+            found.append([claim, cell(name, "kd-code kd-main"), *others])
         return found
 
     def _on_choose(self, position: int | None) -> None:

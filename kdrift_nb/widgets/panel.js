@@ -8,6 +8,11 @@ function shareKeys(event, explorer) {
   event.target.toggleAttribute("data-lm-suppress-shortcuts", !(event.ctrlKey || event.metaKey || event.altKey));
 }
 
+function dataOf(button) {
+  const { lmSuppressShortcuts, ...own } = button.dataset;
+  return own;
+}
+
 async function copy(button, text) {
   try {
     await navigator.clipboard.writeText(text);
@@ -19,7 +24,8 @@ async function copy(button, text) {
 
 function render({ model, el }) {
   el.classList.add("kd", "tex2jax_ignore", "mathjax_ignore");
-  const name = (button) => JSON.stringify(button.dataset);
+  // `again` tells one audit's button from the next one's, and the focus stays on it.
+  const name = (button) => JSON.stringify({ ...dataOf(button), again: "again" in button.dataset });
   const draw = () => {
     const focused = el.contains(document.activeElement) && name(document.activeElement);
     el.innerHTML = model.get("html");
@@ -30,7 +36,7 @@ function render({ model, el }) {
     const button = event.target.closest("button[type=button]");
     if (!button || button.ariaDisabled === "true") return;
     if ("copy" in button.dataset) copy(button, model.get("clipboard"));
-    else model.send({ ...button.dataset });
+    else model.send(dataOf(button));
   });
   el.addEventListener("submit", (event) => {
     event.preventDefault();

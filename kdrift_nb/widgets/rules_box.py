@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from kdrift_nb.actions.accept import Proposal
@@ -69,6 +70,14 @@ class Ignores:
             ignore.is_saved = in_file.issuperset(ignore.rules.entries)
             self.own.append(ignore)
 
+    def rules_on(self, base: Rules) -> Rules:
+        """For the project's files as they are now, which have what was saved, unless somebody took it out."""
+        return sum((ignore.rules for ignore in self.unsaved), base)
+
+    def rebase(self, base: Rules) -> None:
+        self._forget([ignore for ignore in self.own if ignore.is_saved])
+        self._base, self.own = base, self.unsaved
+
     def discard(self) -> None:
         self._forget(self.earlier)
 
@@ -89,7 +98,7 @@ class RulesBox:
 
     def ask(self, proposal: Proposal) -> None:
         self._proposal = proposal
-        self.question.html = html.macro("explorer.question", proposal, as_yaml(list(proposal.rules.ignore)))
+        self.question.html = html.macro("explorer.question", proposal, as_yaml(list(proposal.rules.ignore)), _today())
 
     def close_question(self) -> None:
         self._proposal = None
@@ -97,6 +106,9 @@ class RulesBox:
 
     def _on_answer(self, answer: dict[str, str]) -> None:
         proposal, reason = self._proposal, answer.get("reason", "").strip()
+        if (last_day := answer.get("expires")) and last_day < _today():
+            self.draw_bar(f"{last_day} is in the past, so the rule would accept nothing. Choose a later day, or none.")
+            return
         self.close_question()
         if proposal and reason:
             paths = proposal.accepted
@@ -123,6 +135,10 @@ class RulesBox:
 
     def draw_bar(self, error: str | None = None) -> None:
         self.bar.html = html.macro("explorer.rules_bar", self._ignores, error)
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
 
 
 # Those of every explorer in this kernel, by rules file and context. Running a cell again must not lose them.

@@ -24,6 +24,8 @@ def newcomer(tmp_path_factory):
         forget_the_users_project(monkeypatch)
         folder = tmp_path_factory.mktemp("newcomer")
         with running_lab(folder, stop=signal.SIGINT) as (url, printed):
+            notebook = folder / "notebooks/drift.ipynb"
+            notebook.write_text(notebook.read_text().replace("tamper = False", "tamper = True"))
             run_all(page, url)
             page.get_by_text("configmap/templates labeled").wait_for(state="attached")
             yield SimpleNamespace(page=page, url=url, printed=printed, folder=folder)
@@ -94,8 +96,32 @@ def test_a_bar_filters_and_the_arrow_keys_move(newcomer, explorer):
     expect(rows(explorer)).to_have_count(2)
     rows(explorer).filter(has_text="mailer").click()
     expect(detail(explorer).locator(".kd-live")).to_have_text(["2Gi"])
-    newcomer.page.keyboard.press("ArrowUp")
+    newcomer.page.keyboard.press("ArrowDown")
     expect(detail(explorer)).to_contain_text("shop/web:2.4.1-hotfix")
+
+
+@pytest.mark.parametrize("key", ["Enter", "Space"])
+def test_a_key_on_a_bar_filters_and_the_mouse_still_does(newcomer, explorer, key):
+    bar = explorer.locator('button[data-manager="kubectl-set"]')
+    bar.press(key)
+    expect(rows(explorer)).to_have_count(2)
+    expect(bar).to_be_focused()
+    bar.click()
+    expect(rows(explorer)).to_have_count(12)
+
+
+def test_the_diff_starts_within_one_screen(explorer):
+    assert detail(explorer).bounding_box()["y"] - explorer.bounding_box()["y"] < 600
+
+
+def test_side_by_side_has_the_live_line_beside_the_declared_one(explorer):
+    choose_the_web_deployment(explorer)
+    button(explorer, "Side by side").click()
+    left, right = (detail(explorer).locator(f".kd-yaml-line.{side}:has(mark)") for side in ("kd-minus", "kd-plus"))
+    expect(right.locator("mark")).to_have_text("1-hotfix")
+    assert left.bounding_box()["y"] == right.bounding_box()["y"]
+    button(explorer, "Fields").click()
+    expect(detail(explorer)).to_contain_text("Who and when")
 
 
 def test_the_revert_script_can_be_read_copied_and_saved(newcomer, explorer):
@@ -191,7 +217,7 @@ def test_ignore_with_the_keyboard_and_undo(newcomer, explorer):
     expect(explorer.locator(".kd-frame").first).to_be_focused()
     expect(explorer).to_contain_text("Drift in 8 of 12")
     explorer.get_by_label("Show ignored").check()
-    expect(detail(explorer)).to_contain_text("ignored as rule: a winter offer")
+    expect(detail(explorer)).to_contain_text("accepted by a rule: a winter offer")
     explorer.get_by_role("button", name="Undo").click()
     expect(explorer).to_contain_text("Drift in 9 of 12")
 
@@ -240,8 +266,10 @@ def test_audit_again_keeps_the_filters_and_marks_what_is_new(newcomer, explorer)
         "by=hand",
     ]
     subprocess.run([*label, "--cache-dir", newcomer.folder / "cache"], check=True)
-    button(explorer, "Audit again").click()
+    button(explorer, "Audit again").dblclick()
     expect(explorer).to_contain_text("1 new field")
+    explorer.get_by_role("button", name="with new drift").click()
+    expect(detail(explorer).locator(".kd-diff .kd-live")).to_have_text(["hand"])
     expect(rows(explorer).locator(".kd-new")).to_have_text(["new"])
     expect(detail(explorer).locator("tr:has(.kd-new)")).to_contain_text("metadata.labels.by")
 

@@ -123,7 +123,10 @@ def test_a_release_that_somebody_upgraded_by_hand_is_drift(space, flux):
     flux.release({"colour": "red"})
     space.sh("./helm-controller upgrade app git/chart --set colour=blue")
     audit = flux.audit(repo=None)
-    assert drift(audit, "name", "why") == {".": ("app", "somebody else deployed it")}
+    assert drift(audit, "name", "why") == {
+        ".": ("app", "somebody else deployed it"),
+        "data.colour": ("it", "a declared field differs"),
+    }
     assert "revision 2" in said(audit)
 
 

@@ -1,5 +1,7 @@
 """Which objects an Application has, at which commit, and what is said where that cannot be told."""
 
+import json
+
 import pytest
 
 import kdrift_nb as kd
@@ -73,13 +75,15 @@ def test_another_source_gives_the_values_that_the_cluster_lacks(space, argo):
     assert verdicts(argo.audit(repo=None, enable_resources=False)) == {"it": ("untracked", "unknown")}
 
 
-@pytest.mark.parametrize("source", [{"plugin": {}}, {"chart": "web"}, {"path": "jsonnet"}])
+@pytest.mark.parametrize(
+    "source", [{"plugin": {}}, {"chart": "web", "repoURL": "http://127.0.0.1:1"}, {"path": "jsonnet"}]
+)
 @pytest.mark.parametrize("options", [[], SERVER_SIDE], ids=["values kept", "values not kept"])
 def test_what_no_clone_renders_is_an_error_unless_the_cluster_keeps_its_values(space, argo, source, options):
     space.write("git/jsonnet/main.jsonnet", "{}")
     argo.push(RED)
     argo.sync(RED, source=source, options=options)
-    assert set(errors(argo.audit())) == ({"app", "it"} if options else set())
+    assert set(errors(argo.audit(fetch=False))) == ({"app", "it"} if options else set())
 
 
 def test_a_commit_that_the_clone_lacks_is_an_error_and_the_rest_is_still_compared(space, argo):
@@ -179,3 +183,35 @@ def test_all_namespaces_finds_an_application_outside_argo_cds_own(space, argo):
     argo.deploy(config_map(a="1"))
     audit = kd.collect(kd.argocd("app", all_namespaces=True), compare="local").audit()
     assert f"configmap/{space.name}/it" in audit.resources.index
+
+
+def test_a_commit_that_argo_cd_found_to_match_the_cluster_is_the_deployed_one(space, argo):
+    argo.deploy(RED)
+    space.patch("cm/it", {"data": {"colour": "blue"}})
+    space.sh("cp -r git stale")
+    space.patch("application/app", {"status": {"sync": {"status": "Synced", "revision": argo.push(BLUE)}}})
+    assert (argo.audit().status, argo.audit(repo="stale").status) == ("in-sync", "drifted")
+
+
+def test_with_no_history_the_last_operation_tells_what_was_synced(space, argo):
+    source = {"repoURL": url_of("git"), "path": "app"}
+    operation = {"phase": "Succeeded", "syncResult": {"source": source, "revision": argo.push(RED)}}
+    argo.sync(RED, options=SERVER_SIDE, status={"history": [], "operationState": operation})
+    assert argo.audit().status == "in-sync"
+
+
+def test_a_null_that_the_history_has_lost_is_taken_from_the_spec(space, argo):
+    space.chart("git/app", [config_map(colour="{{ .Values.colour | default `none` }}")], {"colour": "red"})
+    commit(space)
+    argo.sync(config_map(colour="none"), source={"helm": {"valuesObject": {"a": 1}}})
+    null = [{"op": "add", "path": "/spec/source/helm/valuesObject/colour", "value": None}]
+    space.sh(f"kubectl patch application app --type=json -p '{json.dumps(null)}'")
+    assert argo.audit().status == "in-sync"
+
+
+def test_a_preview_renders_what_the_source_hydrator_would(space, argo):
+    argo.deploy(RED)
+    dry = {"repoURL": url_of("git"), "targetRevision": "main", "path": "dry"}
+    space.patch("application/app", {"spec": {"source": None, "sourceHydrator": {"drySource": dry}}})
+    argo.push(BLUE, path="dry")
+    assert list(argo.audit(revision="HEAD").drift["declared"]) == ["blue"]

@@ -120,15 +120,13 @@ def test_a_value_file_from_another_repository(space, argo):
     assert list(argo.audit(repo=clones, revision={url_of("values"): "HEAD"}).drift["declared"]) == ["green"]
 
 
-def test_a_dependency_in_the_repository_is_added_and_any_other_is_an_error(space, argo):
+def test_a_dependency_in_the_repository_is_added(space, argo):
     space.chart("git/library", [config_map("from-library")])
     space.write(
         "git/app/Chart.yaml",
         "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: demo, version: 0.1.0, repository: 'file://../library'}]}",
     )
     assert list(declared(space, argo)) == ["from-library"]
-    space.sh("sed -i 's|file://../library|oci://charts.test.example|' git/app/Chart.yaml")
-    assert "fetches nothing" in declared(space, argo)
 
 
 def test_a_value_that_the_chart_draws_anew_is_unstable(space, argo):
@@ -148,7 +146,7 @@ def test_a_value_that_the_chart_draws_anew_is_unstable(space, argo):
         ({"helm": {"valueFiles": ["../../../outside.yaml"]}}, "leads out"),
         ({"helm": {"valueFiles": ["/link.yaml"]}}, "a link that leads out"),
         ({"helm": {"valueFiles": ["absent.yaml"]}}, "no value file"),
-        ({"helm": {"valueFiles": ["https://values.test.example/a.yaml"]}}, "fetches nothing"),
+        ({"helm": {"valueFiles": ["file:///etc/hostname"]}}, "no URL of this kind"),
         ({"helm": {"fileParameters": [{"name": "a=/etc/hostname,b", "path": "values.yaml"}]}}, "names no file"),
     ],
 )

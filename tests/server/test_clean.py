@@ -107,12 +107,12 @@ def test_a_release_whose_only_record_is_superseded(space, name):
     assert list(errors(kd.collect(kd.helm(name)).audit())) == [f"secret/{space.name}/sh.helm.release.v1.stuck"]
 
 
-def test_hooks_and_crds_are_counted(space):
+def test_a_healthy_release_with_hooks_and_crds_has_no_warning(space):
     space.chart("chart", [config_map(), merged(obj("Secret"), {"metadata": {"annotations": {"helm.sh/hook": "test"}}})])
     space.write("chart/crds/none.yaml", "# No CRD yet.")
     space.sh("helm install app ./chart --skip-crds")
-    [warning] = warned(kd.collect(kd.helm("app")).audit(), "not-compared")
-    assert "1 hook or test, and 1 file in crds/" in warning["message"]
+    audit = kd.collect(kd.helm("app")).audit()
+    assert (audit.status, len(audit.warnings)) == ("in-sync", 0)
 
 
 def test_a_headline_with_drift_counts_untracked_too(space):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import kdrift_nb as kd
-from tests.gitops import ARGO, FLUX, annotated, commit, errors
+from tests.gitops import ARGO, FLUX, PRUNE, annotated, application, commit, errors, flux_source, kustomization
 from tests.harness import (
     CLIENT_SIDE,
     MAIN,
@@ -23,11 +23,18 @@ from tests.harness import (
     workload,
 )
 from tests.helm import use_helm
-from tests.server.test_unrendered_changes import FINALIZER, PRUNE, application, kustomization, registry, release
 
 SPEC = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Gi"}}}
 CLAIM = obj("PersistentVolumeClaim", "data", spec=SPEC)
 STAYS = config_map("stays")
+FINALIZER = {"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}
+REGISTRY = flux_source("OCIRepository", "chart", url="oci://127.0.0.1:1/chart", ref={"tag": "1.0.0"})
+RELEASE = obj(
+    "HelmRelease",
+    "app",
+    "helm.toolkit.fluxcd.io/v2",
+    spec={"interval": "1m", "chartRef": {"kind": "OCIRepository", "name": "chart"}},
+)
 DELETED, LEFT = ("orphaned", "delete"), ("in-sync", "none")
 MODE = {"mode": {"type": "string", "enum": ["a"]}}
 
@@ -170,11 +177,11 @@ def test_a_new_kustomization_is_rendered(space, flux):
 
 def test_a_helm_release_that_is_dropped_is_uninstalled(space, flux):
     space.chart("git/chart", [CLAIM, annotated(config_map("kept"), "helm.sh/resource-policy", "keep")])
-    flux.push(release(), registry(), path="root")
+    flux.push(RELEASE, REGISTRY, path="root")
     flux.reconcile("root")
     flux.install()
     space.sh("kubectl annotate pvc/data helm.sh/resource-policy=keep")  # An uninstall reads only the manifest.
-    flux.push(registry(), path="root")
+    flux.push(REGISTRY, path="root")
     said = verdicts(flux.audit(None, revision="HEAD"))
     assert (said["app"], said["data"], said["kept"]) == (DELETED, DELETED, LEFT)
     space.sh("helm uninstall app --wait")

@@ -65,3 +65,25 @@ def test_replacements_list_deletions(space):
     audit = kd.collect(kd.helm("app", chart="./chart")).audit()
     text = audit.explore("replacements")._built["replacements"].widget.html
     assert f"configmap/{space.name}/dropped</b></code>: applying deletes it" in text
+
+
+def test_audit_again_reads_the_rules_file_and_ignores_a_second_click(space):
+    space.deploy(config_map(a="1"))
+    space.write("rules.yaml", "ignore: []")
+    explorer = kd.project(manifests="app.json", rules="rules.yaml").audit().explore("drift")
+    space.patch("cm/it", {"data": {"a": "2", "b": "3"}})
+    space.write("rules.yaml", "ignore: [{paths: [data.a]}]")
+    click = {"again": explorer.audit.snapshot.taken_at.isoformat()}
+    for _ in range(2):
+        explorer._on_header(click)
+    assert (len(explorer.audit.drift), "1 new field" in explorer._header.html) == (1, True)
+
+
+def test_an_interrupt_leaves_the_button_ready(explorer, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("kdrift_nb.widgets.explorer.with_provenance", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        explorer._audit_again()
+    assert 'aria-disabled="false">Audit again' in explorer._header.html

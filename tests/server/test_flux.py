@@ -258,7 +258,7 @@ def test_a_revision_previews_a_chart_in_git_if_flux_would_upgrade(space, flux, s
         assert drift(audit, "origin")["data.colour"] == "source"
     else:
         assert audit.status == "in-sync"
-        assert "new chart version" in warned(audit, "not-compared")[0]["message"]
+        assert "new version" in warned(audit, "not-compared")[0]["message"]
 
 
 def test_the_command_and_a_first_look(space, flux, capsys):

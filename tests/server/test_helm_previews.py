@@ -13,7 +13,7 @@ from kdrift_nb.cli import main
 from kdrift_nb.sandbox.tools import fetch
 from kdrift_nb.sources.helm.values import with_set
 from tests.harness import config_map, crd, drift, everything_shown, job, merged, obj, row, verdicts, warned
-from tests.helm import SETTINGS, audit_of, chart_repository, install, use_helm
+from tests.helm import SETTINGS, VALUES, audit_of, chart_repository, install, use_helm
 
 SAYS_ITS_VERSION = config_map(helm="{{ substr 0 2 .Capabilities.HelmVersion.Version }}", size="{{ .Values.size }}")
 
@@ -175,3 +175,61 @@ def test_a_named_program_is_used_without_a_warning(programs):
     audit = audit_of("app", chart="chart", program=programs / "helm")
     assert drift(audit, "declared") == {"data.helm": "v4"}
     assert audit.warnings.empty
+
+
+def hook(body, events="pre-upgrade", **annotations):
+    return merged(body, {"metadata": {"annotations": {"helm.sh/hook": events} | annotations}})
+
+
+def test_a_healthy_release_with_hooks_has_no_warning_and_passes_the_gate(space, helm_version):
+    hooks = [hook(config_map("seed"), "pre-install,pre-upgrade"), hook(config_map("check"), "test")]
+    install(space, SETTINGS, *hooks)
+    assert (verdicts(audit_of("app")), audit_of("app").warnings.empty) == ({"settings": ("in-sync", "none")}, True)
+    audit = audit_of("app", chart="./chart")
+    assert (verdicts(audit)["seed"], audit.warnings.empty) == (("untracked", "create"), True)
+    assert audit.exit_code(fail_on="drift,replace,rejected") == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        hook(obj("Job", "it", "batch/v1", spec={"template": {"spec": {"containers": []}}})),
+        hook(config_map("seed"), **{"helm.sh/hook-delete-policy": "hook-failed"}),
+    ],
+    ids=["invalid", "left from an earlier run"],
+)
+def test_a_hook_that_fails_the_upgrade(space, helm_version, body):
+    install(space, SETTINGS, hook(config_map("seed"), "pre-install"))
+    space.chart("chart", [SETTINGS, body], VALUES)
+    is_foreseen = audit_of("app", chart="./chart").exit_code(fail_on="rejected") == 1
+    assert is_foreseen == bool(space.sh("helm upgrade app chart", check=False).returncode)
+    assert is_foreseen or (helm_version, body["kind"]) == (4, "ConfigMap")
+
+
+def test_helms_own_force(space, helm_version):
+    install(space)
+    space.patch("cm/settings", {"data": {"hotfix": "on", "size": "l"}})
+    if helm_version == 3:
+        assert drift(audit_of("app", force=True), "dry_run") == {"data.hotfix": None, "data.size": "s"}
+        space.sh("helm upgrade app chart --force")
+        assert audit_of("app").status == "in-sync"
+    else:
+        with pytest.raises(kd.KdriftError, match="force_conflicts"):
+            audit_of("app", force=True)
+        assert [audit_of("app", force_conflicts=is_on).exit_code(fail_on="rejected") for is_on in (False, True)] == [
+            1,
+            0,
+        ]
+
+
+@pytest.mark.parametrize("script", ["sed s/red/green/", "grep -v '^#'"])
+def test_the_preview_of_a_post_rendered_release_needs_its_program(space, monkeypatch, script):
+    use_helm(3, space)
+    monkeypatch.setenv("PATH", space.env["PATH"])
+    space.write("post.sh", f"#!/bin/sh\n{script}\n")
+    (space.folder / "post.sh").chmod(0o755)
+    install(space, flags="--post-renderer ./post.sh")
+    with pytest.raises(kd.KdriftError, match="--post-renderer"):
+        audit_of("app", chart="./chart")
+    for chart in ("./chart", None):
+        assert list(drift(audit_of("app", chart=chart, set=["size=l"], post_renderer="./post.sh"))) == ["data.size"]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness import MAIN, config_map, drift, everything_shown, obj, service, verdicts, warned, workload
+from tests.harness import MAIN, config_map, drift, everything_shown, obj, row, service, verdicts, warned, workload
 from tests.helm import chart_repository, use_helm
 from tests.terraform import audit_of, plan, prepare
 
@@ -276,8 +276,8 @@ def test_new_write_only_values_are_untracked(write_only):
     assert verdicts(write_only[0].new_secrets)["sh.helm.release.v1.app"][0] == "untracked"
 
 
-def test_values_that_are_known_after_apply_are_an_error(write_only):
-    assert "known only after apply" in write_only[0].unknown.resources["error"].dropna().item()
+def test_a_value_that_is_known_after_apply_is_computed(write_only):
+    assert row(write_only[0].unknown, "data.tag")["ignored_as"] == "computed"
 
 
 FORCED = """

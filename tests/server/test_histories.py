@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.histories import cascades, hand_edits, trial
+from tests.histories import cascades, hand_edits, releases, trial
 
 
 @pytest.mark.parametrize("deployer", trial.DEPLOYERS)
@@ -14,6 +14,11 @@ def test_the_deployer_does_what_the_audit_said(space, deployer):
 @pytest.mark.parametrize("deployer", ["kubectl", "helm4"])
 def test_a_change_of_several_objects_ends_as_the_audit_said(space, deployer):
     assert cascades.run_batch(space, deployer, range(12)) == {}
+
+
+def test_terraform_applies_a_plan_of_releases_as_the_audit_said(space, monkeypatch):
+    wrong, failures = releases.run_batch(space, range(14), monkeypatch)
+    assert (wrong, 0 < failures < 7) == ({}, True)
 
 
 @pytest.mark.parametrize(("deployer", "seed"), [("helm3", 342), ("helm4", 153), ("helm4", 435)])

@@ -96,7 +96,8 @@ def test_each_edit_is_found_and_nothing_else(history, way):
 def test_the_apply_does_what_the_plans_audit_said(history):
     before, after = history.edited["plan"], history.applied
     never_refreshed = key_of(before, "validating_admission_policy_v1")  # So the provider plans no change to it.
-    for key in before.resources.index[before.resources["action"] == "update"].drop(never_refreshed):
+    assert before.resources.loc[never_refreshed, "action"] == "none"
+    for key in before.resources.index[before.resources["action"] == "update"]:
         foretold, found = before.fields.loc[key, "dry_run"], after.fields.loc[key, "live"]
         foretold, found = (side.dropna().drop(REVISION, errors="ignore").to_dict() for side in (foretold, found))
         assert foretold == found, key

@@ -75,6 +75,16 @@ def test_the_gate_passes_and_then_fails_on_a_hand_edit(reader):
     assert (failed.returncode, "metadata.labels.edited" in failed.stdout) == (1, True)
 
 
+def test_with_the_inventory_role_an_auditor_lists_everything(reader, read_only):
+    manifest = (ROOT / "docs/rbac/inventory.yaml").read_text().replace("namespace: shop", "namespace: $NS")
+    reader.write("inventory.yaml", manifest)
+    reader.sh("kubectl apply -f inventory.yaml")
+    reader.wait(f"kubectl --context {read_only} auth can-i list nodes")
+    audit = audit_as(reader, read_only, kd.inventory(all_namespaces=True))
+    reader.sh("kubectl delete -f inventory.yaml")
+    assert audit.status == "drifted"
+
+
 def test_the_read_only_auditor_compares_everything_locally(reader, read_only):
     resources = audit_as(reader, read_only, kd.manifests(reader.folder / "deploy")).resources
     assert (list(resources["status"]), set(resources["basis"])) == (["drifted", "in-sync", "in-sync"], {"local"})

@@ -1,6 +1,7 @@
 """Each kind of attribution, from the real server's audit log."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -190,3 +191,52 @@ def test_the_command_limits_the_report_and_not_the_gate(space, capsys):
         return [row["path"] for row in json.loads(capsys.readouterr().out)["drift"]]
 
     assert (paths("--user", "night-*", "--since", "1h"), paths("--since", "2999-01-01")) == (["data.a"], [])
+
+
+def with_bodies(file, *bodies):
+    """As a log at the level Request has its last patches."""
+    events = [json.loads(line) for line in Path(file).read_text().splitlines()]
+    patches = [one for one in events if one["verb"] == "patch" and one["user"]["username"].endswith("-shift")]
+    for event, body in zip(patches[-len(bodies) :], bodies, strict=True):
+        event["requestObject"] = body
+    Path(file).write_text("".join(f"{json.dumps(one)}\n" for one in events))
+    return kd.audit_log(file)
+
+
+def test_request_bodies_name_one_user_and_without_them_each_has_a_time(space):
+    deploy(space, workload())
+    by(space, "night", "set image deploy/it main=app:2", "set env deploy/it A=1")
+    by(space, "day", "set env deploy/it B=1")
+    file, snapshot = saved_log(space), space.audit().snapshot
+    [row] = snapshot.audit(log=kd.audit_log(file)).select(path="**.image", since="1h").itertuples()
+    assert str(row.written_at) == "NaT"
+    assert re.fullmatch("day-shift at .* UTC, or night-shift (at|between .* and) .* UTC", row.candidates)
+    fields = [{"image": "app:2"}, *({"env": [{"name": name, "value": "1"}]} for name in "AB")]
+    bodies = ({"spec": {"template": {"spec": {"containers": [{"name": "main"} | one]}}}} for one in fields)
+    found = snapshot.audit(log=with_bodies(file, *bodies)).drift
+    assert found["user"].tolist() == ["night-shift"] * 2 + ["day-shift"] * 2 + ["night-shift"]
+    assert found["written_at"].nunique() == 3
+
+
+def test_a_later_write_that_changed_nothing_is_not_blamed_for_an_edit_that_the_log_lacks(space):
+    deploy(space, config_map(a="1"))
+    by(space, "night", BANNER % "a")
+    space.sh("sleep 2")
+    by(space, "day", BANNER % "a")
+    log = kd.audit_log(saved_log(space))
+    assert drift(space.audit().snapshot.audit(log=log[log["user"] != "night-shift"]), "user") == {"data.a": None}
+
+
+def test_a_deletion_that_the_log_names_is_an_edit_in_the_cluster(space):
+    deploy(space, config_map(a="1"))
+    by(space, "night", "delete cm/it")
+    assert drift(audited(space), "user", "origin") == {".": ("night-shift", "cluster")}
+
+
+def test_a_report_has_no_time_of_the_log(space):
+    deploy(space, config_map(a="1"))
+    log = kd.audit_log(saved_log(space))
+    by(space, "night", BANNER % "a")
+    space.forget_requests()
+    audit = space.audit().snapshot.audit(log=log)
+    assert (len(warned(audit, "outside-log")), "UTC" in audit.report()) == (1, False)

@@ -62,7 +62,8 @@ def test_a_kind_of_another_group_selects_nothing(demo):
 
 def test_why_is_a_categorical_after_the_older_columns(demo):
     for frame in (demo.fields, demo.drift):
-        assert (list(frame.columns[-3:]), frame["why"].dtype.name) == (["why", "user", "written_at"], "category")
+        assert list(frame.columns[-5:]) == ["why", "user", "written_at", "topic", "candidates"]
+        assert frame["why"].dtype.name == "category"
 
 
 def test_why_has_the_users_reason(demo):

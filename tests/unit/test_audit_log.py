@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 import kdrift_nb as kd
+from kdrift_nb.model.paths import parse_path
 from kdrift_nb.results.audit_log import singular
+from kdrift_nb.results.touched_paths import touched_by
 from tests.harness import records
 
 pytestmark = pytest.mark.usefixtures("in_a_temporary_folder")
@@ -198,7 +200,14 @@ def test_without_a_log_nobody_is_named(demo):
 
 
 def test_a_user_matches_where_several_are_named(logged):
-    assert set(logged.select(user="day-shift")["user"]) == {"day-shift", "day-shift or night-shift"}
+    log = logged.result.log.copy()
+    log.facts = log.facts._replace(touched={})
+    found = logged.snapshot.audit(log=log).select(user="day-shift")
+    assert set(found["user"]) == {"day-shift", "day-shift or night-shift"}
+
+
+def test_the_sandbox_s_hotfix_has_one_user(logged):
+    assert logged.select(name="web", path="**.image")["user"].item() == "night-shift"
 
 
 def test_since_goes_by_the_log_and_else_by_the_cluster(demo, logged):
@@ -221,7 +230,7 @@ def test_the_explorer_filters_by_user_and_keeps_the_log_after_an_ignore(logged):
     tab._on_detail({"ignore": b".".hex()})
     tab.rules_box._on_answer({"reason": "needed"})
     tab.bar.search.value = ""
-    assert set(explorer.selection["name"]) == {"on-call", "mailer", "settings", "web"}
+    assert set(explorer.selection["name"]) == {"on-call", "mailer", "web"}
 
 
 @pytest.mark.parametrize(
@@ -244,3 +253,37 @@ def test_an_endless_entry_is_refused_in_bounded_memory(start, words):
 
 def test_a_long_entry_within_the_limit_is_read():
     assert len(read(lines(event(responseObject="x" * 2**23), event(verb="update")))) == 2
+
+
+def test_a_glob_and_an_empty_rotated_log():
+    Path("audit-1.log").write_bytes(lines(event()))
+    Path("audit-2.log").touch()
+    assert len(kd.audit_log("audit-*.log")) == 1
+
+
+def test_a_message_that_cloudwatch_cut_off_is_counted():
+    events = [{"message": json.dumps(event())[:-40]}, {"message": json.dumps(event())}]
+    with pytest.warns(UserWarning, match="1 entries cannot be read"):
+        assert len(read(json.dumps({"events": events}).encode())) == 1
+
+
+def test_helm_is_named_in_gke_s_form(demo):
+    key = ("deployment.apps/mail/mailer", 'metadata.labels["app.kubernetes.io/managed-by"]')
+    entry = gke("apps/v1/namespaces/mail/deployments/mailer", timestamp=demo.fields.loc[key, "changed_at"].isoformat())
+    entry["protoPayload"]["requestMetadata"] = {"callerSuppliedUserAgent": "Helm/4.0.0"}
+    assert demo.snapshot.audit(log=read(lines(entry))).fields.loc[key, "user"] == "day-shift"
+
+
+@pytest.mark.parametrize(
+    ("body", "path", "is_reached"),
+    [
+        ([{"op": "replace", "path": "/spec/containers/0/image"}], 'spec.containers[name="a"].image', True),
+        ([{"op": "test", "path": "/spec/replicas"}, {"op": "remove", "path": "/data/a"}], "spec.replicas", False),
+        ({"spec": {"containers": [{"name": "b", "image": "x"}]}}, 'spec.containers[name="a"].image', False),
+        ({"spec": {"ports": [{"name": "http", "port": 80, "targetPort": 1}]}}, "spec.ports[port=80].targetPort", True),
+        ({"spec": {"$setElementOrder/env": [{"name": "A"}], "replicas": 1}}, 'spec.env[name="A"].name', False),
+        ({"stringData": {"key": "x"}}, "data.key", True),
+    ],
+)
+def test_the_paths_that_a_patch_touched(body, path, is_reached):
+    assert touched_by(body).reaches(parse_path(path), is_removal=False) == is_reached

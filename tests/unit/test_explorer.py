@@ -23,7 +23,7 @@ def tab(explorer):
 
 def buttons(tab, name):
     """The value and the text of each count, cell or bar that filters by `name`."""
-    found = re.findall(rf'data-{name}="([^"]*)"[^>]*>(.*?)</button>', tab.overview.html)
+    found = re.findall(rf'data-{name}="([^"]*)"[^>]*>(.*?)</button>', tab.counts.html + tab.overview.html)
     return {value: re.sub("<.*?>", "", text).strip() for value, text in found}
 
 

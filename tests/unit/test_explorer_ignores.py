@@ -73,7 +73,7 @@ def test_ignore_accepts_any_value_only_when_asked(session):
 def test_the_detail_shows_why_a_row_was_ignored(session):
     session.ignore(*MEMORY)
     session.tab.bar.show_ignored.value = True
-    assert "ignored as rule</b>: it ran out" in session.tab.detail.html
+    assert "accepted by a rule</b>: it ran out" in session.tab.detail.html
 
 
 def test_undo_takes_an_ignore_back(session):
@@ -163,3 +163,27 @@ def test_the_revert_script_never_undoes_an_accepted_value(demo):
     script = audit.revert_script(audit.drift.loc[[WEB]])
     assert "would also undo a value that the rules accept" in script
     assert '"remove"' not in script.partition("\n}\n")[2]
+
+
+def test_a_date_in_the_past_is_refused(session):
+    session.ignore(*MEMORY, expires="2020-01-01")
+    assert (session.drifts(MEMORY), "is in the past" in session.box.bar.html) == (True, True)
+
+
+def test_the_list_stays_in_its_place_and_says_accepted(session):
+    session.tab.table.choose(place := list(session.tab._listed.index).index(MEMORY[0]))
+    session.tab._on_detail({"ignore": MEMORY[1].encode().hex()})
+    session.box._on_answer({"reason": "it ran out"})
+    assert (session.tab.table.chosen, session.tab._listed.loc[MEMORY[0], "word"]) == (place, "accepted")
+
+
+def test_a_script_that_a_filter_has_narrowed_says_so(session):
+    session.tab.bar.search.value = "hotfix"
+    box = session.tab.script_box.widget
+    assert ("leave out 2 drifted fields" in box.html, "This is partial" in box.clipboard) == (True, True)
+
+
+def test_an_accepted_stray_is_no_unused_rule_where_no_inventory_was_taken():
+    audit = kd.demo("inventory").audit()
+    rules = audit.suggest_rules([("deployment.apps/shop/debug", ".")])
+    assert "unused-rule" not in set(kd.demo().audit(rules).warnings["code"])

@@ -92,7 +92,7 @@ def test_writers_at_once_leave_the_files_of_one_of_them(tmp_path):
         with ThreadPoolExecutor(8) as threads:
             list(threads.map(write, [b"%d" % number for number in range(8)]))
         contents = [path.read_bytes() for path in tmp_path.glob("*/**/*") if path.is_file()]
-        assert contents == [contents[0]] * 7
+        assert contents == [contents[0]] * (len(FRAMES) + 1)
 
 
 def test_the_snapshot_file_is_for_its_owner_alone(run_fleet, tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +13,10 @@ from kdrift_nb.deployers.jq_paths import Each, Where, parse_selections
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.sources.flux.ignore_targets import ignores_for
+from kdrift_nb.sources.gitops.addresses import Address, AllowedUrls, without_credentials
+from kdrift_nb.sources.gitops.fetching import Downloads, Fetcher
 from kdrift_nb.sources.gitops.git import Clone, Export
-from kdrift_nb.sources.gitops.rendering import Inputs
+from kdrift_nb.sources.gitops.kustomize_inputs import Inputs
 from kdrift_nb.sources.gitops.repositories import repository_name
 
 
@@ -99,6 +102,9 @@ def test_a_flux_target_that_cannot_be_read_ignores_nothing(target):
     assert (ignore.selections, ignore.untranslated) == ((), [{"target": target}])
 
 
+NO_DOWNLOADS = Downloads(Fetcher(AllowedUrls(()), Path(), None), is_deployed=False)
+
+
 def exported(folder, files, script="true"):
     for name, text in files.items():
         (folder / "git" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -148,7 +154,7 @@ def test_every_input_of_a_kustomization_is_found(tmp_path):
         ("app/icon@2x/a.yaml", "app/patch.yaml", "app/file", "app/env", "app/of-plugin", "base/b.yaml"), ""
     )
     export = exported(tmp_path, needed | {"app/unused.yaml": ""})
-    inputs = Inputs(export)
+    inputs = Inputs(export, NO_DOWNLOADS)
     inputs.add(".", export.folder("app"))
     assert sorted(map(export.name_of, inputs.files)) == sorted(needed)
 
@@ -156,10 +162,16 @@ def test_every_input_of_a_kustomization_is_found(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("resources: ['https://git.test.example/a.yaml']", "remote"),
-        ("Bases: ['git@git.test.example:team/app']", "remote"),
-        ("components: [github.com/team/app]", "remote"),
-        ("patches: [{PATH: 'http://git.test.example/a'}]", "remote"),
+        ("resources: ['https://git.test.example/a.yaml']", "needs https://git.test.example/a.yaml,"),
+        ("Bases: ['git@git.test.example:team/app/base?ref=a']", "needs ssh://git.test.example/team/app,"),
+        ("components: [github.com/team/app/deep/part]", "needs https://github.com/team/app,"),
+        ("resources: ['git::https://git.test.example:8443/a/b/c.git/d']", "needs https://git.test.example:8443/a/b/c,"),
+        ("resources: ['https://git.test.example/a/b/_git/c/d']", "needs https://git.test.example/a/b/_git/c,"),
+        ("resources: ['https://git.test.example/a//b?ref=--upload-pack=x']", "names no commit"),
+        ("resources: ['file:///etc//a']", "no URL of this kind"),
+        ("transformers: ['{kind: PatchTransformer, path: \"http://git.test.example/a\"}']", "only the URLs of a"),
+        ("generators: ['{kind: HelmChartInflationGenerator}']", "by a plugin"),
+        ("patches: [{PATH: 'http://git.test.example/a'}]", "needs http://git.test.example/a,"),
         ("secretGenerator: [{files: [key=/etc/hostname]}]", "leads out"),
         ("resources: [deep/../../..]", "leads out"),
         ('patchesStrategicMerge: ["a\\n/../../../b"]', "leads out"),
@@ -171,7 +183,37 @@ def test_a_kustomization_reads_nothing_outside_its_commit(tmp_path, text, words)
     files = {"app/kustomization.yaml": text, "app/edited/kustomization.yaml": "patches: []", "a/b/c/d": ""}
     export = exported(tmp_path, files, "ln -s ../a/b/c app/deep")
     with pytest.raises(kd.KdriftError, match=words):
-        Inputs(export).add(".", export.folder("app"))
+        Inputs(export, NO_DOWNLOADS).add(".", export.folder("app"))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "url", "is_within"),
+    [
+        ("https://charts.test.example", "https://user:word@CHARTS.test.example:443/a", True),
+        ("https://charts.test.example", "https://charts.test.example.other.example", False),
+        ("https://charts.test.example", "https://charts.test.example@other.example", False),
+        ("https://charts.test.example", "http://charts.test.example", False),
+        ("registry.test.example/team/", "oci://registry.test.example/team/web", True),
+        ("registry.test.example/team", "oci://registry.test.example/teams", False),
+        ("ssh://git.test.example/team", "git@git.test.example:team/app.git", True),
+        ("https://", "https://any.test.example", True),
+    ],
+)
+def test_a_prefix_counts_by_whole_names(prefix, url, is_within):
+    assert Address.of(url).starts_with(Address.of(prefix)) == is_within
+
+
+@pytest.mark.parametrize(
+    "rest", ["/team/../other", "/team/%2E%2e/other", "\\@other.example", "/a b", "#@other.example"]
+)
+def test_a_url_that_programs_may_read_otherwise_is_refused(rest):
+    with pytest.raises(kd.KdriftError, match="not a plain URL"):
+        Address.of(f"https://charts.test.example{rest}")
+
+
+def test_a_message_loses_the_credentials_in_its_urls():
+    message = 'Get "https://a:word@b.test.example/c.tgz?X-Signature=word": timeout. Is it up?'
+    assert without_credentials(message) == 'Get "https://b.test.example/c.tgz": timeout. Is it up?'
 
 
 def test_threads_share_one_call():
@@ -194,6 +236,10 @@ def test_threads_share_one_call():
         ({"repo": ".", "revision": 7}, "Git ref as text"),
         ({"repo": ["a"]}, "path"),
         ({"repo": {1: "a"}}, "URLs"),
+        ({"fetch": "false"}, "true, false, or a list"),
+        ({"fetch": [7]}, "takes text"),
+        ({"exclude": [None]}, "takes text"),
+        ({"hub": ""}, "empty"),
         ({"name": 7}, "must be text"),
     ],
 )
@@ -207,6 +253,8 @@ def test_bad_arguments(call, arguments, words):
     [
         (["-f", "a", "--git-repo", "."], "apply to --argocd and --flux"),
         (["--flux", "--repo", "."], "--git-repo"),
+        (["-f", "a", "--no-fetch"], "apply to --argocd and --flux"),
+        (["--argocd", "--destination", ""], "empty"),
         (["--flux", ""], "has no name"),
         (["--argocd", "--git-repo", "a", "--git-repo", "b"], "more than once"),
         (["--argocd", "--git-repo", ".", "--revision", ""], "empty"),

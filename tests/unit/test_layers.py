@@ -43,7 +43,7 @@ FACADE_CALLS = {
 }
 ONLY_IN = {
     "urllib3": {"cluster", "sandbox"},
-    "kubernetes": {"sources.in_memory", "cluster.contexts", "sandbox"},
+    "kubernetes": {"sources.in_memory", "cluster.contexts", "results.questions", "sandbox"},
     "socket": {"cluster", "sandbox"},
     "ipywidgets": {"widgets"},
     "subprocess": {"io", "api.fleet_worker", "sandbox"},
@@ -176,9 +176,8 @@ def test_no_two_classes_have_one_name():
 
 
 def test_the_public_surface():
-    names = (
-        "Audit DriftError Fleet KdriftError Project Rules Snapshot argocd audit_log changes collect compare demo fleet"
-    )
-    names += " flux helm inventory kustomize last_applied load manifests objects project table terraform timeline"
+    names = "Audit DriftError Fleet KdriftError Project Rules Snapshot amounts argocd audit_log changes collect compare"
+    names += " demo fleet flux helm inventory kustomize last_applied load manifests objects project"
+    names += " table terraform timeline"
     assert kd.__all__ == names.split()
     assert all(callable(getattr(kd, name)) for name in kd.__all__)

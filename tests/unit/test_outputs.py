@@ -81,7 +81,7 @@ def test_a_change_goes_from_live_and_an_edit_goes_to_it(capsys, output, arrow):
         "Edits in the cluster",
         f"128Mi{arrow}2Gi",
     ]
-    places = [report.index(text) for text in texts]
+    places = [report.rindex(text) for text in texts]
     assert places == sorted(places)
 
 

@@ -79,3 +79,25 @@ few_steps = st.sampled_from(["a", "b", 0, 1, Element((("k", "1"),)), Element((("
 def test_a_tree_of_patterns_matches_as_each_does_alone(path, texts):
     trail = trail_of(path)
     assert sorted(Patterns(texts).covering(trail)) == sorted(text for text in texts if trail.under(parse_path(text)))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_covered"),
+    [
+        ("**.image", True),
+        ("spec.**.containers[*].image", True),
+        ("**.spec.**.**.containers", True),
+        ('spec.template.spec.**.containers[name="web"].**', True),
+        ("**.name", False),
+        ("metadata.**.image", False),
+    ],
+)
+def test_two_stars_are_any_number_of_steps(pattern, is_covered):
+    trail = Trail()
+    for step in parse_path('spec.template.spec.containers[name="web"].image'):
+        trail = trail.child(step)
+    assert print_path(parse_path(pattern)) == pattern
+    assert (trail.under(parse_path(pattern)), Patterns([pattern]).covering(trail)) == (
+        is_covered,
+        [pattern] * is_covered,
+    )

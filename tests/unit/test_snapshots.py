@@ -123,10 +123,8 @@ def test_a_long_text_is_kept_once_and_comes_back_on_every_side(tmp_path):
 
 @pytest.mark.parametrize("version", [3, 5])
 def test_a_stored_inventory_gives_its_claims(version):
-    assert (
-        kd.load(KEPT / f"{version}.kdrift").audit().inventory.to_csv()
-        == (KEPT / f"{version}.inventory.csv").read_text()
-    )
+    inventory = kd.load(KEPT / f"{version}.kdrift").audit().inventory
+    assert inventory.loc[:, :"created_at"].to_csv() == (KEPT / f"{version}.inventory.csv").read_text()
 
 
 def test_a_saved_snapshot_keeps_its_context_version_and_time(demo, tmp_path):
@@ -207,8 +205,8 @@ def test_frames_are_sorted_typed_and_portable(demo, tmp_path, name):
     assert full.dtypes.map(str).to_dict() == empty.dtypes.map(str).to_dict()
     assert full.index.is_monotonic_increasing
     assert full.index.names == empty.index.names
-    for frame in (full, empty):
-        frame.sort_values(list(frame.columns)).to_csv(tmp_path / "a.csv")
+    for frame in (full, empty.drop(columns="labels", errors="ignore")):
+        frame.sort_values([column for column in frame if column != "labels"]).to_csv(tmp_path / "a.csv")
         frame.to_parquet(tmp_path / "a.parquet")
         assert pd.read_parquet(tmp_path / "a.parquet").shape == frame.shape
 

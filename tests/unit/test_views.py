@@ -63,7 +63,7 @@ def accepted(demo):
 
 
 def test_a_diff_shows_why_as_text(accepted):
-    assert "ignored as rule</b>: a &lt;b&gt;hotfix&lt;/b&gt;" in accepted.diff(WEB)
+    assert "accepted by a rule</b>: a &lt;b&gt;hotfix&lt;/b&gt;" in accepted.diff(WEB)
 
 
 def test_the_page_shows_why_among_the_ignored_differences(accepted):

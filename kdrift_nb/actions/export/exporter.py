@@ -112,6 +112,8 @@ class Exporter:
         for path in map(parse_path, entry.paths or ["."]):
             if Mark.ORDER in path:
                 self.note(f"Not exported: {print_path(path)}. {self._tool} cannot ignore a list's order alone.")
+            elif Mark.DEEP in path:
+                self.note(f"Not exported: {print_path(path)}. {self._tool} has no step for any depth.")
             elif any(isinstance(step, Shifted) for step in path):
                 why = f"{self._tool} goes by position, and would ignore the source's element there too"
                 self.note(f"Not exported: {print_path(path)}. {why}.")

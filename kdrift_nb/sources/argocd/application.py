@@ -1,4 +1,4 @@
-"""The objects of one Application: rendered from a clone, or else as the cluster keeps them."""
+"""The objects of one Application: rendered from its sources, or else as the cluster keeps them."""
 
 import posixpath
 import re
@@ -15,116 +15,119 @@ from kdrift_nb.deployers.argocd import (
     ref_of_row,
     sync_options_of,
 )
+from kdrift_nb.deployers.base import CREATE_NAMESPACE
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.inventory_items import Holder
 from kdrift_nb.model.keys import CRD, LAST_APPLIED, Ref
 from kdrift_nb.model.records import Intent, Manager
 from kdrift_nb.model.values import Json, dig, scalars
 from kdrift_nb.model.vocabulary import Origin
-from kdrift_nb.sources.argocd.repo_server import instance_name, render
-from kdrift_nb.sources.argocd.settings import Checkout, Installation, last_compared, last_synced, previewed
+from kdrift_nb.sources.argocd.repo_server import RepoServer, instance_name, is_by_plugin, render
+from kdrift_nb.sources.argocd.settings import Checkout, deployed, last_compared, previewed
 from kdrift_nb.sources.base import Desired, Loaded, header_problem, ref_of
 from kdrift_nb.sources.gitops import applications
 from kdrift_nb.sources.gitops.applications import (
     Application,
     IgnoredFields,
     LoadedApplication,
-    Workspace,
-    as_deployed,
+    deployed_render,
     reason_of,
     with_ignores,
 )
 from kdrift_nb.sources.gitops.rendering import Rendered
-from kdrift_nb.sources.gitops.repositories import NotInClone, NotRenderable
+from kdrift_nb.sources.gitops.repositories import LacksCommit, NotInClone, NotRenderable
 from kdrift_nb.sources.last_applied import parse_last_applied
 
 _ARGO = ArgoCd()
+_GENERATE_PATHS = "argocd.argoproj.io/manifest-generate-paths"  # Argo CD renders again only if one of these changes.
 
 
 class ApplicationLoader:
-    def __init__(self, application: Application, settings: Installation, workspace: Workspace) -> None:
+    def __init__(self, application: Application, server: RepoServer) -> None:
         self._application = application
         self._location = application.location
-        self._settings = settings
-        self._workspace = workspace
-        self._live = workspace.live
+        self._server = server
+        self._settings = server.settings
+        self._repositories = server.workspace.repositories
+        self._live = server.site.live
         self._name = instance_name(application)
         self._namespace = dig(application.spec, "destination", "namespace") or ""
         self._options = sync_options_of(application.body)
         self._prunes = _ARGO.is_told_to_prune(application.body)
-        self._synced = last_synced(application)
+        self._synced = deployed(application.today, self._repositories)
         self._rows = {self._ref_of_row(row): row for row in application.status.get("resources") or ()}
-        self._lists_what_was_synced = last_compared(application) == self._synced
+        self._lists_what_was_synced = last_compared(application.today) == self._synced
         self._is_blind = bool(application.condition("ComparisonError")) and all(
             row.get("requiresPruning") for row in self._rows.values()
         )
 
-    def load(self) -> LoadedApplication:
-        preview = previewed(self._application, self._workspace.repositories)
-        if preview and not self._lends_only_unchanged_values(preview):
-            return self._as_previewed(preview)
-        loaded = Loaded.joined([self._managed_namespace(), self._as_synced()])
-        return LoadedApplication(self._application, loaded, is_unchanged=bool(preview))
-
-    def _as_synced(self) -> Loaded:
+    def as_deployed(self) -> LoadedApplication:
+        is_remote = not all(checkout.is_in_git for checkout in self._synced)
+        if is_remote and self._rows and not (kept := self._kept("")).unchecked:  # Nothing need be fetched.
+            return LoadedApplication(self._application, Loaded.joined([self._managed_namespace(), kept]))
+        rendered = Rendered([])
         try:
             if not self._synced:
                 raise KdriftError(
                     "It has never been synced in full. Give repo and revision to compare it with a commit."
                 )
-            rendered = self._render(self._synced)
+            rendered = render(self._application, self._synced, self._server)
+            loaded = self._of_render(rendered, rendered, is_preview=False)
         except (KdriftError, OSError) as error:
-            return self._as_the_cluster_keeps_it(error)
-        return self._of_render(rendered, rendered, is_preview=False)
+            loaded = self._as_the_cluster_keeps_it(error)
+        return LoadedApplication(self._application, Loaded.joined([self._managed_namespace(), loaded]), before=rendered)
 
-    def _render(self, checkouts: list[Checkout]) -> Rendered:
-        return render(self._application, checkouts, self._settings, self._workspace)
-
-    def _as_previewed(self, checkouts: list[Checkout]) -> LoadedApplication:
-        dry_path = dig(self._application.spec, "sourceHydrator", "drySource", "path")
-        if dry_path and dry_path != checkouts[0].source.get("path"):
-            raise KdriftError("Its source hydrator renders another path than it syncs, which cannot be previewed.")
-        rendered = self._render(checkouts)
-        if not (rendered.objects or dig(self._application.spec, "syncPolicy", "automated", "allowEmpty")):
+    def preview(self, today: RepoServer, *, is_altered: bool) -> LoadedApplication | None:
+        """`is_altered` says that the commit changes its settings, or those of Argo CD."""
+        application = self._application
+        checkouts = previewed(application, self._synced, self._repositories)
+        if not is_altered and not any(self._may_change(one, checkouts) for one in checkouts if one.revision):
+            return None
+        before, problem = deployed_render(lambda: render(application.today, self._synced, today))
+        rendered = render(application, checkouts, self._server)
+        if not (rendered.objects or dig(application.spec, "syncPolicy", "automated", "allowEmpty")):
             self._prunes = False  # Argo CD starts no sync that would leave nothing.
-        deployed, problem = as_deployed(lambda: self._render(self._synced))
-        parts = [self._managed_namespace(), self._of_render(rendered, deployed, is_preview=True), problem]
-        return LoadedApplication(self._application, Loaded.joined(parts), rendered, deployed)
+        parts = [self._managed_namespace(), self._of_render(rendered, before, is_preview=True), problem]
+        return LoadedApplication(application, Loaded.joined(parts), rendered, before)
 
-    def _lends_only_unchanged_values(self, checkouts: list[Checkout]) -> bool:
-        """A chart from a registry cannot be rendered, and need not be if the commit leaves its value files alone."""
-        in_git = [one for one in checkouts if one.revision]
+    def _may_change(self, checkout: Checkout, checkouts: list[Checkout]) -> bool:
+        """For a source that moves. What a chart in a registry or a plugin reads of it is told without a render."""
         sources = [one.source for one in checkouts]
-        if not any(source.get("chart") for source in sources) or sources != [one.source for one in self._synced]:
-            return False
-        if any(one.source.get("path") or not one.source.get("ref") for one in in_git):
-            return False
-        texts = [text for source in sources for text in scalars(source.get("helm")) if isinstance(text, str)]
-        for checkout in in_git:
-            start, repositories = f"${checkout.source['ref']}/", self._workspace.repositories
-            changed, export = repositories.changed_paths(checkout.url, checkout.synced), checkout.export(repositories)
-            for path in (text.removeprefix(start) for text in texts if text.startswith(start)):
-                file = export.resolved(path.lstrip("/"), export.root)
-                if re.search(r"[*?[{$]", path) or changed & {
-                    posixpath.normpath(path).lstrip("/"),
-                    export.name_of(file),
-                }:
-                    return False
-        return True
+        if sources != [one.source for one in self._synced] or not (checkout.is_in_git and checkout.synced):
+            return True
+        if is_by_plugin(self._application, checkouts):
+            paths = dig(self._application.body, "metadata", "annotations", _GENERATE_PATHS) or "/"
+            start = checkout.source.get("path") or "."
+            places = [posixpath.join(start, path.strip()) for path in paths.split(";")]
+        elif (
+            not checkout.source.get("path")
+            and checkout.source.get("ref")
+            and not all(one.is_in_git for one in checkouts)
+        ):
+            start = f"${checkout.source['ref']}/"
+            texts = (str(text) for source in sources for text in scalars(source.get("helm")))
+            places = [text.removeprefix(start) for text in texts if text.startswith(start)]
+        else:
+            return True
+        try:
+            changed = self._repositories.changed_paths(checkout.url, checkout.synced, checkout.revision)
+        except LacksCommit:
+            return True
+        export = checkout.export(self._repositories, self._server.downloads)
+        places = [posixpath.normpath(re.sub(r"[^/]*[*?[{$].*", "", place).lstrip("/")) for place in places]
+        places += [export.name_of(export.resolved(place, export.root)) for place in places]  # Where links lead.
+        return any(place in (".", path) or path.startswith(f"{place}/") for path in changed for place in places)
 
     def _managed_namespace(self) -> Loaded:
         """Each sync applies this metadata on the server, unless a source declares the Namespace."""
-        managed = dig(self._application.spec, "syncPolicy", "managedNamespaceMetadata")
-        if not (managed and self._namespace and "CreateNamespace=true" in self._options):
+        if not (body := _namespace_of(self._application)):
             return Loaded()
-        annotations = (managed.get("annotations") or {}) | {"argocd.argoproj.io/sync-options": "ServerSideApply=true"}
-        metadata = {"name": self._namespace, "labels": managed.get("labels") or {}, "annotations": annotations}
-        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-        deploy = deploy_settings((), body)
-        return Loaded([Desired.of(body, self._location, deploy=deploy, previous=body, is_fallback=True)])
+        deploy, previous = deploy_settings((), body), _namespace_of(self._application.today)
+        return Loaded([Desired.of(body, self._location, deploy=deploy, previous=previous, is_fallback=True)])
 
-    def _of_render(self, rendered: Rendered, deployed: Rendered, *, is_preview: bool) -> Loaded:
-        before = {str(self._ref_of(body)): body for body in deployed.objects}
+    def _of_render(self, rendered: Rendered, earlier: Rendered, *, is_preview: bool) -> Loaded:
+        namespace = dig(self._application.today.spec, "destination", "namespace")
+        before = {str(self._live.placed(ref_of(body, namespace))): body for body in earlier.objects}
         refs = [self._ref_of(body) for body in rendered.objects]
         parts = [
             self._declared(ref, body, before.get(str(ref)), rendered)
@@ -139,20 +142,23 @@ class ApplicationLoader:
             elif self._lists_what_was_synced or self._is_live(ref):  # Else a later commit adds it.
                 parts.append(self._of_row(ref, row, "The commit that was last synced does not have it in repo."))
         parts += self._only_marked([*refs, *self._rows])
-        return Loaded.joined([*parts, rendered.warnings(self._location), Loaded(unaudited=deployed.objects)])
+        return Loaded.joined([*parts, rendered.warnings(self._location), Loaded(unaudited=earlier.objects)])
 
     def _as_the_cluster_keeps_it(self, error: KdriftError | OSError) -> Loaded:
         """A failure is always an error. What was not expected to be rendered is one only where values are lacking."""
         reason = reason_of(error)
         why = reason if isinstance(error, NotInClone) else f"The row of {self._location} says why repo gave none."
-        rows = (self._of_row(ref, self._trusted(row), why) for ref, row in self._rows.items())
-        loaded = Loaded.joined([*rows, *self._only_marked(list(self._rows))])
+        loaded = self._kept(why)
         is_enough = isinstance(error, NotInClone) or (isinstance(error, NotRenderable) and not loaded.unchecked)
         if is_enough and self._rows:
             return loaded
         return Loaded.joined(
             [loaded, self._application.error(f"It lists no objects. {reason}" if is_enough else reason)]
         )
+
+    def _kept(self, why_no_values: str) -> Loaded:
+        rows = (self._of_row(ref, self._trusted(row), why_no_values) for ref, row in self._rows.items())
+        return Loaded.joined([*rows, *self._only_marked(list(self._rows))])
 
     def _trusted(self, row: Json) -> Json:
         """When Argo CD cannot render, it has no desired objects, and says of every live one that it needs pruning."""
@@ -249,6 +255,16 @@ class ApplicationLoader:
             for ref, metadata in self._live.marked(_ARGO, gvk, namespace).get(f"Application {self._name}", ()):
                 if str(ref) not in keys and not metadata.get("ownerReferences"):
                     yield self._dropped(ref, metadata)
+
+
+def _namespace_of(application: Application) -> Json | None:
+    managed = dig(application.spec, "syncPolicy", "managedNamespaceMetadata")
+    name = dig(application.spec, "destination", "namespace")
+    if not (managed and name and CREATE_NAMESPACE in sync_options_of(application.body)):
+        return None
+    annotations = (managed.get("annotations") or {}) | {"argocd.argoproj.io/sync-options": "ServerSideApply=true"}
+    metadata = {"name": name, "labels": managed.get("labels") or {}, "annotations": annotations}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
 def _is_hook(metadata: Json) -> bool:

@@ -1,18 +1,19 @@
 """`kd.argocd`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kdrift_nb.model.values import dig, members
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
-from kdrift_nb.sources.argocd.argocd_tool import APPLICATION, ArgoCdTool, controller_namespace
-from kdrift_nb.sources.argocd.settings import sources_in
+from kdrift_nb.sources.argocd.argocd_tool import ArgoCdTool, controller_namespace
+from kdrift_nb.sources.argocd.settings import APPLICATION, sources_in
 from kdrift_nb.sources.base import Loaded, Source
-from kdrift_nb.sources.gitops.applications import Application, Workspace
+from kdrift_nb.sources.gitops.addresses import Fetch
+from kdrift_nb.sources.gitops.applications import Application
 from kdrift_nb.sources.gitops.gitops_source import GitOpsSource
 from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
-from kdrift_nb.sources.gitops.tool import Tool
+from kdrift_nb.sources.gitops.workspace import Scope
 
 _SYNC_FAILED = "its last sync failed"
 _CANNOT_RENDER = "Argo CD cannot render it"
@@ -32,6 +33,10 @@ def argocd(
     all_namespaces: bool = False,
     repo: Repo | None = None,
     revision: Revision | None = None,
+    fetch: Fetch = True,
+    exclude: Iterable[str] = (),
+    hub: str | None = None,
+    destination: str | None = None,
     enable_resources: bool = True,
 ) -> Source:
     """The objects of one Argo CD Application, or of all.
@@ -43,6 +48,11 @@ def argocd(
     all_namespaces : looks in every namespace, whatever `namespace` is.
     repo : a local clone, or a dict of URL to clone. Without one, what the cluster keeps is compared.
     revision : a Git ref to preview, or a dict of URL to ref. The default is the commit that was last synced.
+    fetch : True fetches charts, artifacts and remote bases from the URLs that the cluster's applications use. A list
+        of the starts of URLs allows these too, and False fetches nothing.
+    exclude : globs of NAME or NAMESPACE/NAME. These applications are left out, as `untracked`.
+    hub : the context of the cluster that has the applications, where that is not the audited one.
+    destination : the name or URL by which they know the audited cluster. Those for other clusters are left out.
     enable_resources : False only lists the objects, as `untracked`.
 
     >>> import kdrift_nb as kd
@@ -50,20 +60,24 @@ def argocd(
     Argo CD Applications named 'shop'
     """
     return _ArgoCdSource.of(
-        name, None if all_namespaces else namespace, Wanted.of(repo, revision), enable_resources=enable_resources
+        name,
+        None if all_namespaces else namespace,
+        Wanted.of(repo, revision),
+        Scope.of(fetch, exclude, hub, destination),
+        enable_resources=enable_resources,
     )
 
 
 @dataclass(frozen=True)
 class _ArgoCdSource(GitOpsSource):
     kinds = (APPLICATION,)
+    tool = ArgoCdTool
     title = "Argo CD Applications"
 
-    def tool_for(self, applications: list[Application], workspace: Workspace) -> tuple[Tool, Loaded]:
-        tool = ArgoCdTool(workspace)
+    def states(self, applications: list[Application], tool: ArgoCdTool) -> Loaded:
         tool.controller_namespaces = sorted(set(map(controller_namespace, applications)))
         problems = [tool.settings(namespace).problem for namespace in tool.controller_namespaces]
-        return tool, Loaded.joined([*problems, *(state for one in applications for state in _state(one))])
+        return Loaded.joined([*problems, *(state for one in applications for state in _state(one))])
 
 
 def _state(application: Application) -> Iterator[Loaded]:

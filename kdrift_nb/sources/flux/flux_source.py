@@ -1,6 +1,6 @@
 """`kd.flux`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kdrift_nb.deployers.flux import inventory_of
@@ -9,14 +9,17 @@ from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.sources.base import Loaded, Source
-from kdrift_nb.sources.flux.flux_tool import HELM_RELEASE, KUSTOMIZATION, FluxTool, source_of
-from kdrift_nb.sources.flux.helm_releases import secret_values
-from kdrift_nb.sources.flux.kustomizations import find_labelled
+from kdrift_nb.sources.flux.artifact import source_of
+from kdrift_nb.sources.flux.flux_tool import FluxTool
+from kdrift_nb.sources.flux.helm_releases import HELM_RELEASE
+from kdrift_nb.sources.flux.kustomizations import KUSTOMIZATION, find_labelled
+from kdrift_nb.sources.flux.release_values import secret_values
 from kdrift_nb.sources.flux.variables import Variables
-from kdrift_nb.sources.gitops.applications import Application, Workspace
+from kdrift_nb.sources.gitops.addresses import Fetch
+from kdrift_nb.sources.gitops.applications import Application
 from kdrift_nb.sources.gitops.gitops_source import GitOpsSource
 from kdrift_nb.sources.gitops.repositories import Repo, Revision, Wanted
-from kdrift_nb.sources.gitops.tool import Tool
+from kdrift_nb.sources.gitops.workspace import Scope, Workspace
 
 _WAITING = ("DependencyNotReady", "Progressing", "Suspended")  # Reasons of Ready=False that tell of no failure.
 
@@ -28,6 +31,10 @@ def flux(
     all_namespaces: bool = False,
     repo: Repo | None = None,
     revision: Revision | None = None,
+    fetch: Fetch = True,
+    exclude: Iterable[str] = (),
+    hub: str | None = None,
+    destination: str | None = None,
     enable_resources: bool = True,
 ) -> Source:
     """The objects of the Flux Kustomization or HelmRelease of this name, or of all.
@@ -39,6 +46,11 @@ def flux(
     all_namespaces : looks in every namespace, whatever `namespace` is.
     repo : a local clone, or a dict of URL to clone. Without one, a Kustomization's objects have no desired values.
     revision : a Git ref to preview, or a dict of URL to ref. The default is the commit that was last applied.
+    fetch : True fetches charts, artifacts and remote bases from the URLs that the cluster's applications use. A list
+        of the starts of URLs allows these too, and False fetches nothing.
+    exclude : globs of NAME or NAMESPACE/NAME. These applications are left out, as `untracked`.
+    hub : the context of the cluster that has the applications, where that is not the audited one.
+    destination : the name or URL by which they know the audited cluster. Those for other clusters are left out.
     enable_resources : False only lists the objects, as `untracked`.
 
     >>> import kdrift_nb as kd
@@ -46,24 +58,29 @@ def flux(
     Flux Kustomizations or HelmReleases named 'apps'
     """
     return _FluxSource.of(
-        name, None if all_namespaces else namespace, Wanted.of(repo, revision), enable_resources=enable_resources
+        name,
+        None if all_namespaces else namespace,
+        Wanted.of(repo, revision),
+        Scope.of(fetch, exclude, hub, destination),
+        enable_resources=enable_resources,
     )
 
 
 @dataclass(frozen=True)
 class _FluxSource(GitOpsSource):
     kinds = (KUSTOMIZATION, HELM_RELEASE)
+    tool = FluxTool
     title = "Flux Kustomizations or HelmReleases"
 
-    def tool_for(self, applications: list[Application], workspace: Workspace) -> tuple[Tool, Loaded]:
-        tool = FluxTool(workspace)
-        parts = workspace.reader.in_parallel(lambda one: Loaded.joined(_state(one, workspace)), applications)
+    def states(self, applications: list[Application], tool: FluxTool) -> Loaded:
+        workspace, reader = tool.workspace, tool.workspace.audited.reader
+        parts = reader.in_parallel(lambda one: Loaded.joined(_state(one, workspace)), applications)
         if kustomizations := [one for one in applications if one.ref.gvk.kind == KUSTOMIZATION.kind]:
             namespaces = {ref.namespace for one in kustomizations for ref in inventory_of(one.body)} - {""}
-            labelled = find_labelled(workspace.reader, sorted(namespaces))
+            labelled = find_labelled(reader, sorted(namespaces))
             tool.labelled = labelled.by_mark
             parts += labelled.problems(kustomizations)
-        return tool, Loaded.joined(parts)
+        return Loaded.joined(parts)
 
 
 def _state(application: Application, workspace: Workspace) -> Iterator[Loaded]:
@@ -105,7 +122,7 @@ def _of_its_source(application: Application, workspace: Workspace) -> Iterator[L
     """While a source cannot be fetched, its last artifact is applied again and again, and that succeeds."""
     ref = source_of(application)
     try:
-        body = workspace.get(ref) if ref else None
+        body = workspace.today.get(ref) if ref else None
     except Unreadable:
         return  # Its own conditions still tell of a source that has no artifact.
     if not (ref and body):
@@ -124,7 +141,7 @@ def _of_its_source(application: Application, workspace: Workspace) -> Iterator[L
 def _quoted(condition: Json, flux_object: Application, workspace: Workspace) -> str:
     """A message may repeat a value or a variable from a Secret. So it is left out where those cannot be read."""
     try:
-        secrets = [*Variables.of(flux_object, workspace).secrets, *secret_values(flux_object, workspace)]
+        secrets = [*Variables.of(flux_object, workspace.today).secrets, *secret_values(flux_object, workspace.today)]
     except KdriftError as error:
         return f" {error}"
     message = condition.get("message")

@@ -1,13 +1,9 @@
-"""The objects of one Kustomization: built from a clone, or else as its inventory and its labels name them."""
+"""The objects of one Kustomization: built from its source, or else as its inventory and its labels name them."""
 
-import base64
-import hashlib
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kdrift_nb.deployers.base import FORCE
 from kdrift_nb.deployers.flux import (
@@ -18,82 +14,93 @@ from kdrift_nb.deployers.flux import (
     is_excluded,
     is_kept,
     says,
-    without_blank_bundle,
 )
 from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.io import programs
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.records import Intent
-from kdrift_nb.model.values import Json, listed, scalars, to_json, yaml_safe_json
+from kdrift_nb.model.values import Json, listed, scalars
 from kdrift_nb.model.vocabulary import Code, Origin
-from kdrift_nb.redaction import secret_objects
-from kdrift_nb.redaction.messages import scrub_message
 from kdrift_nb.sources.base import Desired, Loaded, Reader, ref_of
-from kdrift_nb.sources.flux.artifact import Artifact, GitRepository, commit_in
+from kdrift_nb.sources.flux.artifact import GIT_REPOSITORY, TIMING, Sources, source_of
+from kdrift_nb.sources.flux.flux_build import build
 from kdrift_nb.sources.flux.ignore_targets import ignores_for
-from kdrift_nb.sources.flux.variables import Variables, names_in, telling
+from kdrift_nb.sources.flux.variables import Variables, holders_of, is_altered, telling
 from kdrift_nb.sources.gitops import applications
 from kdrift_nb.sources.gitops.applications import (
     Application,
-    Fate,
     LoadedApplication,
-    Workspace,
-    as_deployed,
+    deployed_render,
     reason_of,
     with_ignores,
 )
-from kdrift_nb.sources.gitops.git import OFFLINE, Export, files_below
-from kdrift_nb.sources.gitops.rendering import Inputs, Rendered, kustomization_in, objects_of
+from kdrift_nb.sources.gitops.rendering import Rendered
 from kdrift_nb.sources.gitops.repositories import NotInClone
+from kdrift_nb.sources.gitops.tool import settings_but
+from kdrift_nb.sources.gitops.workspace import Moment, Site, Workspace
 
+KUSTOMIZATION = Gvk("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
 _FLUX = Flux()
 _HASH_SUFFIX = re.compile(r".*-[2456789bcdfghkmt]{10}")
-
-_MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
-_CIPHER_TEXT = b"ENC[AES256_GCM,"
+_SETTINGS = settings_but([*TIMING, "deletionPolicy"])
 
 
 class KustomizationLoader:
-    def __init__(self, kustomization: Application, labelled: list[Ref], workspace: Workspace) -> None:
+    def __init__(self, kustomization: Application, labelled: list[Ref], workspace: Workspace, site: Site) -> None:
         self._kustomization = kustomization
         self._location = kustomization.location
         self._workspace = workspace
-        self._live = workspace.live
-        self._applied = commit_in(kustomization.status.get("lastAppliedRevision"))
+        self._live = site.live
+        self._sources = Sources(kustomization, workspace)
         self._inventory = {str(ref): ref for ref in map(self._live.placed, inventory_of(kustomization.body))}
         self._left_behind = {str(ref): ref for ref in labelled if str(ref) not in self._inventory}
-        self._revision: str | None = None
 
-    def load(self) -> LoadedApplication:
+    def as_deployed(self) -> LoadedApplication:
+        kustomization, source = self._kustomization, source_of(self._kustomization)
         try:
-            return self._from_clone()
+            if source and source.gvk == GIT_REPOSITORY and not self._workspace.repositories.has_clones:
+                raise NotInClone(f"Give a clone of its GitRepository, {source.name}, as repo (--git-repo).")
+            rendered, secrets = self._build(kustomization, self._workspace.today)
+            loaded = Loaded.joined([*self._of_build(rendered, rendered), Loaded(secrets=secrets)])
         except (KdriftError, OSError) as error:
-            if self._revision:
-                raise
-            return LoadedApplication(self._kustomization, self._from_inventory(error))
+            return LoadedApplication(kustomization, self._from_inventory(error))
+        return LoadedApplication(kustomization, loaded, before=rendered)
 
-    def _from_clone(self) -> LoadedApplication:
-        kustomization, repositories = self._kustomization, self._workspace.repositories
-        source_ref = kustomization.spec.get("sourceRef") or {}
-        if not repositories.has_clones and source_ref.get("kind") == "GitRepository":
-            raise NotInClone(f"Give a clone of its GitRepository, {source_ref.get('name')}, as repo (--git-repo).")
-        repository = GitRepository.named_by(source_ref, kustomization.ref.namespace, self._workspace)
-        if kustomization.fate is not Fate.DELETED:
-            self._revision = repositories.previewed(repository.url, self._applied)
-        export = repositories.export(repository.url, self._applied, self._revision)
-        variables = Variables.of(kustomization, self._workspace)
-        rendered = deployed = build(kustomization, Artifact(repository, export), variables)
-        problem = Loaded()
-        if export.commit != self._applied:
-            deployed, problem = as_deployed(
-                lambda: build(
-                    kustomization, Artifact(repository, repositories.export(repository.url, self._applied)), variables
-                )
-            )
-        hidden = Loaded(secrets=telling(variables.secrets), unaudited=deployed.objects)
+    def preview(self) -> LoadedApplication | None:
+        kustomization, workspace = self._kustomization, self._workspace
+        if not (
+            self._sources.may_change()
+            or _SETTINGS(kustomization.today.body, kustomization.body)
+            or any(is_altered(ref, workspace.merged) for ref in holders_of(kustomization))
+        ):
+            return None
+        secrets = []
+
+        def before() -> Rendered:
+            found, used = self._build(kustomization.today, workspace.today)
+            secrets.extend(used)
+            return found
+
+        deployed, problem = deployed_render(before)
+        rendered, used = self._build(kustomization, workspace.merged)
+        hidden = Loaded(secrets=[*secrets, *used], unaudited=deployed.objects)
         loaded = Loaded.joined([*self._of_build(rendered, deployed), hidden, problem])
-        return LoadedApplication(kustomization, loaded, rendered if self._revision else None, deployed)
+        return LoadedApplication(kustomization, loaded, rendered, deployed)
+
+    def _build(self, kustomization: Application, side: Moment) -> tuple[Rendered, list[str]]:
+        """With the values to hide."""
+        artifact, variables = self._sources.artifact(source_of(kustomization), side), Variables.of(kustomization, side)
+        # From Flux 2.9, which has this setting, a variable with no value and no default fails the build.
+        is_strict = (
+            side is self._workspace.merged
+            and bool(variables.values)
+            and (side.hub.has_setting(KUSTOMIZATION, "postBuild", "substituteStrategy"))
+        )
+        rendered = build(
+            kustomization, artifact, variables, side.downloads, self._workspace.renders, is_strict=is_strict
+        )
+        variables.check_are_known(rendered.variables or frozenset())
+        return rendered, telling(variables.secrets)
 
     def _of_build(self, rendered: Rendered, deployed: Rendered) -> Iterator[Loaded]:
         before = {str(self._live.placed(ref_of(body))): body for body in deployed.objects}
@@ -144,7 +151,7 @@ class KustomizationLoader:
             return applications.without_values(ref, self._location, why)
 
         parts = [self._by_metadata(ref, named) for ref in self._inventory.values()]
-        if self._applied:  # Else it has no inventory yet.
+        if self._kustomization.status.get("lastAppliedRevision"):  # Else it has no inventory yet.
             parts += [self._by_metadata(ref, self._dropped) for ref in self._left_behind.values()]
         if not lacks_clone or not self._inventory:
             parts.append(self._kustomization.error(f"It lists no objects. {reason}" if lacks_clone else reason))
@@ -164,107 +171,6 @@ class KustomizationLoader:
         prunes = _FLUX.is_told_to_prune(self._kustomization.body) and str(ref) in self._inventory
         is_pruned = prunes and bool(mark) and not is_kept(metadata)
         return Loaded([applications.orphaned_object(ref, self._location, DEPLOY_SETTINGS, is_pruned=is_pruned)])
-
-
-def build(kustomization: Application, artifact: Artifact, variables: Variables) -> Rendered:
-    """Builds a Kustomization with `flux build`, which then asks no cluster."""
-    export = artifact.export
-    folder = export.folder(kustomization.spec.get("path") or ".")
-    files = sorted(filter(artifact.holds, _inputs(kustomization, artifact, folder)))
-    with export.copy(files) as copy:  # flux writes in its path.
-        place = copy.place_of(folder, export)
-        place.mkdir(parents=True, exist_ok=True)
-        objects = _flux_build(kustomization, copy, place, variables.values, variables.secrets)
-        sensitive = {}
-        if variables.secret_names:
-            # With no variables nothing is substituted, and the objects come in the same order.
-            unsubstituted = _flux_build(kustomization, copy, place, {}, [])
-            for body, raw in zip(objects, unsubstituted, strict=True):
-                sensitive[str(ref_of(body))] = variables.secret_paths(raw)
-    sent, contents = [_as_sent(body) for body in objects], [file.read_bytes() for file in files]
-    texts = [to_json(kustomization.spec), *(content.decode(errors="replace") for content in contents)]
-    return Rendered(sent, sensitive=sensitive, ciphers=_ciphers(sent, contents), variables=names_in(texts))
-
-
-def _ciphers(objects: list[Json], contents: list[bytes]) -> dict[str, str]:
-    """flux prints one mask for every encrypted value, so only the files show that a value has changed."""
-    encrypted = [(_names_in(content), content) for content in contents if _CIPHER_TEXT in content]
-    found = {}
-    for ref in (ref_of(body) for body in objects if ENCRYPTED in scalars(body.get("data"))):
-        # A build may put a prefix or a suffix to a name, and a generator's file holds no name.
-        own = [content for names, content in encrypted if any(name in ref.name for name in names)]
-        own = own or [content for _, content in encrypted]
-        own += [content for names, content in encrypted if not names]
-        found[str(ref)] = hashlib.sha256(b"".join(sorted(own))).hexdigest()
-    return found
-
-
-def _names_in(content: bytes) -> list[str]:
-    try:
-        return [ref_of(body).name for body in objects_of(content, "")]
-    except KdriftError:
-        return []
-
-
-def _inputs(kustomization: Application, artifact: Artifact, folder: Path) -> set[Path]:
-    inputs = Inputs(artifact.export)
-    if kustomization_in(folder):
-        inputs.add(".", folder)
-    else:  # Flux takes every YAML file below, and builds each subfolder that has a kustomization.
-        artifact.export.check_is_whole(folder)
-        files = [file for file in files_below(folder) if artifact.holds(file)]
-        inputs.files.update(file for file in files if file.suffix in (".yaml", ".yml"))
-        built = {parent for parent in {file.parent for file in files} if kustomization_in(parent)}
-        for subfolder in built:
-            if built.isdisjoint(subfolder.parents):
-                inputs.add(".", subfolder)
-    for component in kustomization.spec.get("components") or ():
-        inputs.add(component, folder)
-    return inputs.files
-
-
-def _flux_build(
-    kustomization: Application, export: Export, folder: Path, values: dict[str, str], secrets: list[str]
-) -> list[Json]:
-    """The variables go in on standard input. `--dry-run` would pass over `substituteFrom` in silence."""
-    _, namespace, name = kustomization.ref
-    settings = {
-        "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
-        "kind": "Kustomization",
-        "metadata": {"name": name, "namespace": namespace},
-        "spec": kustomization.spec | {"postBuild": {"substitute": values}},
-    }
-    command = ["flux", "build", "kustomization", f"--namespace={namespace}", f"--path={folder}"]
-    output = programs.run(
-        [*command, "--kustomization-file=/dev/stdin", "--dry-run", "--", name],
-        what=f"Building {export.name_of(folder)}",
-        install="Put flux on PATH.",
-        stdin=yaml_safe_json(settings),
-        env=OFFLINE | {"KUBECONFIG": os.devnull},
-        folder=export.root,
-        scrub=lambda message: export.scrub(scrub_message(message, secrets)),
-    )
-    return objects_of(output, f"The build of {export.name_of(folder)}")
-
-
-def _as_sent(body: Json) -> Json:
-    """Flux decrypts a Secret, and sends its stringData as data."""
-    if not ref_of(body).gvk.is_secret:
-        return without_blank_bundle(body)
-    stored = secret_objects.as_stored(secret_objects.folded(body))
-    if not isinstance(data := stored.get("data"), dict):
-        return stored
-    if "sops_mac" in data:  # It was generated from an encrypted file of variables.
-        data = {key: value for key, value in data.items() if not key.startswith("sops_")}
-    return stored | {"data": {key: ENCRYPTED if _is_encrypted(value) else value for key, value in data.items()}}
-
-
-def _is_encrypted(value: Any) -> bool:
-    try:
-        decoded = base64.b64decode(str(value))
-    except ValueError:
-        decoded = b""
-    return _MASK in str(value).encode() + decoded or _CIPHER_TEXT in decoded
 
 
 class Labelled(NamedTuple):

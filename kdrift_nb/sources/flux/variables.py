@@ -1,33 +1,72 @@
 """The values that Flux reads from ConfigMaps and Secrets."""
 
 import base64
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.values import Json, dig, members, scalars, to_json
 from kdrift_nb.redaction.search import SHORT
-from kdrift_nb.sources.gitops.applications import Application, Workspace
+from kdrift_nb.sources.gitops.applications import Application, title_of
+from kdrift_nb.sources.gitops.tool import data_keys, owners_of, settings_but
+from kdrift_nb.sources.gitops.workspace import Moment, Outlook
 
 _USE = re.compile(r"\$\{#?([A-Za-z_][A-Za-z0-9_]*)")
+_OF_A_MAKER = settings_but(["refreshInterval"])
 
 
-def data_of(reference: Json, namespace: str, workspace: Workspace) -> dict[str, str] | None:
-    """Of the ConfigMap or Secret that an entry of `substituteFrom` or `valuesFrom` names. None if it is absent."""
-    ref = Ref(Gvk("", "v1", reference["kind"]), namespace, reference["name"])
+class ValueHolder(NamedTuple):
+    """The ConfigMap or Secret that an entry of `substituteFrom` or `valuesFrom` names."""
+
+    data: dict[str, str]
+    doubt: str | None = None  # Why its values after the merge are not known. `data` is then today's.
+
+
+def holder_ref(reference: Json, namespace: str) -> Ref:
+    return Ref(Gvk("", "v1", reference["kind"]), namespace, reference["name"])
+
+
+def holders_of(application: Application) -> list[Ref]:
+    spec = application.spec
+    references = [*(spec.get("valuesFrom") or ()), *(dig(spec, "postBuild", "substituteFrom") or ())]
+    return [holder_ref(reference, application.ref.namespace) for reference in references]
+
+
+def makers_of(ref: Ref, side: Moment) -> list[Ref]:
+    """An ExternalSecret, a SealedSecret or their like. The live object names them as its owners."""
+    with contextlib.suppress(Unreadable):
+        return owners_of(ref, live["metadata"]) if (live := side.hub.get(ref)) else []
+    return []
+
+
+def is_altered(ref: Ref, merged: Outlook) -> bool:
+    return merged.alters(ref, data_keys(bool)) or any(merged.alters(one, _OF_A_MAKER) for one in makers_of(ref, merged))
+
+
+def holder_of(ref: Ref, side: Moment) -> ValueHolder | None:
+    """None if it is absent."""
     try:
-        found = workspace.get(ref)
+        found = side.get(ref)
+        if found is None:
+            return None
+        data, doubt = found.get("data") or {}, None
+        if ENCRYPTED in data.values():
+            live = dig(side.hub.get(ref), "data") or {}
+            data = {key: live.get(key, "") if value == ENCRYPTED else value for key, value in data.items()}
+            doubt = f"The commit changes the encrypted values of {title_of(ref)}, which it reads."
     except Unreadable as error:
         raise KdriftError(f"It takes values from {ref}. {error}") from None
-    if found is None:
-        return None
-    data: dict[str, str] = found.get("data") or {}
+    for maker in makers_of(ref, side):
+        if isinstance(side, Outlook) and side.alters(maker, _OF_A_MAKER):
+            doubt = f"The commit changes {title_of(maker)}, which makes {title_of(ref)} for it."
     if ref.gvk.is_secret:
-        return {key: base64.b64decode(value).decode(errors="replace") for key, value in data.items()}
-    return data
+        data = {key: base64.b64decode(value).decode(errors="replace") for key, value in data.items()}
+    return ValueHolder(data, doubt and f"{doubt} So what it deploys is not known. Review that by hand, or use exclude.")
 
 
 def telling(values: Any) -> list[str]:
@@ -46,18 +85,27 @@ class Variables(NamedTuple):
     values: dict[str, str]
     secret_names: set[str]
     secrets: list[str]  # Also those that a later entry overrides.
+    doubts: list[ValueHolder]  # Those whose values after the merge are not known.
 
     @classmethod
-    def of(cls, kustomization: Application, workspace: Workspace) -> Self:
+    def of(cls, kustomization: Application, side: Moment) -> Self:
         """A later entry wins over an earlier one, and an inline value over all."""
-        found, post_build = cls({}, set(), []), kustomization.spec.get("postBuild") or {}
+        found, post_build = cls({}, set(), [], []), kustomization.spec.get("postBuild") or {}
         for reference in post_build.get("substituteFrom") or ():
-            data = data_of(reference, kustomization.ref.namespace, workspace)
-            if data is None and not reference.get("optional"):
+            holder = holder_of(holder_ref(reference, kustomization.ref.namespace), side)
+            if holder is None and not reference.get("optional"):
                 raise KdriftError(f"It takes variables from {reference['kind']} {reference['name']}, which is absent.")
-            found._add(data or {}, is_secret=reference["kind"] == "Secret")
+            found._add(holder.data if holder else {}, is_secret=reference["kind"] == "Secret")
+            if holder and holder.doubt:
+                found.doubts.append(holder)
         found._add(post_build.get("substitute") or {}, is_secret=False)
         return found
+
+    def check_are_known(self, used: frozenset[str]) -> None:
+        """A variable that is not set today may be among those that are not known."""
+        for holder in self.doubts:
+            if any(name in holder.data or name not in self.values for name in used):
+                raise KdriftError(str(holder.doubt))
 
     def _add(self, data: dict[str, str], *, is_secret: bool) -> None:
         values = {name: value.replace("\n", "") for name, value in data.items()}  # As Flux does.

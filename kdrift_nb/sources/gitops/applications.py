@@ -1,22 +1,18 @@
-"""An application of either tool, with what both tools' loaders need: live marks, listed objects and ignore settings."""
+"""An application of either tool, what loading it gives, and the rows and ignore settings that both tools have."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from kdrift_nb.deployers.base import Deployer
 from kdrift_nb.deployers.jq_paths import parse_selections
-from kdrift_nb.deployers.registry import deployer_named
-from kdrift_nb.errors import KdriftError, Unreadable
-from kdrift_nb.io.runtime import Once
-from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.errors import KdriftError
+from kdrift_nb.model.keys import SOURCE, Gvk, Ref
 from kdrift_nb.model.records import DeploySettings, Intent, Location, Notice, Planned, SourceKind
 from kdrift_nb.model.values import Json, to_json
 from kdrift_nb.model.vocabulary import Code, Origin
-from kdrift_nb.sources.base import Desired, FailedApplication, Loaded, Reader, Unchecked
-from kdrift_nb.sources.gitops.rendering import Capabilities, Rendered
-from kdrift_nb.sources.gitops.repositories import LacksCommit, Repositories
+from kdrift_nb.sources.base import Desired, FailedApplication, Loaded, Unchecked
+from kdrift_nb.sources.gitops.rendering import Rendered
+from kdrift_nb.sources.gitops.repositories import LacksCommit
 from kdrift_nb.sources.helm.preview import differences_of_renders
 
 
@@ -32,8 +28,19 @@ class Application(NamedTuple):
     """An Application of Argo CD, or a Kustomization or HelmRelease of Flux."""
 
     ref: Ref
-    body: Json
+    body: Json  # In a preview it has the settings that the commit leaves it, and today's status.
     fate: Fate = Fate.KEPT
+    live: Json | None = None  # In a preview: as it is in the cluster.
+    is_named: bool = False  # The user asked for it by its name.
+
+    @classmethod
+    def of(cls, gvk: Gvk, body: Json) -> "Application":
+        return cls(Ref(gvk, body["metadata"]["namespace"], body["metadata"]["name"]), body)
+
+    @property
+    def today(self) -> "Application":
+        """One that the commit adds has no settings yet."""
+        return Application(self.ref, {} if self.fate is Fate.ADDED else self.live or self.body)
 
     @property
     def spec(self) -> Json:
@@ -71,15 +78,6 @@ class LoadedApplication(NamedTuple):
     loaded: Loaded = Loaded()
     after: Rendered | None = None  # At the previewed commit. None if it was not previewed.
     before: Rendered = Rendered([])  # As it is deployed. It is empty where that is not known.
-    is_unchanged: bool = False  # The commit leaves it alone, which was found without a render.
-
-    @classmethod
-    def of(cls, load: Callable[[Application], "LoadedApplication"], application: Application) -> "LoadedApplication":
-        """One application that fails stops no other."""
-        try:
-            return load(application)
-        except (KdriftError, OSError) as error:
-            return cls(application, application.error(reason_of(error)))
 
     @property
     def previewed_objects(self) -> Sequence[Desired]:
@@ -88,48 +86,32 @@ class LoadedApplication(NamedTuple):
     @property
     def encrypted_anew(self) -> set[str]:
         """The Secrets whose cipher text the commit changes."""
-        ciphers = self.after.ciphers if self.after else {}
+        ciphers = self.after.ciphers if self.after is not None else {}
         return {key for key, digest in ciphers.items() if self.before.ciphers.get(key) != digest}
 
     @property
-    def changed_keys(self) -> list[str]:
-        """The objects that the commit adds, changes or drops. A value that each render draws anew is no change."""
+    def is_changed(self) -> bool:
+        """Whether the commit adds, changes or drops an object. A value that each render draws anew is no change."""
         if self.after is None:
-            return []
-        found = differences_of_renders(list(self.before.objects), list(self.after.objects), "")
-        keys = {key for key, paths in found.items() if paths - self.after.unstable.get(key, set())}
-        return sorted(keys | self.encrypted_anew)
+            return False
+        before, after = ([*side.objects, *side.crds] for side in (self.before, self.after))
+        found = differences_of_renders(before, after, "")
+        is_drawn = all(paths <= self.after.unstable.get(key, set()) for key, paths in found.items())
+        is_moved = any(
+            one.is_pruned or (one.body and one.previous is None)
+            for one in self.loaded.objects
+            if one.intent is not Intent.LISTED
+        )
+        return not is_drawn or bool(self.encrypted_anew) or is_moved
+
+    @property
+    def errors(self) -> Loaded:
+        """Those about the application as a whole."""
+        own = (one for one in self.loaded.unchecked if one.ref == self.application.ref or one.ref.gvk == SOURCE)
+        return Loaded(unchecked=list(own))
 
 
-class Workspace:
-    """What the applications of one source share while they are loaded."""
-
-    def __init__(self, reader: Reader, repositories: Repositories) -> None:
-        self.reader = reader
-        self.repositories = repositories
-        self.live = LiveObjects(reader)
-        self.get = Once(reader.get)
-        self.applications = Once(self._applications)
-        self.capabilities = Once(lambda: Capabilities(reader.server_version, reader.api_versions()))
-
-    def pruned(self, desired: Desired) -> Json | None:
-        """The live object, if its application deletes it. It is empty where that cannot be read."""
-        if desired.intent is not Intent.DROPPED or desired.deploy.planned is Planned.ABANDON:
-            return None
-        try:
-            live = self.get(desired.ref)
-        except Unreadable:
-            return {}
-        return None if live is None or deployer_named(desired.deploy.tool).keeps_when_dropped(live) else live
-
-    def _applications(self, gvk: Gvk, namespace: str) -> list[Application]:
-        """An empty namespace means all. There are none of a kind that is not served."""
-        served = self.reader.resolved(Ref(gvk, "", ""))
-        bodies = self.reader.objects(served.gvk, namespace) if served else []
-        return [Application(Ref(gvk, body["metadata"]["namespace"], body["metadata"]["name"]), body) for body in bodies]
-
-
-def as_deployed(render: Callable[[], Rendered]) -> tuple[Rendered, Loaded]:
+def deployed_render(render: Callable[[], Rendered]) -> tuple[Rendered, Loaded]:
     """For a preview: the commit that is deployed, which tells what the previewed commit changes.
 
     A commit that does not render is no error, since the previewed one may be its repair.
@@ -150,49 +132,6 @@ def title_of(ref: Ref) -> str:
 def reason_of(error: KdriftError | OSError) -> str:
     """An OSError's own text names the temporary folder."""
     return f"Its files cannot be used: {error.strerror}." if isinstance(error, OSError) else str(error)
-
-
-class LiveObjects:
-    """Lists each kind in each namespace once, for all applications."""
-
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-        self._listed = Once(self._list)
-        self.marked = Once(self._marked)
-
-    def placed(self, ref: Ref) -> Ref:
-        """With no namespace if its kind has none. Its text is then its resource key."""
-        return self._reader.resolved(ref) or ref
-
-    def lacks_namespace(self, ref: Ref) -> bool:
-        """Whether it names none, although its kind has namespaces."""
-        served = self._reader.resolved(ref._replace(namespace="any"))
-        return not ref.namespace and served is not None and bool(served.namespace)
-
-    def metadata(self, ref: Ref) -> Json | None:
-        """None if the object is absent. Raises Unreadable."""
-        if not (served := self._reader.resolved(ref)):
-            return None
-        if (listed := self._listed(served.gvk, served.namespace)) is not None:
-            return listed.get(served.name)
-        found = self._reader.get(served)
-        return found["metadata"] if found else None
-
-    def _marked(self, deployer: Deployer, gvk: Gvk, namespace: str) -> dict[str, list[tuple[Ref, Json]]]:
-        """The objects that a deployer has marked, by what their marks name. None are found that cannot be listed."""
-        found = defaultdict(list)
-        for name, metadata in (self._listed(gvk, namespace) or {}).items():
-            ref = Ref(gvk, metadata.get("namespace") or "", name)
-            if mark := deployer.mark_on(ref, metadata):
-                found[str(mark)].append((ref, metadata))
-        return found
-
-    def _list(self, gvk: Gvk, namespace: str) -> dict[str, Json] | None:
-        try:
-            found = self._reader.objects(gvk, namespace, metadata_only=True)
-        except Unreadable:
-            return None
-        return {item["metadata"]["name"]: item["metadata"] for item in found}
 
 
 def missing_object(ref: Ref, location: Location, deploy: DeploySettings, origin: Origin) -> Loaded:

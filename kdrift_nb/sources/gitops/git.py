@@ -2,19 +2,23 @@
 
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io import limits, programs
+from kdrift_nb.io.files import real_path
 from kdrift_nb.redaction.messages import scrub_quoted
 
 OFFLINE = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}  # For any program that may run git.
+# In a Git hook, these name the repository that runs the hook.
+OUTSIDE_A_HOOK = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"))
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_INNERMOST_CHOICE = re.compile(r"\{([^{}]*)\}")
 _BATCH_BYTES = 32 * 2**20
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -56,6 +60,11 @@ class Clone(NamedTuple):
         answer = self._git("cat-file", "--batch-check", stdin=os.fsencode(f"{revision}^{{commit}}\n")).split()
         return answer[0].decode() if answer[1:2] == [b"commit"] else None
 
+    def refs(self) -> dict[str, str]:
+        """The full name of each ref, with what a symbolic one stands for."""
+        lines = os.fsdecode(self._git("for-each-ref", "--format=%(refname) %(symref)")).splitlines()
+        return {name: target for name, _, target in (line.partition(" ") for line in lines)}
+
     def is_shallow(self) -> bool:
         return self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
 
@@ -88,14 +97,12 @@ class Clone(NamedTuple):
         return KdriftError(f"The partial clone {self.folder} lacks files of commit {commit[:12]}. Use a full clone.")
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        # In a Git hook, these name the repository that runs the hook.
-        elsewhere = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"))
         return programs.run(
             ["git", "--no-replace-objects", "-C", str(self.folder), *arguments],
             what=f"Reading the clone {self.folder}",
             install="Put git on PATH.",
             stdin=stdin,
-            env=elsewhere | OFFLINE,
+            env=OUTSIDE_A_HOOK | OFFLINE,
         )
 
 
@@ -113,9 +120,9 @@ def _batches(entries: Sequence[TreeEntry]) -> Iterator[list[TreeEntry]]:
 
 
 class Export(NamedTuple):
-    """Applications share it, so nothing writes in it. A program that writes gets a `copy`.
+    """Applications share it, so nothing writes in it. A program that writes gets a copy.
 
-    It holds the files of one commit in a temporary folder. No path in it leads outside.
+    It holds the files of one commit, or of something that was fetched. No path in it leads outside.
     """
 
     commit: str
@@ -123,6 +130,12 @@ class Export(NamedTuple):
     files: list[Path]
     links: list[Path]
     gaps: dict[Path, str]  # What the commit has and the export lacks, with what it is.
+    origins: Mapping[Path, str] | None = None  # Where it is no commit of the user's: the files that come from one.
+
+    @classmethod
+    def of_folder(cls, root: Path, revision: str = "", origins: Mapping[Path, str] = {}) -> Self:
+        """For a folder with no links."""
+        return cls(revision, root, files_below(root), [], {}, origins)
 
     @classmethod
     def of(cls, clone: Clone, commit: str, root: Path) -> Self:
@@ -153,7 +166,7 @@ class Export(NamedTuple):
         """They come last, so that nothing is written through one. Where one leads is known only once all are there."""
         for path, target in targets.items():
             path.symlink_to(target)
-        outside = {path for path in targets if not _real(path).is_relative_to(self.root)}
+        outside = {path for path in targets if not real_path(path).is_relative_to(self.root)}
         for path in outside:
             path.unlink()
             self.gaps[path] = _LEADS_OUTSIDE
@@ -163,9 +176,16 @@ class Export(NamedTuple):
         """Its path in the repository."""
         return path.relative_to(self.root).as_posix()
 
+    def origin_of(self, path: Path) -> str | None:
+        """Its path in a clone of the user's, if it is from one."""
+        return self.name_of(path) if self.origins is None else self.origins.get(path)
+
+    def by_origin(self, contents: Mapping[Path, bytes]) -> dict[str, bytes]:
+        return {name: content for path, content in contents.items() if (name := self.origin_of(path))}
+
     def resolved(self, text: str, start: Path) -> Path:
         """Where a path that the repository or an application gives leads from `start`. It need not exist."""
-        path = _real(Path(os.path.normpath(start / text.replace("\0", ""))))  # Go takes `..` out before any link.
+        path = real_path(Path(os.path.normpath(start / text.replace("\0", ""))))  # Go takes `..` out before any link.
         if not path.is_relative_to(self.root):
             raise KdriftError(f"The path {text!r} leads out of the repository.")
         for gap, what in self.gaps.items():
@@ -194,26 +214,12 @@ class Export(NamedTuple):
         """For a program's message: it names files as the repository does, and quotes none of their content."""
         return scrub_quoted(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
 
-    @contextmanager
-    def copy(self, files: Iterable[Path]) -> Iterator["Export"]:
-        """An export of these files alone, to write in. A link is copied as a link."""
-        with temporary_folder() as root:
-            for path in files:
-                copied = root / path.relative_to(self.root)
-                copied.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copied, follow_symlinks=False)
-            yield Export(self.commit, root, [], [], {})
-
-    def place_of(self, path: Path, original: "Export") -> Path:
-        """Where a path of the original is in this copy."""
-        return self.root / path.relative_to(original.root)
-
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     """Only its owner can read it."""
     with tempfile.TemporaryDirectory(prefix="kdrift-") as name:
-        yield _real(Path(name))
+        yield real_path(Path(name))
 
 
 def files_below(folder: Path) -> list[Path]:
@@ -221,5 +227,15 @@ def files_below(folder: Path) -> list[Path]:
     return sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+def matches_glob(glob: str, path: str) -> bool:
+    """As Go's doublestar has it: `*` stops at `/`, `**` does not, and `{a,b}` is either."""
+    if choice := _INNERMOST_CHOICE.search(glob):
+        start, end = glob[: choice.start()], glob[choice.end() :]
+        return any(matches_glob(start + alternative + end, path) for alternative in choice[1].split(","))
+    steps, reached = path.split("/"), {0}
+    for part in glob.replace("[^", "[!").split("/"):
+        if part == "**":
+            reached = set(range(min(reached, default=len(steps) + 1), len(steps) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(steps) and fnmatchcase(steps[at], part)}
+    return len(steps) in reached

@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -11,12 +12,16 @@ from kdrift_nb.io.files import FilePath, as_path
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.model.values import listed
 from kdrift_nb.sources.base import Loaded
+from kdrift_nb.sources.gitops.chart_repositories import highest_version, is_exact
 from kdrift_nb.sources.gitops.git import Clone, Export, is_commit_id
 
 Repo = FilePath | Mapping[str, FilePath]
 Revision = str | Mapping[str, str]
 _Value = TypeVar("_Value")
 _ANY = ""  # The key of a value that was given with no URL.
+_USUAL_BRANCHES = ("main", "master")
+_RANGE = re.compile(r"[*^~<>=| ]|\.[xX]\b")
+_PIN = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+.*|[0-9a-f]{7,64}")  # A version or a commit, which the clone may lack.
 
 
 class NotInClone(KdriftError):
@@ -40,7 +45,7 @@ class LacksCommit(KdriftError):
 
 
 class NotRenderable(KdriftError):
-    """No clone would help: it takes a plugin, jsonnet, or something that is not in Git."""
+    """No clone would help: it takes a plugin, jsonnet or a bucket."""
 
 
 def repository_name(url: str) -> str:
@@ -50,6 +55,18 @@ def repository_name(url: str) -> str:
     host = authority.rpartition("@")[2]
     host = re.sub(r":[0-9]*$", "", host) if scheme else host.replace(":", "/")
     return re.sub("/+", "/", f"{host}{slash}{path}").rstrip("/").removesuffix(".git").lower()
+
+
+class Followed(NamedTuple):
+    """A Git repository that an application reads."""
+
+    url: str
+    synced: str  # The commit that the application has now. Empty if that is not known.
+    target: str  # The branch, tag, commit or range of versions that it asks for.
+    is_pinned: bool = False  # Its settings say that the target is no branch.
+
+    def asks_as(self, other: "Followed") -> bool:
+        return (repository_name(self.url), self.target) == (repository_name(other.url), other.target)
 
 
 class Wanted(NamedTuple):
@@ -96,6 +113,9 @@ class Repositories:
         self._found: set[str] = set()  # Those of them that have a clone.
         self._previewed: set[str] = set()  # Those of them that were read at a revision.
         self._files = Once(_files_of)
+        self._refs = Once(Clone.refs)
+        self._merged_into = Once(self._most_followed)
+        self.followers: Callable[[], Iterable[Followed]] = tuple  # What the cluster's applications follow.
 
     @property
     def has_clones(self) -> bool:
@@ -108,41 +128,75 @@ class Repositories:
     @staticmethod
     def _remotes_of(folder: Path) -> set[str]:
         if not folder.is_dir():
-            raise KdriftError(f"repo: {folder} is not a folder. Name a local clone: kdrift-nb fetches nothing.")
+            raise KdriftError(f"repo: {folder} is not a folder. Name a local clone.")
         return set(map(repository_name, Clone(folder).remote_urls()))
 
-    def previewed(self, url: str, synced: str) -> str | None:
-        """The Git ref that was asked for, if this repository has a clone."""
-        revisions = self._wanted.revisions
-        revision = revisions.get(repository_name(url)) or revisions.get(_ANY)
-        if not (revision and self._clone(url, synced)):
+    def revision_for(self, today: Followed | None, after: Followed, *, is_named: bool) -> str | None:
+        """The Git ref that an application has after the merge. None if it stays at the commit that it has."""
+        name, stays = repository_name(after.url), today is not None and after.asks_as(today)
+        if not (clone := self._clone(after.url, after.synced)):
+            return None if stays else after.target  # Its export then asks for the clone.
+        if revision := self._wanted.revisions.get(name) or self._wanted.revisions.get(_ANY):
+            branch, merged_into = self._branch(clone, after), self._merged_into(clone, name)
+            if (is_named and stays) or (branch and (branch in merged_into or not merged_into)):
+                self._previewed.add(name)
+                return revision
+        return None if stays else self.ref_of(after)
+
+    def ref_of(self, followed: Followed) -> str:
+        """What the target is called in the clone."""
+        if not (clone := self._clone(followed.url, followed.synced)):
+            return followed.target
+        refs, target = self._refs(clone), self._branch(clone, followed) or followed.target
+        for name in (f"refs/tags/{target}", f"refs/remotes/origin/{target}"):
+            if name in refs:
+                return name
+        if _RANGE.search(target) or is_exact(target):
+            tags = [name.removeprefix("refs/tags/") for name in refs if name.startswith("refs/tags/")]
+            return highest_version(tags, target) or target
+        return target
+
+    def _branch(self, clone: Clone, followed: Followed) -> str | None:
+        """None for a tag, a commit or a range of versions."""
+        refs, target = self._refs(clone), followed.target.removeprefix("refs/heads/")
+
+        def has_branch(name: str) -> bool:
+            return f"refs/remotes/origin/{name}" in refs or f"refs/heads/{name}" in refs
+
+        if target == "HEAD":
+            default = refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
+            return default or next(filter(has_branch, _USUAL_BRANCHES), target)
+        if followed.is_pinned or target.startswith("refs/tags/") or f"refs/tags/{target}" in refs:
             return None
-        self._previewed.add(repository_name(url))
-        return revision
+        return target if has_branch(target) or not (_RANGE.search(target) or _PIN.fullmatch(target)) else None
+
+    def _most_followed(self, clone: Clone, name: str) -> set[str]:
+        """The branch that a revision stands for. Of several with as many followers, all count but for a usual one."""
+        own = [one for one in self.followers() if repository_name(one.url) == name and self._branch(clone, one)]
+        if len({self._branch(clone, one) for one in own}) > 1:
+            own = [one for one in own if is_commit_id(one.synced) and self._commit_of(clone, one.synced)] or own
+        counts = Counter(str(self._branch(clone, one)) for one in own)
+        most = {branch for branch, count in counts.items() if count == max(counts.values())}
+        return most.intersection(_USUAL_BRANCHES) or most
 
     def note(self, url: str, synced: str) -> None:
         """That an application deploys from this repository, even if nothing of it is rendered."""
         self._clone(url, synced)
 
-    def moves_with_the_merge(self, url: str, synced: str, target: str, is_pinned: bool = False) -> bool:
-        """Whether the repository is previewed, and `target` is neither a tag nor a commit."""
-        clone = None if is_pinned or is_commit_id(target) else self._clone(url, synced)
-        if not clone or self._commit_of(clone, f"refs/tags/{target.removeprefix('refs/tags/')}"):
-            return False
-        return self.previewed(url, synced) is not None
+    def has(self, url: str, commit: str) -> bool:
+        clone = self._clone(url, commit)
+        return bool(clone and is_commit_id(commit) and self._commit_of(clone, commit))
 
     def export(self, url: str, synced: str, revision: str | None = None) -> Export:
         """Of `revision`, or else of the commit that was synced."""
         return self._export(*self._commit(url, synced, revision))
 
-    def files(self, url: str, synced: str) -> tuple[dict[str, str], dict[str, str]]:
-        """Each file's id by its path: in the commit that was synced, and in the previewed one."""
-        before, after = (self._commit(url, synced, revision) for revision in (None, self.previewed(url, synced)))
-        return self._files(*before), self._files(*after)
+    def files(self, url: str, synced: str, revision: str | None = None) -> dict[str, str]:
+        """Each file's id by its path."""
+        return self._files(*self._commit(url, synced, revision))
 
-    def changed_paths(self, url: str, synced: str) -> set[str]:
-        before, after = self.files(url, synced)
-        return {path for path, _ in before.items() ^ after.items()}
+    def changed_paths(self, url: str, synced: str, revision: str | None) -> set[str]:
+        return {path for path, _ in self.files(url, synced).items() ^ self.files(url, synced, revision).items()}
 
     def newest(self, url: str, synced: str, revisions: list[str]) -> str:
         """The newest commit among those of these that the clone has, or else `synced`."""
@@ -176,7 +230,7 @@ class Repositories:
         """A clone of a mirror or a fork has another URL, and the commit all the same."""
         if _ANY not in self._remotes:
             return False
-        if name in self._remotes[_ANY] or not self._remotes[_ANY]:
+        if name in self._remotes[_ANY] or name in self._found or not self._remotes[_ANY]:
             return True
         return is_commit_id(synced) and self._commit_of(Clone(self._wanted.clones[_ANY]), synced) is not None
 
@@ -218,8 +272,8 @@ class Repositories:
                 yield Loaded.source_error(f"revision of {name}", message, self._revision(name))
             elif not lacks_every_clone:  # Else the error about repo says it.
                 message = (
-                    f"The revision {revision!r} was not previewed: none of the {label} is rendered from the clone. "
-                    "Audit the applications that deploy from it, or give no revision."
+                    f"The revision {revision!r} was not previewed: none of the {label} follows a branch of the clone. "
+                    "Audit the applications that do, name one, or give no revision."
                 )
                 yield Loaded.source_error(f"revision of {label}", message, self._revision(name))
 

@@ -1,32 +1,19 @@
-"""What the safety net asks of Argo CD and of Flux, and how both tell a setting that matters from one that cannot."""
+"""What the walk asks of Argo CD and of Flux, and how both tell a setting that matters from one that cannot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, ClassVar
 
+from kdrift_nb.deployers.base import Cascade
+from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.values import Json, is_same
-from kdrift_nb.sources.gitops.applications import Application, LoadedApplication, Workspace
+from kdrift_nb.sources.gitops.applications import Application, LoadedApplication
+from kdrift_nb.sources.gitops.repositories import Followed
+from kdrift_nb.sources.gitops.workspace import Compare, Site, Workspace
 
-Compare = Callable[[Json, Json], list[str]]  # From an object before and after, the paths that differ and matter.
 _DEEPEST_PATH = 4
 _ABSENT = object()
-
-
-class Followed(NamedTuple):
-    """A Git repository that an application reads."""
-
-    url: str
-    synced: str  # The commit that the application has now. Empty if that is not known.
-    target: str  # The branch, tag or commit that it asks for.
-    is_pinned: bool = False  # Its settings say that the target is no branch.
-
-
-class Input(NamedTuple):
-    """An object whose content decides what an application deploys."""
-
-    ref: Ref
-    compare: Compare
 
 
 class Tool(ABC):
@@ -39,30 +26,46 @@ class Tool(ABC):
         self.workspace = workspace
 
     @abstractmethod
-    def load(self, application: Application) -> LoadedApplication: ...
+    def as_deployed(self, application: Application) -> LoadedApplication: ...
+
+    @abstractmethod
+    def preview(self, application: Application) -> LoadedApplication | None:
+        """As the merge leaves it. None only where it is shown that the commit changes nothing that it reads."""
 
     @abstractmethod
     def followed(self, application: Application) -> list[Followed]: ...
 
     @abstractmethod
+    def destinations(self, application: Application) -> set[str]:
+        """The names and URLs of the cluster that it deploys to."""
+
+    @abstractmethod
     def members(self, application: Application) -> list[Ref]:
-        """The objects that the cluster says it has deployed."""
+        """The objects that it says it has deployed there."""
+
+    @abstractmethod
+    def cascade(self, application: Application) -> Cascade:
+        """What its deletion takes along there."""
 
     @abstractmethod
     def parents(self, ref: Ref, metadata: Json) -> list[Ref]:
         """The applications that may have deployed an object, by its marks. They need not exist."""
 
     @abstractmethod
-    def inputs(self, outcome: LoadedApplication) -> list[Input]:
-        """The first is the application itself."""
+    def inputs(self, application: Application) -> list[Ref]:
+        """The other objects that `preview` reads. It is asked again whenever the commit's output changes one."""
 
     @abstractmethod
-    def unrendered_paths(self, application: Application) -> list[str]:
-        """The paths that the commit changes, and that reach the application in a way that `load` does not follow."""
+    def note_urls_in_use(self) -> None:
+        """Tells the fetcher of those that the cluster's objects name, whether they are audited or not."""
 
-    def selects(self, application: Application, body: Json) -> bool:
-        """Whether it reads this object because of its labels, and so has it in none of its `inputs`."""
-        return False
+    def site_of(self, application: Application) -> Site:
+        if not (site := self.workspace.site_of(self.destinations(application))):
+            raise KdriftError(
+                "It deploys to another cluster, which this audit does not read. Audit it there with hub (--hub), "
+                "and give --destination in-cluster here."
+            )
+        return site
 
 
 def settings_but(inert: Collection[str]) -> Compare:
@@ -104,9 +107,3 @@ def owners_of(ref: Ref, metadata: Json) -> list[Ref]:
         Ref(Gvk.of(owner["apiVersion"], owner["kind"]), ref.namespace, owner["name"])
         for owner in metadata.get("ownerReferences") or ()
     ]
-
-
-def paths_below(paths: Iterable[str], places: Iterable[str]) -> list[str]:
-    """Those that are one of these files, or are in one of these folders."""
-    starts = ["".join(f"{part}/" for part in place.split("/") if part not in ("", ".")) for place in places]
-    return sorted(path for path in paths if f"{path}/".startswith(tuple(starts)))

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+from kdrift_nb.deployers.base import FORCE
 from kdrift_nb.errors import KdriftError, Unreadable
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath
+from kdrift_nb.io.programs import program_at
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.records import Location, SourceKind
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source, no_object_in, nothing_found, optional_text
-from kdrift_nb.sources.helm.preview import Chart, KeptValues, Preview
-from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error
+from kdrift_nb.sources.helm.chart_files import Chart
+from kdrift_nb.sources.helm.preview import KeptValues, Preview
+from kdrift_nb.sources.helm.release import LoadedRelease, load_install, load_release, pending_error, with_settings
 from kdrift_nb.sources.helm.revisions import History, Releases, find_releases, release_key
 from kdrift_nb.sources.helm.values import Values, gathered, with_set
 from kdrift_nb.sources.links import check_chart
@@ -44,6 +47,9 @@ def helm(
     version: str | None = None,
     repo: str | None = None,
     program: FilePath | None = None,
+    post_renderer: FilePath | None = None,
+    force: bool = False,
+    force_conflicts: bool = False,
 ) -> Source:
     """A deployed release, or with no name every release. That needs no helm program.
 
@@ -59,6 +65,8 @@ def helm(
     reuse_values : by default, as in helm, the deployed values are kept only if none are given. True merges the new
         values over them, False drops them, and "all" keeps the deployed chart's defaults too.
     program : the helm that renders a preview.
+    post_renderer : the program that a preview's output goes through, as with helm's flag of this name.
+    force, force_conflicts : the next upgrade runs with --force (--force-replace in Helm 4) or --force-conflicts.
     sensitive : names values by their dotted paths, and hides them wherever the chart puts them.
     enable_resources : False only lists the objects, as `untracked`.
 
@@ -72,7 +80,7 @@ def helm(
         raise KdriftError(f"{name!r} is not a release name, which has lower-case letters, digits, - and . only.")
     if namespace and all_namespaces:
         raise KdriftError("Give a namespace or ask for all namespaces, not both.")
-    request = PreviewRequest.of(chart, version, repo, values, set, reuse_values, program)
+    request = PreviewRequest.of(chart, version, repo, values, set, reuse_values, program, post_renderer)
     if request and (not name or all_namespaces):
         raise KdriftError("chart, values, set and reuse_values preview the upgrade of one release. Give its name.")
     return _HelmSource(
@@ -81,6 +89,8 @@ def helm(
         all_namespaces,
         texts(sensitive, "sensitive"),
         request,
+        force,
+        force_conflicts,
         enable_resources=enable_resources,
     )
 
@@ -94,6 +104,7 @@ class PreviewRequest:
     set_flags: tuple[str, ...]
     reuse: KeptValues | None  # None is as helm with no flag: it keeps the deployed values only if it is given none.
     program: str | None
+    post_renderer: tuple[str, ...] | None
 
     @classmethod
     def of(
@@ -105,6 +116,7 @@ class PreviewRequest:
         set_flags: Iterable[str],
         reuse_values: bool | str,
         program: FilePath | None,
+        post_renderer: FilePath | None,
     ) -> Self | None:
         """None where the arguments ask for no preview."""
         version, repo, set_flags = (
@@ -116,7 +128,7 @@ class PreviewRequest:
             raise KdriftError("version and repo say where to find a chart. Give its name too, as chart.")
         if not isinstance(reuse_values, bool | str) or reuse_values not in _REUSE:
             raise KdriftError(f"reuse_values is true, false, all or auto, not {reuse_values!r}.")
-        if chart is None and values is None and not set_flags and reuse_values:
+        if chart is None and values is None and not set_flags and reuse_values and post_renderer is None:
             return None
         return cls(
             None if chart is None else Chart(_expanded(chart), version, repo),
@@ -124,17 +136,18 @@ class PreviewRequest:
             set_flags,
             _REUSE[reuse_values],
             None if program is None else _expanded(program),
+            None if post_renderer is None else (program_at(post_renderer),),
         )
 
     def preview(self) -> Preview:
         """It reads the values files, and looks through a chart's folder."""
-        if self.chart:  # Some versions of helm take a folder of that name even where a repository is given.
-            check_chart(Path(self.chart.reference.strip()))  # As helm reads the name.
+        if self.chart and self.chart.path:
+            check_chart(Path(self.chart.reference.strip()))
         values = gathered(self.layers)
         for number, text in enumerate(self.set_flags, 1):
             values = with_set(values, text, f"Entry {number} of set")
         reuse = self.reuse or (KeptValues.NOTHING if values else KeptValues.GIVEN)
-        return Preview(self.chart, values, reuse, self.program)
+        return Preview(self.chart, values, reuse, self.program, post_renderer=self.post_renderer)
 
 
 @dataclass(frozen=True)
@@ -144,6 +157,8 @@ class _HelmSource(Source):
     all_namespaces: bool
     sensitive: tuple[str, ...]
     request: PreviewRequest | None
+    force: bool
+    force_conflicts: bool
 
     @property
     def label(self) -> str:
@@ -178,7 +193,15 @@ class _HelmSource(Source):
             parts = [self._unlisted(driver, namespace, error) for driver, error in releases.failures.items()]
             found = [self._one_of_many(reader, history) for history in releases.installed]
         parts += map(pending_error, releases.installed)
-        return Loaded.joined([*parts, *(release.loaded for release in found), self._unmatched(found)])
+        return Loaded.joined([*parts, *(self._forced(release.loaded) for release in found), self._unmatched(found)])
+
+    def _forced(self, loaded: Loaded) -> Loaded:
+        if self.force and any(one.deploy.server_side for one in loaded.objects):
+            raise KdriftError(
+                f"force is given, and {self.label} is applied on the server, where helm refuses --force-replace. "
+                "To take fields from other managers there, pass force_conflicts (--force-conflicts)."
+            )
+        return with_settings(loaded, options=(FORCE,) if self.force else None, forces=self.force_conflicts or None)
 
     def _unmatched(self, found: list[LoadedRelease]) -> Loaded:
         paths = set(self.sensitive).difference(*(release.matched for release in found))

@@ -8,13 +8,15 @@ from kdrift_nb.deployers.helm import Helm
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.model.paths import print_path
 from kdrift_nb.model.records import DeploySettings, Intent, Location
-from kdrift_nb.model.values import Json, dig, members
+from kdrift_nb.model.values import Json, dig
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.redaction import secret_objects
 from kdrift_nb.redaction.messages import scrub_message, scrub_quoted
 from kdrift_nb.redaction.search import Finder
 from kdrift_nb.sources.base import Desired, Loaded, Reader, ref_of
-from kdrift_nb.sources.helm.preview import Preview, RenderedRelease, render_install, render_upgrade
+from kdrift_nb.sources.helm.chart_files import Chart
+from kdrift_nb.sources.helm.hooks_and_crds import crds_of, desired_crds, desired_hooks, hooks_of
+from kdrift_nb.sources.helm.preview import Preview, RenderedRelease, crds_of_chart, render_install, render_upgrade
 from kdrift_nb.sources.helm.revisions import History, objects_of, release_key
 from kdrift_nb.sources.helm.values import values_at
 
@@ -23,26 +25,40 @@ class LoadedRelease(NamedTuple):
     loaded: Loaded
     matched: set[str]  # The `sensitive` paths that named a value.
     chart_version: str | None = None
+    undecided: Sequence[str] = ()  # As in `RenderedRelease`.
 
 
 def load_release(
-    reader: Reader, history: History, sensitive: Sequence[str], preview: Preview | None = None
+    reader: Reader,
+    history: History,
+    sensitive: Sequence[str],
+    preview: Preview | None = None,
+    chart: Chart | None = None,
 ) -> LoadedRelease:
+    """`chart` is where the deployed chart may be at hand, for the crds/ of its subcharts."""
     revision = history.current
     deployed = revision.open()
     before = objects_of(deployed, revision.location)
     releases = [deployed, *_other_releases(history)] if sensitive else [deployed]
-    audited = RenderedRelease(deployed, revision.location, before, {}, [])
     if preview:
         audited = render_upgrade(reader, revision, deployed, preview, _scrubber(preview, releases, sensitive, before))
+    else:
+        crds = (chart and crds_of_chart(reader, revision, deployed, chart)) or crds_of(deployed, revision.location)
+        audited = RenderedRelease(deployed, revision.location, before, {}, [], crds)
     # Flux may store a release in another namespace than the one that it is installed in.
     namespace = deployed["namespace"] or revision.namespace
     # Helm 3 patches also a release that Helm 4 applied, so a program that the user chose has its say.
     is_chosen = preview is not None and bool(preview.program or preview.major_version)
-    deploy = Helm.settings_of(audited.release if is_chosen else deployed)
+    as_deployed, as_audited = Helm.settings_of(deployed), Helm.settings_of(audited.release)
+    deploy = (as_audited if is_chosen else as_deployed).replaced(chart=as_audited.chart, chart_live=as_deployed.chart)
     found = _desired(audited, before, namespace, deploy) + _dropped(
         audited, before, namespace, deploy, revision.location
     )
+    found += desired_crds(audited.crds, audited.location, namespace, deploy, is_install=False)
+    if preview and not preview.skips_hooks:
+        found += desired_hooks(
+            hooks_of(audited.release, audited.location), "upgrade", audited.location, namespace, deploy
+        )
     return _loaded(audited, found, releases, sensitive, _state(history))
 
 
@@ -50,7 +66,20 @@ def load_install(
     reader: Reader, namespace: str, name: str, sensitive: Sequence[str], preview: Preview
 ) -> LoadedRelease:
     rendered = render_install(reader, namespace, name, preview, _scrubber(preview, [], sensitive, []))
-    return _loaded(rendered, _desired(rendered, [], namespace, Helm.settings_of(rendered.release)), [], sensitive)
+    deploy, location = Helm.settings_of(rendered.release).replaced(chart_live=None), rendered.location
+    found = _desired(rendered, [], namespace, deploy)
+    found += desired_crds(rendered.crds, location, namespace, deploy, is_install=True)
+    if not preview.skips_hooks:
+        found += desired_hooks(hooks_of(rendered.release, location), "install", location, namespace, deploy)
+    return _loaded(rendered, found, [], sensitive)
+
+
+def with_settings(loaded: Loaded, **settings: Any) -> Loaded:
+    """For the objects of its manifest. Hooks and crds/ go their own way, and give way to other sources."""
+    objects = [
+        one if one.is_fallback else one._replace(deploy=one.deploy.replaced(**settings)) for one in loaded.objects
+    ]
+    return loaded._replace(objects=objects)
 
 
 def pending_error(history: History) -> Loaded:
@@ -70,9 +99,10 @@ def _loaded(
     audited: RenderedRelease, found: list[Desired], releases: list[Json], sensitive: Sequence[str], *more: Loaded
 ) -> LoadedRelease:
     hidden = _sensitive_values([*releases, audited.release], sensitive)
-    own = Loaded(found, notices=audited.notices, secrets=list(hidden.values()))
-    loaded = Loaded.joined([own, *more, _hooks_and_crds(audited.release, audited.location)])
-    return LoadedRelease(loaded, set(hidden), dig(audited.release, "chart", "metadata", "version"))
+    hooks = [body for body in hooks_of(audited.release, audited.location) if ref_of(body).gvk.is_secret]
+    own = Loaded(found, notices=audited.notices, secrets=list(hidden.values()), unaudited=hooks)
+    loaded = Loaded.joined([own, *more])
+    return LoadedRelease(loaded, set(hidden), dig(audited.release, "chart", "metadata", "version"), audited.undecided)
 
 
 def _other_releases(history: History) -> Iterator[Json]:
@@ -117,7 +147,9 @@ def _dropped(
     audited: RenderedRelease, before: list[Json], namespace: str, deploy: DeploySettings, deployed_at: Location
 ) -> list[Desired]:
     kept = _by_key(audited.objects, namespace)
-    dropped = (body for key, body in _by_key(before, namespace).items() if key not in kept)
+    dropped = (
+        body for key, body in _by_key(before, namespace).items() if key not in kept and key not in audited.undecided
+    )
     return [Desired.of(body, deployed_at, namespace, intent=Intent.DROPPED, deploy=deploy) for body in dropped]
 
 
@@ -141,26 +173,3 @@ def _state(history: History) -> Loaded:
         return warning
     key = release_key(current.namespace, current.name, current.driver)
     return Loaded.joined([warning, Loaded.error(key, current.location, message)])
-
-
-def _hooks_and_crds(release: Json, location: Location) -> Loaded:
-    """What a release has beside its manifest. Helm does not keep these objects up to date, so they are not compared."""
-    hooks = [hook for _, hook in members(release.get("hooks"))]
-    files = [str(dig(file, "name")) for _, file in members(release["chart"].get("files"))]
-    crds = [name for name in files if name.startswith("crds/") and name.endswith((".yaml", ".yml", ".json"))]
-    counts = []
-    if hooks:
-        counts.append("1 hook or test" if len(hooks) == 1 else f"{len(hooks)} hooks and tests")
-    if crds:
-        counts.append("1 file in crds/" if len(crds) == 1 else f"{len(crds)} files in crds/")
-    if not counts:
-        return Loaded()
-    warning = Loaded.warning(Code.NOT_COMPARED, f"Release {location.name}: not compared are {', and '.join(counts)}.")
-    return warning._replace(unaudited=list(_secrets_among(hooks, location)))
-
-
-def _secrets_among(hooks: list[Json], location: Location) -> Iterator[Json]:
-    for hook in hooks:
-        if dig(hook, "kind") == "Secret":
-            with contextlib.suppress(KdriftError):
-                yield from objects_of({"manifest": str(hook.get("manifest"))}, location)

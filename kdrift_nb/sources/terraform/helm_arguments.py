@@ -3,7 +3,7 @@
 https://github.com/hashicorp/terraform-provider-helm/blob/main/helm/resource_helm_release.go
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,22 +11,20 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.values import Json, dig, members, of_type, scalars
-from kdrift_nb.sources.helm.preview import Chart, KeptValues
+from kdrift_nb.sources.helm.chart_files import Chart
+from kdrift_nb.sources.helm.preview import TAKE_OWNERSHIP, KeptValues
 from kdrift_nb.sources.helm.values import from_documents, merged, with_set
 from kdrift_nb.sources.terraform.plans import Instance
 
 _SET_LISTS = ("set", "set_list", "set_sensitive")  # In the order in which the provider sets them.
-_DECIDE_THE_OBJECTS = ("chart", "repository", "values", *_SET_LISTS, "reuse_values", "reset_values")
+_DECIDE_THE_CHART = ("chart", "repository", "reuse_values", "reset_values")
 _FILE_FLAGS = {
     "repository_ca_file": "--ca-file",
     "repository_cert_file": "--cert-file",
     "repository_key_file": "--key-file",
 }
-_SWITCH_FLAGS = {
-    "devel": "--devel",
-    "disable_openapi_validation": "--disable-openapi-validation",
-    "take_ownership": "--take-ownership",
-}
+_PULL_FLAGS = {"devel": "--devel", "pass_credentials": "--pass-credentials"}
+_RENDER_FLAGS = {"disable_openapi_validation": "--disable-openapi-validation", "take_ownership": TAKE_OWNERSHIP}
 
 
 class SetEntry(NamedTuple):
@@ -36,7 +34,7 @@ class SetEntry(NamedTuple):
 
     def laid_on(self, values: Json, address: str) -> Json:
         what = f"The value that {address} sets for {self.name}"
-        if self.type != "literal":
+        if self.type != "literal" or self.value == UNKNOWN:
             return with_set(values, f"{self.name}={self.value}", what, as_string=self.type == "string")
         try:  # This is not helm's --set-literal: the value is YAML, and the name is not split.
             [(literal, _)] = parse_documents(f"{self.name}: {self.value}".encode(), what)
@@ -83,7 +81,7 @@ class Arguments:
             texts=list(texts.values()),
             entries=[entry for key in _SET_LISTS for entry in entries[key].values()],
             sensitive_names=[entry.name for entry in sensitive],
-            secrets=[*secret_texts, *(entry.value for entry in sensitive)],
+            secrets=[*secret_texts, *(entry.value for entry in sensitive), attributes.get("repository_password")],
         )
 
     def says(self, switch: str) -> bool:
@@ -94,7 +92,7 @@ class Arguments:
         for text in self.texts:
             found = merged(found, text)
         for entry in self.entries:
-            found = entry.laid_on(found, self.address)
+            found = found if UNKNOWN in entry.name else entry.laid_on(found, self.address)
         return found
 
     def reuse(self) -> KeptValues:
@@ -106,23 +104,45 @@ class Arguments:
 
     def chart(self, root: Path) -> Chart:
         name, repository, version = (self._text(key) for key in ("chart", "repository", "version"))
+        flags = [f"{flag}={root.absolute() / path}" for key, flag in _FILE_FLAGS.items() if (path := self._text(key))]
+        flags += (flag for key, flag in _PULL_FLAGS.items() if self.says(key))
+        user, password = (self._text(f"repository_{key}") for key in ("username", "password"))
+        chart = Chart(
+            name, version, None, root, flags, (user, password) if password else None, self.says("dependency_update")
+        )
         if repository.startswith("oci://"):
-            return Chart(f"{repository.rstrip('/')}/{name.lstrip('/')}", version, folder=root)
+            return replace(chart, reference=f"{repository.rstrip('/')}/{name.lstrip('/')}")
         if "://" in repository:
-            return Chart(name, version, repository, folder=root)
-        return Chart(f"{repository}/{name}" if repository and "/" not in name else name, version, folder=root)
+            return replace(chart, repo=repository)
+        return replace(chart, reference=f"{repository}/{name}") if repository and "/" not in name else chart
 
     def flags(self) -> list[str]:
-        """No password is passed on, since every user of a machine can read a command line."""
-        files = [f"{flag}={path}" for key, flag in _FILE_FLAGS.items() if (path := self._text(key))]
-        return files + [flag for key, flag in _SWITCH_FLAGS.items() if self.says(key)]
+        return [flag for key, flag in _RENDER_FLAGS.items() if self.says(key)]
 
-    def why_not_renderable(self) -> str | None:
-        if unknown := [key for key in _DECIDE_THE_OBJECTS if UNKNOWN in scalars(self.attributes.get(key))]:
-            return f"its {' and '.join(unknown)} will be known only after apply"
-        if any(scalars(self.attributes.get("postrender"))):
-            return "it has a post-renderer, and an audit runs no program that a file names"
-        return None
+    def post_renderer(self, program: str | None) -> list[str]:
+        """Its command, which is empty for a release that has none. An audit runs no program that a file names."""
+        given = self.attributes.get("postrender") or {}
+        block = given[0] if isinstance(given, list) else given
+        if not any(scalars(block)):
+            return []
+        if not program:
+            raise KdriftError(
+                f"It has the post-renderer {dig(block, 'binary_path')}, and an audit runs no program that a file "
+                "names. If you trust it, name it as post_renderer (--post-renderer)."
+            )
+        return [program, *map(str, scalars(dig(block, "args")))]
+
+    def check_chart_is_known(self) -> None:
+        if unknown := [key for key in _DECIDE_THE_CHART if self.attributes.get(key) == UNKNOWN]:
+            raise KdriftError(f"It cannot be rendered: its {' and '.join(unknown)} will be known only after apply.")
+
+    def wholly_unknown(self) -> list[str]:
+        """The arguments in which not only a value is known only after apply, but also which values there are."""
+
+        def has_gap(given: Any) -> bool:
+            return UNKNOWN in (given, *(part for _, item in members(given) for part in (item, dig(item, "name"))))
+
+        return [key for key in ("values", *_SET_LISTS) if has_gap(self.attributes.get(key))]
 
     def _text(self, key: str) -> str:
         value = self.attributes.get(key)

@@ -14,10 +14,15 @@ from kdrift_nb.io.yaml_reader import parse_file
 from kdrift_nb.model.keys import SOURCE, Ref
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import FieldPath, print_path
-from kdrift_nb.model.records import DeploySettings, Intent, Location, Planned, Refreshed, SourceKind
+from kdrift_nb.model.records import DeploySettings, Intent, LeftAlone, Location, Planned, Refreshed, SourceKind
 from kdrift_nb.model.values import Json, at_steps, dig, members, of_type, to_json
 from kdrift_nb.sources.base import Desired, Loaded, header_problem
 
+_DEPOSED = " (deposed)"
+_UNPLANNED = LeftAlone(
+    "The plan has no change for this resource",
+    "Plan again if the edit is newer than the plan. If the provider overlooks it, undo it with the revert script.",
+)
 _SHOW = "Run `terraform show -json` on it (or `tofu show -json`), and audit what that prints."
 _REPLACE_REASONS = {
     "replace_because_tainted": "it is tainted",
@@ -32,6 +37,7 @@ _ALWAYS_MARKED = {
     "kubernetes_secret_v1_data": ("data",),
 }
 _INSTANCE_KEY = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
+_PROVIDER = re.compile(r'provider\["(?:[^"]*/)?([^"/]*)"\]')
 # `for_each` over documents makes each a key, and it may be a Secret.
 _DOCUMENT_AS_KEY = re.compile(r'\["(?=(?:[^"\\]|\\.)*?(?:\\n|\{))(?:[^"\\]|\\.)*"\]')
 
@@ -45,10 +51,13 @@ class Instance:
     after: Json | None  # None where a plan destroys it.
     identity: Json | None
     sensitive: list[FieldPath]  # Paths in the attributes.
-    is_audited: bool  # A data source, a deposed object and one that a plan forgets are not.
+    is_audited: bool  # A data source, a state's deposed object and one that a plan forgets are not.
     actions: tuple[str, ...] | None = None  # A plan's, such as ("delete", "create"). None in a state.
     replaced_because: str | None = None
     last_saved: Json | None = None  # Its attributes before the plan's refresh, where that changed them.
+    is_left_out: bool = False  # Of a plan, as by -target.
+    provider: str | None = None  # Its provider's configuration, as `kubernetes.edge`. None if the file does not say.
+    has_dependencies: bool = False  # It, or a module above it, has depends_on.
 
     def __post_init__(self) -> None:
         for text in (self.address, self.type):
@@ -59,6 +68,11 @@ class Instance:
     @property
     def is_changed(self) -> bool:
         return self.actions not in (None, ("no-op",))
+
+    @property
+    def is_left_alone(self) -> bool:
+        """By a plan. A state says nothing of what the next plan does."""
+        return self.is_left_out or self.actions == ("no-op",)
 
     @property
     def is_created(self) -> bool:
@@ -113,6 +127,7 @@ class Content(NamedTuple):
     secrets: list[Any]
     is_errored: bool  # A plan that stopped at an error.
     is_incomplete: bool  # A plan that leaves work out.
+    providers: dict[str, Json]  # The arguments of each configuration in a plan, where they are constants or variables.
 
 
 @contextlib.contextmanager
@@ -129,13 +144,17 @@ def read(file: Path) -> Content:
     with decoding(file):
         is_incomplete = _is_plan(top) and _is_incomplete(top)
         if "format_version" in top:
-            instances, secrets = list(_shown_instances(top, file)), list(_shown_secrets(top))
+            blocks = dict(_blocks(dig(top, "configuration", "root_module")))
+            instances = [_with_block(one, blocks) for one in _shown_instances(top, file)]
+            secrets, providers = list(_shown_secrets(top)), dict(_providers(top))
         else:
-            instances, secrets = list(_state_instances(top, file)), _sensitive_outputs(top)
+            instances, secrets, providers = list(_state_instances(top, file)), _sensitive_outputs(top), {}
     secrets += (instance.secrets for instance in instances)
     audited = (instance for instance in instances if instance.is_audited)
     named = [replace(one, address=_DOCUMENT_AS_KEY.sub("[...]", one.address)) for one in audited]
-    return Content(named, secrets, is_errored=bool(top.get("errored")), is_incomplete=is_incomplete)
+    return Content(
+        named, secrets, is_errored=bool(top.get("errored")), is_incomplete=is_incomplete, providers=providers
+    )
 
 
 def _top_level(file: Path) -> Json:
@@ -198,6 +217,7 @@ def _state_instances(state: Json, file: Path) -> Iterator[Instance]:
                 identity=raw.get("identity"),
                 sensitive=[tuple(map(_state_step, steps)) for steps in raw.get("sensitive_attributes") or ()],
                 is_audited=resource["mode"] != "data" and not raw.get("deposed"),
+                provider=_PROVIDER.sub(r"\1", resource["provider"]) if "provider" in resource else None,
             )
 
 
@@ -229,7 +249,7 @@ def _in_modules(module: Json | None) -> Iterator[Json]:
 
 
 def _shown_instances(shown: Json, file: Path) -> Iterator[Instance]:
-    changes = [change for change in shown.get("resource_changes") or () if not change.get("deposed")]
+    changes = shown.get("resource_changes") or []
     drift = {raw["address"]: raw for raw in shown.get("resource_drift") or () if not raw.get("deposed")}
     # Its refresh has copied the edits into the plan's state, and has taken out what was deleted.
     saved = drift if _is_refresh_only(shown) else {}
@@ -237,7 +257,8 @@ def _shown_instances(shown: Json, file: Path) -> Iterator[Instance]:
     for raw in _in_modules(_shown_state(shown).get("root_module")):  # A plan with -target leaves the rest as it is.
         sensitive = marks[raw["address"]] = list(_marked(raw.get("sensitive_values")))
         is_audited = raw["address"] not in superseded and not raw.get("deposed_key")
-        yield _as_it_stands(file, raw, raw.get("values") or {}, sensitive, is_audited=is_audited)
+        instance = _as_it_stands(file, raw, raw.get("values") or {}, sensitive, is_audited=is_audited)
+        yield replace(instance, is_left_out=_is_plan(shown) and not _is_refresh_only(shown))
     for address, raw in saved.items():
         sensitive = [*_marked_in(raw["change"]), *marks.get(address, ())]
         yield _as_it_stands(file, raw, raw["change"].get("before") or {}, sensitive, is_audited=True)
@@ -245,7 +266,7 @@ def _shown_instances(shown: Json, file: Path) -> Iterator[Instance]:
         change = raw["change"]
         yield Instance(
             file,
-            raw["address"],
+            raw["address"] + (_DEPOSED if raw.get("deposed") else ""),
             raw["type"],
             before=change.get("before"),
             after=_with_unknown(change.get("after"), change.get("after_unknown")),
@@ -254,8 +275,39 @@ def _shown_instances(shown: Json, file: Path) -> Iterator[Instance]:
             is_audited=raw["mode"] != "data" and change["actions"] != ["forget"],
             actions=tuple(change["actions"]),
             replaced_because=_replaced_because(raw),
-            last_saved=dig(drift.get(raw["address"]), "change", "before"),
+            last_saved=None if raw.get("deposed") else dig(drift.get(raw["address"]), "change", "before"),
         )
+
+
+def _blocks(module: Json | None, prefix: str = "", *, waits: bool = False) -> Iterator[tuple[str, Json]]:
+    """The resource blocks of a configuration, by address."""
+    for raw in dig(module, "resources") or ():
+        yield prefix + raw["address"], raw | {"depends_on": waits or raw.get("depends_on")}
+    for name, call in members(dig(module, "module_calls")):
+        yield from _blocks(call.get("module"), f"{prefix}module.{name}.", waits=waits or bool(call.get("depends_on")))
+
+
+def _with_block(instance: Instance, blocks: dict[str, Json]) -> Instance:
+    """A resource that was taken out of the configuration has none."""
+    block = blocks.get(_INSTANCE_KEY.sub("", instance.address.removesuffix(_DEPOSED)), {})
+    provider = block["provider_config_key"].replace(":", ".") if "provider_config_key" in block else None
+    return replace(instance, provider=provider, has_dependencies=bool(block.get("depends_on")))
+
+
+def _providers(plan: Json) -> Iterator[tuple[str, Json]]:
+    """Any other expression is unknown. One that only names a variable may do more with it, which the plan omits."""
+    variables = {f"var.{name}": dig(one, "value") for name, one in members(plan.get("variables"))}
+
+    def value_of(expression: Any, *, is_of_root: bool) -> Any:
+        if isinstance(expression, list):  # A nested block.
+            return {key: value_of(item, is_of_root=is_of_root) for block in expression for key, item in block.items()}
+        if "references" not in expression:
+            return expression.get("constant_value", UNKNOWN)
+        names = expression["references"]
+        return variables.get(names[0], UNKNOWN) if is_of_root and len(names) == 1 else UNKNOWN
+
+    for key, raw in members(dig(plan, "configuration", "provider_config")):
+        yield key.replace(":", "."), value_of([raw.get("expressions") or {}], is_of_root="module_address" not in raw)
 
 
 def _as_it_stands(file: Path, raw: Json, attributes: Json, sensitive: list[FieldPath], *, is_audited: bool) -> Instance:
@@ -281,7 +333,9 @@ def _managed(resources: Iterable[Json] | None) -> list[Json]:
 
 
 def _planned_addresses(changes: list[Json]) -> set[str]:
-    return {raw[key] for raw in changes for key in ("address", "previous_address") if key in raw}
+    return {
+        raw[key] for raw in changes for key in ("address", "previous_address") if key in raw and not raw.get("deposed")
+    }
 
 
 def _is_refresh_only(plan: Json) -> bool:
@@ -361,6 +415,8 @@ class PlannedChange(NamedTuple):
         deploy = self.deploy
         if instance.is_created:
             deploy = deploy.replaced(planned=self.creation, planned_because=instance.replaced_because)
+        elif instance.actions == ("no-op",):
+            deploy = deploy.replaced(left_alone=_UNPLANNED)
         previous = self.before if _identity(self.before) == _identity(self.after) else None
         declared = Desired.of(self.after, instance.location, deploy=deploy, previous=previous, sensitive=self.sensitive)
         return Loaded.joined([dropped, Loaded([declared])])

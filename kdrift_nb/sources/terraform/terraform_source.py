@@ -1,5 +1,6 @@
 """`kd.terraform`: the objects in a Terraform or OpenTofu state or plan, and the resources that hold a manifest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,17 +8,20 @@ from typing import Any
 from kdrift_nb.deployers.kubectl import Kubectl
 from kdrift_nb.deployers.terraform import KustomizationProvider, Terraform
 from kdrift_nb.errors import KdriftError
+from kdrift_nb.io.arguments import texts
 from kdrift_nb.io.files import FilePath, as_path
+from kdrift_nb.io.programs import program_at
 from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.markers import UNKNOWN
 from kdrift_nb.model.paths import FieldPath, parse_path, print_path
-from kdrift_nb.model.records import DeploySettings, Planned
+from kdrift_nb.model.records import DeploySettings, Intent, Planned
 from kdrift_nb.model.values import Json, dig, members, of_type
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, Reader, Source
 from kdrift_nb.sources.terraform import plans
-from kdrift_nb.sources.terraform.helm_release import load_helm_releases
+from kdrift_nb.sources.terraform.helm_release import Workplace, listed_releases, load_helm_releases
 from kdrift_nb.sources.terraform.plans import Instance, PlannedChange, decoding
+from kdrift_nb.sources.terraform.providers import by_cluster
 from kdrift_nb.sources.terraform.typed.resources import load_typed
 
 
@@ -54,6 +58,9 @@ def _load_kustomization_resource(instance: Instance) -> Loaded:
     ).loaded()
 
 
+_RELEASE = "helm_release"
+_OF_CLUSTERS = ("kubernetes_", "kubectl_", "kustomization_", _RELEASE)
+_NO_OBJECTS = ("kubectl_server_version",)
 _WITH_A_MANIFEST = {
     "kubernetes_manifest": _load_manifest,
     "kubectl_manifest": _load_kubectl_manifest,
@@ -61,13 +68,22 @@ _WITH_A_MANIFEST = {
 }
 
 
-def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath | None = None) -> Source:
+def terraform(
+    path: FilePath,
+    *,
+    enable_resources: bool = True,
+    root: FilePath | None = None,
+    providers: Iterable[str] = (),
+    post_renderer: FilePath | None = None,
+) -> Source:
     """A state file, or what `terraform show -json` prints of a state or a plan. It needs no terraform program.
 
     Parameters
     ----------
     path : the file, or a folder that has terraform.tfstate.
     root : the folder that Terraform ran in, where the paths of local charts start. By default it is the file's.
+    providers : the provider configurations of the audited cluster, as "kubernetes.edge". By default a plan tells.
+    post_renderer : the program to run in place of a release's `postrender`, with that block's arguments.
     enable_resources : False only lists the objects, as `untracked`.
 
     In the folder of the sandbox that `kdrift-nb lab` starts:
@@ -77,13 +93,21 @@ def terraform(path: FilePath, *, enable_resources: bool = True, root: FilePath |
     >>> audit.resources.loc["deployment.apps/reports/reports", "status"]
     'drifted'
     """
-    return _TerraformSource(as_path(path), None if root is None else as_path(root), enable_resources=enable_resources)
+    return _TerraformSource(
+        as_path(path),
+        None if root is None else as_path(root),
+        texts(providers, "providers"),
+        None if post_renderer is None else program_at(post_renderer),
+        enable_resources=enable_resources,
+    )
 
 
 @dataclass(frozen=True)
 class _TerraformSource(Source):
     path: Path
     root: Path | None
+    providers: tuple[str, ...]
+    post_renderer: str | None
 
     @property
     def label(self) -> str:
@@ -92,19 +116,36 @@ class _TerraformSource(Source):
     def load(self, reader: Reader) -> Loaded:
         file = self.path / "terraform.tfstate" if self.path.is_dir() else self.path
         content = plans.read(file)
-        parts = [Loaded(secrets=content.secrets), _what_is_left_out(content, file)]
-        releases, typed = [], []
-        for instance in content.instances:
-            if load := _WITH_A_MANIFEST.get(instance.type):
-                parts.append(load(instance))
-            elif instance.type == "helm_release":
-                releases.append(instance)
-            elif instance.type.startswith("kubernetes_"):
-                typed.append(instance)
-            elif instance.type.startswith(("kubectl_", "kustomization_")) and instance.type != "kubectl_server_version":
-                parts.append(Loaded.source_error(instance.address, f"kdrift-nb cannot read a {instance.type}."))
-        parts += [load_typed(typed, reader), load_helm_releases(releases, reader, self.root or file.parent)]
-        return Loaded.joined(parts)
+        instances = [
+            one for one in content.instances if one.type.startswith(_OF_CLUSTERS) and one.type not in _NO_OBJECTS
+        ]
+        own, others, unplaced = by_cluster(instances, content.providers, self.providers, reader)
+        parts = [Loaded(secrets=content.secrets), _what_is_left_out(content, file), unplaced]
+        parts += [_listed(others, reader), objects := _objects_of(own, reader)]
+        releases = [one for one in own if one.type == _RELEASE]
+        workplace = Workplace(reader, self.root or file.parent, self.post_renderer)
+        return Loaded.joined([*parts, load_helm_releases(releases, workplace, objects.objects)])
+
+
+def _objects_of(instances: list[Instance], reader: Reader) -> Loaded:
+    """Of all but releases."""
+    parts, typed = [], []
+    for instance in instances:
+        if load := _WITH_A_MANIFEST.get(instance.type):
+            parts.append(load(instance))
+        elif instance.type.startswith("kubernetes_"):
+            typed.append(instance)
+        elif instance.type != _RELEASE:
+            parts.append(Loaded.source_error(instance.address, f"kdrift-nb cannot read a {instance.type}."))
+    return Loaded.joined([*parts, load_typed(typed, reader)])
+
+
+def _listed(instances: list[Instance], reader: Reader) -> Loaded:
+    """Those of other clusters. This one may not even have their kinds."""
+    loaded = _objects_of(instances, reader)
+    releases = listed_releases([one for one in instances if one.type == _RELEASE], reader)
+    objects = [one._replace(intent=Intent.LISTED, deploy=DeploySettings()) for one in loaded.objects]
+    return Loaded.joined([Loaded(objects, secrets=loaded.secrets, unaudited=loaded.unaudited), releases])
 
 
 def _what_is_left_out(content: plans.Content, file: Path) -> Loaded:
