@@ -118,7 +118,7 @@ def exported(folder, files, script="true"):
 
 def test_an_export_has_the_files_as_they_are_stored(tmp_path, monkeypatch):
     files = {".gitattributes": "a export-ignore\nb export-subst\n", "a": "1", "b": "$Format:%H$", "ü d/c\n": ""}
-    export = exported(tmp_path, files, "ln -s a inside && ln -s ../.. outside && ln -s outside/x chained")
+    export = exported(tmp_path, files, "ln -s a inside && ln -s ../.. outside && ln -s outside/x chained").whole()
     assert {export.name_of(file): file.read_text() for file in export.files} == files
     assert ([link.name for link in export.links], sorted(gap.name for gap in export.gaps)) == (
         ["inside"],
@@ -127,6 +127,41 @@ def test_an_export_has_the_files_as_they_are_stored(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "elsewhere"))
     assert Clone(tmp_path / "git").commit_of("HEAD") == export.commit
     assert Clone(tmp_path / "git").commit_of("--all") is None
+
+
+def written(export):
+    return sorted(export.name_of(path) for path in export.root.rglob("*") if not path.is_dir())
+
+
+def test_an_export_writes_only_what_is_asked_for(tmp_path):
+    export = exported(tmp_path, dict.fromkeys(["apps/a/x", "apps/a/y/z", "apps/ab/x", ":(top)*/x", "v", "w"], ""))
+    export.resolved("../../v", export.folder("apps/a"))
+    assert not export.resolved("absent/deep", export.folder(":(top)*") / "..").exists()
+    assert written(export) == [":(top)*/x", "apps/a/x", "apps/a/y/z", "v"]
+    assert sorted(map(export.name_of, export.whole().files)) == written(export)
+    assert len(written(export)) == 6
+
+
+@pytest.mark.parametrize(
+    ("script", "path"), [("ln -s ../b/x a/link", "a"), ("ln -s b link", "link/x"), ("ln -s ../b a/link", "a/link/x")]
+)
+def test_an_export_follows_a_link_to_what_it_has_not_written(tmp_path, script, path):
+    export = exported(tmp_path, {"a/x": "", "b/x": "found"}, script)
+    found = export.resolved(path, export.root)
+    assert (found / "link" if found.is_dir() else found).read_text() == "found"
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (f"mkdir a/in && git update-index --add --cacheinfo 160000,{'1' * 40},a/in", "a/in is a submodule"),
+        ("ln -s ../.. a/in", "a/in is a link that leads out"),
+    ],
+)
+def test_a_path_through_a_gap_is_refused_before_its_folder_is_written(tmp_path, script, words):
+    export = exported(tmp_path, {"a/x": ""}, script)
+    with pytest.raises(kd.KdriftError, match=words):
+        export.resolved("a/in/values.yaml", export.root)
 
 
 def test_a_folder_that_holds_a_submodule_is_not_whole(tmp_path):

@@ -109,14 +109,13 @@ class ApplicationLoader:
             places = [text.removeprefix(start) for text in texts if text.startswith(start)]
         else:
             return True
-        try:
-            changed = self._repositories.changed_paths(checkout.url, checkout.synced, checkout.revision)
-        except LacksCommit:
-            return True
         export = checkout.export(self._repositories, self._server.downloads)
         places = [posixpath.normpath(re.sub(r"[^/]*[*?[{$].*", "", place).lstrip("/")) for place in places]
         places += [export.name_of(export.resolved(place, export.root)) for place in places]  # Where links lead.
-        return any(place in (".", path) or path.startswith(f"{place}/") for path in changed for place in places)
+        try:
+            return self._repositories.changes_any(places, checkout.url, checkout.synced, checkout.revision)
+        except LacksCommit:
+            return True
 
     def _managed_namespace(self) -> Loaded:
         """Each sync applies this metadata on the server, unless a source declares the Namespace."""

@@ -35,6 +35,7 @@ _INNERMOST_CHOICE = re.compile(r"\{([^{}]*)\}")
 _HEADER = ("apiVersion", "kind", "metadata")
 
 _REF = re.compile(r"\$([\w-]+)/(.*)")
+_FROM_FIRST_GLOB = re.compile(r"[^/]*[*?[].*", re.DOTALL)
 
 _SETTERS = {"namePrefix": "nameprefix", "nameSuffix": "namesuffix", "namespace": "namespace"}
 # Of the installation's build options, the others let a repository run programs.
@@ -312,6 +313,8 @@ class _ValueFiles:
         if text.startswith("/"):
             start, text = export.root, text.lstrip("/")
         names = [text]
+        if glob.has_magic(text):
+            export.resolved(_FROM_FIRST_GLOB.sub("", text), start)  # This writes the folder that the glob searches.
         if not export.resolved(text, start).is_file():
             names = sorted(glob.glob(text, root_dir=start, recursive=True))  # noqa: PTH207 (Path.glob refuses some)
         contents = {file: file.read_bytes() for name in names if (file := export.resolved(name, start)).is_file()}

@@ -150,9 +150,8 @@ class Sources:
         assert ref is not None
         if ref.gvk == GIT_REPOSITORY:
             followed, revision = self._followed(ref, body), self._revision(ref) if is_preview else None
-            return Artifact(
-                spec, workspace.repositories.export(followed.url, followed.synced, revision), is_of_git=True
-            )
+            export = workspace.repositories.export(followed.url, followed.synced, revision)
+            return Artifact(spec, export.whole(), is_of_git=True)
         if dig(spec, "layerSelector", "mediaType") not in _FIRST_LAYERS:
             raise NotRenderable(f"{title_of(ref)} selects a layer of its own, and flux pulls only the first.")
         is_as_today = not (is_preview and workspace.merged.alters(ref, OF_A_SOURCE))

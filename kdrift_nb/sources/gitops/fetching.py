@@ -251,7 +251,7 @@ class Fetcher:
         clone = Clone(self._cache / commit)
         sizes = [entry.size for entry in clone.entries(commit)]
         _check_size(sizes, url)
-        return Export.of(clone, commit, Path(tempfile.mkdtemp(dir=self._folder)))._replace(origins={})
+        return Export.of(clone, commit, Path(tempfile.mkdtemp(dir=self._folder))).whole()._replace(origins={})
 
     def _file(self, url: str) -> bytes:
         with self._staging() as folder:  # helm saves whatever a URL gives, and with no repository it sends no login.

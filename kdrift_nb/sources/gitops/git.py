@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -20,6 +21,7 @@ OUTSIDE_A_HOOK = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "G
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _INNERMOST_CHOICE = re.compile(r"\{([^{}]*)\}")
 _BATCH_BYTES = 32 * 2**20
+_MOST_PARTS = 20  # A part takes two runs of git. A commit that more applications share is written in one go.
 _LINK, _SUBMODULE = "120000", "160000"
 
 SUBMODULE = "a submodule"
@@ -73,11 +75,26 @@ class Clone(NamedTuple):
         asked = "".join(f"{commit}\n" for commit in commits).encode()
         return self._git("rev-list", "--date-order", "--max-count=1", "--stdin", stdin=asked).decode().strip()
 
-    def entries(self, commit: str) -> list[TreeEntry]:
+    def differs_at(self, paths: Sequence[str], one: str, other: str) -> bool:
+        """Whether two commits differ in one of these files or folders."""
+        return bool(paths and self._git("diff-tree", "-r", "--ignore-submodules=none", one, other, "--", *paths))
+
+    def entries(self, commit: str, path: str = ".") -> list[TreeEntry]:
+        """The file at this path, or all below it."""
+        return self._listed(commit, "-r", path)
+
+    def entries_on_the_way(self, commit: str, path: str) -> list[TreeEntry]:
+        """A file, a link or a submodule that stands where this path needs a folder."""
+        above = [str(folder) for folder in PurePosixPath(path).parents[:-1]]
+        return [entry for folder in above for entry in self._listed(commit, "-t", folder) if entry.path == folder]
+
+    def _listed(self, commit: str, flag: str, path: str) -> list[TreeEntry]:
         found = []
-        for line in self._git("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split(b"\0")[:-1]:
+        for line in self._git("ls-tree", flag, "-z", "--long", "--full-tree", commit, "--", path).split(b"\0")[:-1]:
             details, _, path = os.fsdecode(line).partition("\t")
-            mode, _, object_id, size = details.split()
+            mode, kind, object_id, size = details.split()
+            if kind == "tree":
+                continue
             if not size.isdigit() and mode != _SUBMODULE:
                 raise self._incomplete(commit)
             found.append(TreeEntry(path, mode, object_id, int(size) if size.isdigit() else 0))
@@ -98,7 +115,7 @@ class Clone(NamedTuple):
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return programs.run(
-            ["git", "--no-replace-objects", "-C", str(self.folder), *arguments],
+            ["git", "--no-replace-objects", "--literal-pathspecs", "-C", str(self.folder), *arguments],
             what=f"Reading the clone {self.folder}",
             install="Put git on PATH.",
             stdin=stdin,
@@ -131,6 +148,7 @@ class Export(NamedTuple):
     links: list[Path]
     gaps: dict[Path, str]  # What the commit has and the export lacks, with what it is.
     origins: Mapping[Path, str] | None = None  # Where it is no commit of the user's: the files that come from one.
+    write: Callable[[Path], None] | None = None  # Where a file or a folder is written only when `resolved` gives it.
 
     @classmethod
     def of_folder(cls, root: Path, revision: str = "", origins: Mapping[Path, str] = {}) -> Self:
@@ -139,38 +157,14 @@ class Export(NamedTuple):
 
     @classmethod
     def of(cls, clone: Clone, commit: str, root: Path) -> Self:
-        export = cls(commit, root, [], [], {})
-        targets = {}
-        for entry, content in clone.contents([one for one in clone.entries(commit) if export._takes(one)]):
-            path = root / entry.path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if entry.is_link:
-                targets[path] = os.fsdecode(content)
-            else:
-                path.write_bytes(content)
-                export.files.append(path)
-        export._add_links(targets)
-        return export
+        """It starts empty. Applications may each be at their own commit, of which they need one folder."""
+        empty = cls(commit, root, [], [], {})
+        return empty._replace(write=_CommitWriter(clone, empty).write)
 
-    def _takes(self, entry: TreeEntry) -> bool:
-        path = self.root / entry.path
-        if PurePosixPath(entry.path).is_absolute() or ".." in path.parts or not path.is_relative_to(self.root):
-            raise KdriftError(f"The commit has the path {entry.path!r}, which leads out of the repository.")
-        if entry.is_submodule:
-            self.gaps[path] = SUBMODULE
-        elif entry.size > limits.FILE_BYTES:
-            self.gaps[path] = f"larger than the limit of {limits.FILE_BYTES >> 20} MiB"
-        return path not in self.gaps
-
-    def _add_links(self, targets: dict[Path, str]) -> None:
-        """They come last, so that nothing is written through one. Where one leads is known only once all are there."""
-        for path, target in targets.items():
-            path.symlink_to(target)
-        outside = {path for path in targets if not real_path(path).is_relative_to(self.root)}
-        for path in outside:
-            path.unlink()
-            self.gaps[path] = _LEADS_OUTSIDE
-        self.links.extend(targets.keys() - outside)
+    def whole(self) -> Self:
+        """For a reader of `files`, `links` or `gaps`."""
+        self.resolved(".", self.root)
+        return self
 
     def name_of(self, path: Path) -> str:
         """Its path in the repository."""
@@ -185,10 +179,13 @@ class Export(NamedTuple):
 
     def resolved(self, text: str, start: Path) -> Path:
         """Where a path that the repository or an application gives leads from `start`. It need not exist."""
-        path = real_path(Path(os.path.normpath(start / text.replace("\0", ""))))  # Go takes `..` out before any link.
+        path = Path(os.path.normpath(start / text.replace("\0", "")))  # Go takes `..` out before any link.
+        if self.write and path.is_relative_to(self.root):
+            self.write(path)
+        path = real_path(path)
         if not path.is_relative_to(self.root):
             raise KdriftError(f"The path {text!r} leads out of the repository.")
-        for gap, what in self.gaps.items():
+        for gap, what in self.gaps.copy().items():  # Another application's thread may add to them.
             if path.is_relative_to(gap):
                 raise self._lacks(gap, what)
         return path
@@ -202,7 +199,7 @@ class Export(NamedTuple):
 
     def check_is_whole(self, folder: Path, *, recurse: bool = True) -> None:
         """For a folder of which every file counts."""
-        for gap, what in self.gaps.items():
+        for gap, what in self.gaps.copy().items():
             is_own_file = gap.parent == folder and what != SUBMODULE
             if is_own_file or (recurse and gap.is_relative_to(folder)):
                 raise self._lacks(gap, what)
@@ -213,6 +210,69 @@ class Export(NamedTuple):
     def scrub(self, message: str) -> str:
         """For a program's message: it names files as the repository does, and quotes none of their content."""
         return scrub_quoted(message.replace(f"{self.root}{os.sep}", "").replace(str(self.root), "."))
+
+
+class _CommitWriter:
+    """Writes the parts of a commit that its export is asked for."""
+
+    def __init__(self, clone: Clone, export: Export) -> None:
+        self._clone = clone
+        self._export = export
+        self._lock = threading.Lock()
+        self._parts: set[Path] = set()
+        self._seen: set[str] = set()
+
+    def write(self, part: Path) -> None:
+        """Where a link leads is known only once all links are there, so a part with one takes the whole commit."""
+        export = self._export
+        with self._lock:
+            if not self._parts.isdisjoint((part, *part.parents)):
+                return
+            name = export.name_of(part)
+            entries = self._clone.entries(export.commit, name) or self._clone.entries_on_the_way(export.commit, name)
+            if part != export.root and (len(self._parts) == _MOST_PARTS or any(one.is_link for one in entries)):
+                part, entries = export.root, self._clone.entries(export.commit)
+            self._add([entry for entry in entries if entry.path not in self._seen])
+            self._parts.add(part)
+
+    def _add(self, entries: list[TreeEntry]) -> None:
+        targets = {}
+        for entry, content in self._clone.contents([one for one in entries if self._takes(one)]):
+            path = self._export.root / entry.path
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if entry.is_link:
+                targets[path] = os.fsdecode(content)
+            else:
+                path.write_bytes(content)
+                self._export.files.append(path)
+        self._add_links(targets)
+        self._seen.update(entry.path for entry in entries)
+
+    def _takes(self, entry: TreeEntry) -> bool:
+        root, gaps = self._export.root, self._export.gaps
+        path = root / entry.path
+        if PurePosixPath(entry.path).is_absolute() or ".." in path.parts or not path.is_relative_to(root):
+            raise KdriftError(f"The commit has the path {entry.path!r}, which leads out of the repository.")
+        if entry.is_submodule:
+            gaps[path] = SUBMODULE
+        elif entry.size > limits.FILE_BYTES:
+            gaps[path] = f"larger than the limit of {limits.FILE_BYTES >> 20} MiB"
+        return path not in gaps
+
+    def _add_links(self, targets: dict[Path, str]) -> None:
+        """They come last, so that nothing is written through one."""
+        try:
+            for path, target in targets.items():
+                path.symlink_to(target)
+        except OSError:  # The next application must not find a link that was never checked.
+            for path in filter(Path.is_symlink, targets):
+                path.unlink()
+            raise
+        outside = {path for path in targets if not real_path(path).is_relative_to(self._export.root)}
+        for path in outside:
+            path.unlink()
+            self._export.gaps[path] = _LEADS_OUTSIDE
+        self._export.links.extend(targets.keys() - outside)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -195,8 +195,10 @@ class Repositories:
         """Each file's id by its path."""
         return self._files(*self._commit(url, synced, revision))
 
-    def changed_paths(self, url: str, synced: str, revision: str | None) -> set[str]:
-        return {path for path, _ in self.files(url, synced).items() ^ self.files(url, synced, revision).items()}
+    def changes_any(self, paths: Sequence[str], url: str, synced: str, revision: str | None) -> bool:
+        """Whether `revision` differs from the synced commit in one of these files or folders."""
+        (clone, before), (_, after) = self._commit(url, synced, None), self._commit(url, synced, revision)
+        return clone.differs_at(paths, before, after)
 
     def newest(self, url: str, synced: str, revisions: list[str]) -> str:
         """The newest commit among those of these that the clone has, or else `synced`."""
