@@ -1,7 +1,8 @@
 """Names who wrote each difference. Where the log allows several users it names all, and it never guesses one."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from kdrift_nb.model.records import Intent, Manager, Notice, Record
 from kdrift_nb.model.values import dig
 from kdrift_nb.model.vocabulary import Change, Code, Origin
 from kdrift_nb.results.audit_log import COLUMNS, QUICK, LogFacts, as_datetime, microseconds, singular
-from kdrift_nb.results.touched_paths import Touched
+from kdrift_nb.results.touched_paths import Touched, sums_that_may_remove, sums_that_set
 
 _SECOND = 1_000_000
 _NAMESPACE = Gvk("", "v1", "Namespace")
@@ -55,14 +56,12 @@ class Attribution:
         if all(finding.change is Change.SAME for finding in verdict.findings):
             return verdict
         writes = self._writes.to(record.ref)
-        of_managers: dict[int, _Suspects] = {}  # A busy object has many fields of one manager, and many writes.
+        by_question: dict[Hashable, _Suspects] = {}  # A busy object has many writes, and many fields that ask alike.
 
         def with_users(finding: Finding) -> Finding:
-            if not (suspects := of_managers.get(id(finding.manager))):
-                suspects = _Suspects(self._candidates(record, verdict, finding, writes))
-                if finding.manager:
-                    of_managers[id(finding.manager)] = suspects
-            return suspects.named_in(finding)
+            if (question := _question_of(finding)) not in by_question:
+                by_question[question] = _Suspects(self._candidates(record, verdict, finding, writes))
+            return by_question[question].named_in(finding)
 
         findings = [one if one.change is Change.SAME else with_users(one) for one in verdict.findings]
         return verdict._replace(findings=findings, notices=[*verdict.notices, *self._gaps(record, findings)])
@@ -135,29 +134,43 @@ class Attribution:
             return
 
 
+def _question_of(finding: Finding) -> Hashable:
+    """All that a finding's candidates depend on, within one object."""
+    if finding.manager:
+        return id(finding.manager)
+    path = finding.leaf.trail.path
+    return finding.origin is Origin.SOURCE, bool(path), *(path[: len(reach)] == reach for reach in _REACH.values())
+
+
 class _Suspects:
     """The writes that may have made a difference, before their bodies are looked at."""
 
     def __init__(self, writes: list[LoggedWrite]) -> None:
         self._writes = writes
-        self._has_bodies = any(write.touched for write in writes)
-        self._all = _logged(writes)
+        # The positions of each user's writes, by the checksums of what they touched. None is for those with no body.
+        self._by_sum: dict[int | None, dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for position, write in enumerate(writes):
+            for checksum in [None] if write.touched is None else write.touched:
+                self._by_sum[checksum][write.user].append(position)
 
     def named_in(self, finding: Finding) -> Finding:
         path = finding.leaf.trail.path
-        logged = _logged(self._reaching(finding)) if path and self._has_bodies else self._all
+        logged = _logged(self._reaching(finding) if path else self._writes)
         is_deleted = logged and not path and all(write.verb == "delete" for write in self._writes)
         return finding._replace(logged=logged, origin=Origin.CLUSTER if is_deleted else finding.origin)
 
     def _reaching(self, finding: Finding) -> list[LoggedWrite]:
-        """Less those that leave the field alone, and those before the last that is known to have set it."""
-        path, found = finding.leaf.trail.path, []
-        for write in reversed(self._writes):
-            if not write.touched or write.touched.reaches(path, is_removal=finding.leaf.live is None):
-                found.append(write)
-                if write.touched and write.touched.reaches(path, is_removal=False):
-                    break
-        return found[::-1]
+        """The last write that is known to have set the field, and each user's first and last that may have since."""
+        path = finding.leaf.trail.path
+        found = set(sorted(own[-1] for own in self._positions(sums_that_set(path)))[-1:])
+        start = max(found, default=0)
+        for own in self._positions([None, *(sums_that_may_remove(path) if finding.leaf.live is None else ())]):
+            if own[-1] >= start:
+                found |= {own[bisect_left(own, start)], own[-1]}
+        return [self._writes[position] for position in sorted(found)]
+
+    def _positions(self, checksums: Iterable[int | None]) -> Iterator[list[int]]:
+        return (own for checksum in checksums for own in self._by_sum.get(checksum, {}).values())
 
 
 def _logged(writes: list[LoggedWrite]) -> Logged | None:

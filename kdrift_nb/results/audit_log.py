@@ -257,7 +257,7 @@ class _LogBuilder:
                 self._creating_patches.add(time)
             if write.began and time - (began := microseconds(datetime.fromisoformat(write.began))) > QUICK:
                 self._beginnings[time] = began
-            if write.patch and (touched := touched_by(write.patch)):
+            if write.patch and (touched := touched_by(write.patch)) is not None:
                 self._touched[time, resource, user] = self._distinct.setdefault(touched, touched)
         if time > self._end:
             self._end = time

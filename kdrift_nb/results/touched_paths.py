@@ -1,8 +1,8 @@
 """Which fields a logged patch touched. Only checksums of their paths are kept, and no value."""
 
 import zlib
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from kdrift_nb.model.paths import Element, FieldPath
 from kdrift_nb.model.values import dig, to_json
@@ -11,22 +11,13 @@ _Steps = tuple[str, ...]
 _NAME = "\0"  # Starts a step that is the name of a list's element.
 _DELETIONS = "$deleteFromPrimitiveList/"
 
+# What a checksum says of a write and a path. A path stands for all that is below it.
+_SETS_NAMED = "named"  # The path has the names of list elements.
+_SETS_PLAIN = "plain"  # The path has no step for an element.
+_SETS_BY_POSITION = "position"  # A plain path of a JSON patch, which does not name the elements.
+_REPLACES = "list"  # A plain path. A merge patch replaces a list, and so may remove anything in it.
 
-class Touched(NamedTuple):
-    """A path stands for all that is below it."""
-
-    named: frozenset[int] | None  # With the names of list elements. A JSON patch has only their positions.
-    plain: frozenset[int]  # With no step for an element.
-    lists: frozenset[int]  # Plain paths too. A merge patch replaces a list, and so may remove anything in it.
-
-    def reaches(self, path: FieldPath, *, is_removal: bool) -> bool:
-        keys = tuple(step for step in path if isinstance(step, str))
-        if is_removal and not self.lists.isdisjoint(_prefixes(keys)):
-            return True
-        names = [step if isinstance(step, str) else _name_in(step) for step in path]
-        if self.named is None or None in names:
-            return not self.plain.isdisjoint(_prefixes(keys))
-        return not self.named.isdisjoint(_prefixes(tuple(filter(None, names))))
+Touched = frozenset[int]
 
 
 def touched_by(body: Any) -> Touched | None:
@@ -34,16 +25,26 @@ def touched_by(body: Any) -> Touched | None:
     if isinstance(body, list):
         changes = (one for one in body if dig(one, "op") != "test")
         pointers = [dig(one, key) for one in changes for key in ("path", "from") if isinstance(dig(one, key), str)]
-        return Touched(None, frozenset(_sum(_steps_of(pointer)) for pointer in pointers), frozenset())
+        return Touched(_sum(way, _steps_of(one)) for one in pointers for way in (_SETS_PLAIN, _SETS_BY_POSITION))
     if not isinstance(body, dict) or "kind" in body or not body.keys() - {"@type"}:
         return None
-    found = list(_paths_in(body, ()))
-    plain = [(tuple(step for step in path if not step.startswith(_NAME)), is_list) for path, is_list in found]
-    return Touched(
-        frozenset(_sum(path) for path, is_list in found if not is_list),
-        frozenset(_sum(path) for path, is_list in plain if not is_list),
-        frozenset(_sum(path) for path, is_list in plain if is_list),
-    )
+    sums = set()
+    for path, is_list in _paths_in(body, ()):
+        plain = tuple(step for step in path if not step.startswith(_NAME))
+        sums |= {_sum(_REPLACES, plain)} if is_list else {_sum(_SETS_NAMED, path), _sum(_SETS_PLAIN, plain)}
+    return Touched(sums)
+
+
+def sums_that_set(path: FieldPath) -> list[int]:
+    """A write that has one of these checksums has set the field."""
+    names = [step if isinstance(step, str) else _name_in(step) for step in path]
+    if None in names:
+        return _prefixes(_SETS_PLAIN, path)
+    return _prefixes(_SETS_BY_POSITION, path) + _prefixes(_SETS_NAMED, names)
+
+
+def sums_that_may_remove(path: FieldPath) -> list[int]:
+    return _prefixes(_REPLACES, path)
 
 
 def _paths_in(value: Any, path: _Steps) -> Iterator[tuple[_Steps, bool]]:
@@ -75,9 +76,10 @@ def _name_in(step: Any) -> str | None:
     return _NAME + step.pairs[0][1] if is_named else None
 
 
-def _prefixes(path: _Steps) -> Iterator[int]:
-    return (_sum(path[:length]) for length in range(len(path) + 1))
+def _prefixes(way: str, path: Iterable[Any]) -> list[int]:
+    steps = tuple(step for step in path if isinstance(step, str))
+    return [_sum(way, steps[:length]) for length in range(len(steps) + 1)]
 
 
-def _sum(path: _Steps) -> int:
-    return zlib.crc32("\n".join(path).encode(errors="replace"))
+def _sum(way: str, path: _Steps) -> int:
+    return zlib.crc32("\n".join((way, *path)).encode(errors="replace"))

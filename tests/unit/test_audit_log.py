@@ -10,7 +10,7 @@ import pytest
 import kdrift_nb as kd
 from kdrift_nb.model.paths import parse_path
 from kdrift_nb.results.audit_log import singular
-from kdrift_nb.results.touched_paths import touched_by
+from kdrift_nb.results.touched_paths import sums_that_set, touched_by
 from tests.harness import records
 
 pytestmark = pytest.mark.usefixtures("in_a_temporary_folder")
@@ -286,4 +286,4 @@ def test_helm_is_named_in_gke_s_form(demo):
     ],
 )
 def test_the_paths_that_a_patch_touched(body, path, is_reached):
-    assert touched_by(body).reaches(parse_path(path), is_removal=False) == is_reached
+    assert touched_by(body).isdisjoint(sums_that_set(parse_path(path))) != is_reached
