@@ -1,11 +1,13 @@
 """The entries of a rule set's `ignore` list, and an index that finds those which select a resource."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
+from itertools import product
 from string import ascii_lowercase, digits
 from typing import Any
 
@@ -20,6 +22,7 @@ from kdrift_nb.model.vocabulary import Change
 _KEYS = ("kind", "namespace", "name", "paths", "managers", "value", "change", "expires", "reason")
 _LIST_KEYS = ("paths", "managers")
 _CHANGES = (Change.CHANGED, Change.MISSING, Change.EXTRA)
+_NOT_PLAIN = re.compile(r"[*?]|\[.*\]", re.DOTALL)
 
 _WORDS = (*(letter * 3 for letter in ascii_lowercase), "a1" * 30)
 _NAMES = (*_WORDS, *(digit * 3 for digit in digits), "a-b")
@@ -198,21 +201,41 @@ def _match_all(globs: list[str], names: Iterable[str]) -> bool:
 
 
 class EntryIndex:
-    """Accepted findings add up to many entries for one object each, which no other object needs to try."""
+    """Rules add up to many entries for a few objects each, which no other object needs to try."""
 
     def __init__(self, entries: Mapping[int, IgnoreEntry]) -> None:
         self._entries = entries
-        self._by_names: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+        self._namespaces, self._names = _Clues(), _Clues()
+        self._by_clues: dict[tuple[str, str], list[int]] = defaultdict(list)
         for number, entry in entries.items():
-            self._by_names[literal(entry.namespace), literal(entry.name)].append(number)
+            self._by_clues[self._namespaces.add(entry.namespace), self._names.add(entry.name)].append(number)
 
     def selecting(self, ref: Ref) -> list[int]:
         """Their numbers. Those that name the object come last."""
-        found = []
-        for name in (None, ref.name) if self._entries else ():
-            near = [*self._by_names.get((None, name), ()), *self._by_names.get((ref.namespace, name), ())]
-            found += [number for number in sorted(near) if self._entries[number].selects(ref)]
-        return found
+        if not self._entries:
+            return []
+        clues = product(self._namespaces.inside(ref.namespace), self._names.inside(ref.name))
+        near = (number for pair in clues for number in self._by_clues.get(pair, ()))
+        found = (number for number in near if self._entries[number].selects(ref))
+        return sorted(found, key=lambda number: (literal(self._entries[number].name) is not None, number))
+
+
+class _Clues:
+    """A glob's clue is its longest plain part, which every text that it matches holds."""
+
+    def __init__(self) -> None:
+        self._lengths: set[int] = set()
+
+    def add(self, glob: str | None) -> str:
+        if not glob or not is_glob(glob):
+            return glob or ""
+        clue: str = max(_NOT_PLAIN.split(glob), key=len)
+        self._lengths.add(len(clue))
+        return clue
+
+    def inside(self, text: str) -> set[str]:
+        """With some parts that are the clue of no glob."""
+        return {"", text, *(text[at : at + length] for length in self._lengths for at in range(len(text) - length + 1))}
 
 
 def is_glob(text: str) -> bool:
