@@ -8,11 +8,14 @@ import struct
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from kdrift_nb.model.markers import SECRET, UNKNOWN
 from kdrift_nb.model.values import go_escaped, scalars, text_of, to_json
+
+if TYPE_CHECKING:
+    from kdrift_nb.redaction.packed_lines import PackedLines
 
 Span = tuple[int, int]  # The start and the end of a part of a text.
 
@@ -24,7 +27,9 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE
 _LINE_BREAK = re.compile(r"\n\s*")
 _LINE_BREAK_IN_JSON = re.compile(rb"\\n(?:\\[nrt]| )*")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]++={0,2}")
+_LONG_BASE64_RUN = re.compile(rb"[A-Za-z0-9+/]{%d,}" % LONG)
 
+_LINES_AS_NEEDLES = 5000
 _FEW = 32  # So many are searched for faster one by one.
 _LONGEST_KEPT = 4096
 _ANCHOR = 64
@@ -47,14 +52,27 @@ def inside_base64(data: bytes) -> Iterator[str]:
         yield encoded[(shift * 8 + 5) // 6 : (shift + len(data)) * 8 // 6]
 
 
+def _decoded_base64(data: bytes) -> bytes:
+    """What any base64 in the data stands for, at whichever of the four offsets it starts."""
+    runs = b"".join(_LONG_BASE64_RUN.findall(data))
+    return b"".join(base64.b64decode(runs[shift:] + b"A" * (-len(runs[shift:]) % 4)) for shift in range(4))
+
+
 def _spellings(text: str) -> set[str]:
     found = {text, _escaped(text), go_escaped(_escaped(text)), json.dumps(text)[1:-1], *inside_base64(text.encode())}
     if len(text) < 1000:
         found |= {quote(text, safe=""), quote_plus(text), text.replace("'", "''")}
     found |= {form for form in (text.strip(), _LINE_BREAK.sub(" ", text.strip())) if len(form) >= SHORT}
-    for line in _long_lines(text) - {text}:
-        found |= {line, *inside_base64(line.encode())}
     return found | set(map(_escaped, found))
+
+
+def _spellings_of_line(line: str) -> set[str]:
+    return {*_with_escapes(line), *inside_base64(line.encode())}
+
+
+def _with_escapes(line: str) -> tuple[str, ...]:
+    """A field may hold it in a JSON text, and the record is searched as JSON too."""
+    return (line,) if (once := _escaped(line)) == line else (line, once, _escaped(once))
 
 
 def _long_lines(text: str) -> set[str]:
@@ -86,6 +104,8 @@ class Finder:
         self._needles = Needles()
         self._has_spaces = False
         self._of_several_lines: set[int] = set()  # The hashes of the needles of such values.
+        self._room_for_lines = _LINES_AS_NEEDLES
+        self._packed: PackedLines | None = None
         self.add(values)
 
     def add(self, values: Iterable[Any]) -> None:
@@ -102,30 +122,50 @@ class Finder:
             self._whole |= {text, _base64(text)}
             return
         self._has_spaces |= len(text.split(maxsplit=1)) > 1
-        spellings = [spelling.encode() for spelling in _spellings(text)]
-        for spelling in spellings:
+        lines = self._after_packing(_long_lines(text) - {text})
+        has_several_lines = "\n" in text.strip()
+        for spelling in map(str.encode, _spellings(text).union(*map(_spellings_of_line, lines))):
             self._needles.add(spelling)
-        if "\n" in text.strip():
-            self._of_several_lines.update(map(hash, spellings))
+            if has_several_lines:
+                self._of_several_lines.add(hash(spelling))
+
+    def _after_packing(self, lines: set[str]) -> set[str]:
+        """The lines that become needles. A needle is found faster than a packed line, and takes much more memory."""
+        if len(lines) <= self._room_for_lines:
+            self._room_for_lines -= len(lines)
+            return lines
+        if not self._packed:
+            from kdrift_nb.redaction.packed_lines import PackedLines  # It needs numpy, which is slow to import.
+
+            self._packed = PackedLines()
+        self._packed.add({spelling.encode() for line in lines for spelling in _with_escapes(line)})
+        return set()
+
+    def _inside(self, data: bytes) -> Iterator[bytes]:
+        yield from self._needles.inside(data)
+        yield from self._packed_inside(data)
+
+    def _packed_inside(self, data: bytes) -> Iterator[bytes]:
+        """Only the plain lines are packed, so the data's base64 is decoded."""
+        if self._packed:
+            yield from self._packed.inside(data)
+            for line in set(self._packed.inside(_decoded_base64(data))):
+                yield from (form for form in map(str.encode, inside_base64(line)) if form in data)
 
     def may_be_in(self, json_text: bytes) -> bool:
         if len(self._whole) > _MANY or any(_escaped(text).encode() in json_text for text in self._whole):
             return True
-        if any(self._needles.inside(json_text)):
+        if any(self._inside(json_text)):
             return True
-        return (
-            self._has_spaces
-            and b"\\n" in json_text
-            and any(self._needles.inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
-        )
+        return self._has_spaces and b"\\n" in json_text and any(self._inside(_LINE_BREAK_IN_JSON.sub(b" ", json_text)))
 
     def is_in(self, scalar: Any) -> bool:
         if isinstance(scalar, bool):
             return False
         text = text_of(scalar)
-        if text in self._whole or any(self._needles.inside(text.encode())):
+        if text in self._whole or any(self._inside(text.encode())):
             return True
-        return self._has_spaces and "\n" in text and any(self._needles.inside(_LINE_BREAK.sub(" ", text).encode()))
+        return self._has_spaces and "\n" in text and any(self._inside(_LINE_BREAK.sub(" ", text).encode()))
 
     def spans_in(self, text: str, hidden_anyway: Iterable[str]) -> list[Span] | None:
         """Where the values are, each with any base64 that it is a part of.
@@ -133,10 +173,11 @@ class Finder:
         None if a value has several lines or was folded, since its short lines could then be anywhere in the text. A
         value inside one of the parts that are `hidden_anyway` is no such case.
         """
-        needles = set(self._needles.inside(text.encode()))
+        needles = set(self._inside(text.encode()))
         spread = {needle for needle in needles if hash(needle) in self._of_several_lines}
+        spread.update(self._packed_inside(text.encode()))
         if self._has_spaces:
-            spread |= set(self._needles.inside(_LINE_BREAK.sub(" ", text).encode())) - needles
+            spread |= set(self._inside(_LINE_BREAK.sub(" ", text).encode())) - needles
         covered = "\0".join(hidden_anyway)
         covered += _LINE_BREAK.sub(" ", covered)
         if text in self._whole or any(needle.decode() not in covered for needle in spread):
@@ -155,7 +196,7 @@ class Finder:
 
     def scrub(self, text: str) -> str:
         """Takes out the values that are long enough to be found inside other text."""
-        for needle in sorted(set(self._needles.inside(text.encode())), key=len, reverse=True):
+        for needle in sorted(set(self._inside(text.encode())), key=len, reverse=True):
             text = text.replace(needle.decode(), SECRET)
         return text
 
