@@ -2,6 +2,8 @@
 #
 # RBAC cannot tell a dry-run from a write, so an admission policy refuses this account's real writes. It needs
 # Kubernetes 1.30 or later. On an older server the account can write.
+#
+# The last line names the namespace again. Change it if yours is not shop.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -62,3 +64,22 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kdrift-read-only}
 subjects:
 - {kind: ServiceAccount, name: kdrift-dry-run}
+---
+# A second look reuses a dry-run only where it can see that these settings are unchanged. If one of your admission
+# policies has a paramKind, add that kind.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kdrift-second-look
+rules:
+- {apiGroups: [admissionregistration.k8s.io], resources: ["*"], verbs: [list]}
+- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+- {apiGroups: [""], resources: [namespaces], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kdrift-second-look
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kdrift-second-look}
+subjects:
+- {kind: ServiceAccount, name: kdrift-dry-run, namespace: shop}

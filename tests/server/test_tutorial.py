@@ -39,13 +39,14 @@ def reader(shared_space):
         space.sh(f"{APPLY} deploy/; kubectl set image deployment/web web=shop/web:2.4.1-hotfix")
         *with_ones_own_context, with_the_account = commands(TUTORIAL)
         follow(space, with_ones_own_context)
-        space.sh(AUDITOR.replace("shop", space.name))
+        space.sh(f'mkdir docs && cp -r "$CLONE/docs/rbac" docs && sed -i s/shop/{space.name}/ docs/rbac/dry-run.yaml')
+        space.sh(f"CLONE=.; {AUDITOR.replace('shop', space.name)}")
         refusal = "kubectl --context prod-audit create configmap probe-$RANDOM 2>&1 || true"
         space.wait(f"({refusal}) | grep 'may only send dry-runs'")
         space.forget_requests()
         follow(space, [with_the_account])
         yield space
-        space.sh("kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding kdrift-dry-run")
+        space.sh("kubectl delete -f docs/rbac/dry-run.yaml")
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +57,8 @@ def read_only(reader):
     return "read-only"
 
 
-def audit_as(space, context, source):
-    return kd.collect(source, context=context, kubeconfig=space.env["KUBECONFIG"]).audit()
+def audit_as(space, context, source, **options):
+    return kd.collect(source, context=context, kubeconfig=space.env["KUBECONFIG"], **options).audit()
 
 
 def test_the_three_examples_of_drift(space):
@@ -88,6 +89,14 @@ def test_with_the_inventory_role_an_auditor_lists_everything(reader, read_only):
 def test_the_read_only_auditor_compares_everything_locally(reader, read_only):
     resources = audit_as(reader, read_only, kd.manifests(reader.folder / "deploy")).resources
     assert (list(resources["status"]), set(resources["basis"])) == (["drifted", "in-sync", "in-sync"], {"local"})
+
+
+def test_the_dry_run_auditor_gets_a_second_look(reader):
+    source = kd.manifests(reader.folder / "deploy")
+    first = audit_as(reader, "prod-audit", source)
+    second = audit_as(reader, "prod-audit", source, previous=first)
+    assert set(second.resources["basis"]) == {"reused"}
+    assert second.drift.equals(first.drift)
 
 
 def test_the_dry_run_auditor_has_a_replacement_proven_by_the_server(reader):
