@@ -29,7 +29,7 @@ else:
     snapshot = kd.collect(kd.manifests(path), digest_key="bench" if sys.argv[3:] else None, compare=mode)
 audit = snapshot.audit()
 assert "error" not in set(audit.resources["status"])
-fields = audit.fields
+fields = audit.fields if mode == "fields" else audit.drift
 print(json.dumps({
     "drifted": sorted(set(audit.drift.index.get_level_values("resource"))),
     "rows": len(fields),

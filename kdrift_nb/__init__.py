@@ -4,28 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kdrift_nb.api.collect import collect
-from kdrift_nb.api.project import Project, project
 from kdrift_nb.api.snapshot import Snapshot, demo, load
 from kdrift_nb.errors import DriftError, KdriftError
 from kdrift_nb.rules.ruleset import Rules
-from kdrift_nb.sources.argocd.argocd_source import argocd
-from kdrift_nb.sources.flux.flux_source import flux
-from kdrift_nb.sources.helm.helm_source import helm
 from kdrift_nb.sources.in_memory import objects
 from kdrift_nb.sources.inventory import inventory
 from kdrift_nb.sources.kustomize import kustomize
 from kdrift_nb.sources.last_applied import last_applied
 from kdrift_nb.sources.manifests import manifests
-from kdrift_nb.sources.terraform.terraform_source import terraform
 
 if TYPE_CHECKING:
     from kdrift_nb.api.audit import Audit
     from kdrift_nb.api.compare import compare
     from kdrift_nb.api.fleet import Fleet, fleet
     from kdrift_nb.api.history import changes, timeline
+    from kdrift_nb.api.project import Project, project
     from kdrift_nb.render.html import table
     from kdrift_nb.results.audit_log import audit_log
     from kdrift_nb.results.questions import amounts
+    from kdrift_nb.sources.argocd.argocd_source import argocd
+    from kdrift_nb.sources.flux.flux_source import flux
+    from kdrift_nb.sources.helm.helm_source import helm
+    from kdrift_nb.sources.terraform.terraform_source import terraform
 
 __all__ = [
     "Audit",
@@ -57,7 +57,7 @@ __all__ = [
     "timeline",
 ]
 
-# These need pandas, which takes most of a second to import.
+# These are slow to import, and most programs use few of them.
 _ON_FIRST_USE = {
     "Audit": "api.audit",
     "Fleet": "api.fleet",
@@ -68,6 +68,12 @@ _ON_FIRST_USE = {
     "timeline": "api.history",
     "fleet": "api.fleet",
     "table": "render.html",
+    "Project": "api.project",
+    "project": "api.project",
+    "argocd": "sources.argocd.argocd_source",
+    "flux": "sources.flux.flux_source",
+    "helm": "sources.helm.helm_source",
+    "terraform": "sources.terraform.terraform_source",
 }
 
 

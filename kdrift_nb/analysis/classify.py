@@ -1,7 +1,7 @@
 """The rules of docs/drift.md. For each leaf, the first rule that has an answer decides, and gives its reason."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kdrift_nb.analysis.bookkeeping import is_mark, is_mark_in_effect, is_overwritten
 from kdrift_nb.analysis.defaults import (
@@ -26,6 +26,7 @@ from kdrift_nb.analysis.next_apply import (
 from kdrift_nb.analysis.origin import is_changed_in_source, origin_of, origin_of_a_change
 from kdrift_nb.analysis.ownership import Role
 from kdrift_nb.analysis.subject import Subject
+from kdrift_nb.analysis.untouched import untouched_sections
 from kdrift_nb.analysis.walk import leaves
 from kdrift_nb.deployers.base import Method
 from kdrift_nb.deployers.kubectl import RESTARTED_AT
@@ -376,9 +377,14 @@ class FieldFindings(NamedTuple):
         ]
 
 
-def compare(subject: Subject) -> FieldFindings:
+def compare(subject: Subject, *, is_brief: bool = False) -> FieldFindings:
+    """`is_brief` may leave out leaves that are no difference."""
     record, management = subject.record, subject.management
-    sides = (subject.declared, record.dry_run, record.live, management.previous)
+    sides: Any = (subject.declared, record.dry_run, record.live, management.previous)
+    if is_brief and (untouched := untouched_sections(subject)):
+        sides = [side and {key: value for key, value in side.items() if key not in untouched} for side in sides]
+        if not any(sides[:3]):
+            return FieldFindings(subject, [])
     found = leaves(sides, subject.node, management.managers, subject.root)
     if record.deploy.part_managers:  # The rest of the object is somebody else's.
         found = [leaf for leaf in found if leaf.declared is not None or leaf.previous is not None]
@@ -403,6 +409,6 @@ def _whole_above(subject: Subject, path: FieldPath) -> FieldPath:
     return path[: next(depths, len(path))]
 
 
-def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False) -> FieldFindings:
+def preview_apply(record: Record, node: Node, *, doubt_defaults: bool = False, is_brief: bool = True) -> FieldFindings:
     """What an apply would write. Collection asks this, and the user's rules have no say in it."""
-    return compare(Subject(record, node, _NO_RULES, Trail(), doubt_defaults=doubt_defaults))
+    return compare(Subject(record, node, _NO_RULES, Trail(), doubt_defaults=doubt_defaults), is_brief=is_brief)

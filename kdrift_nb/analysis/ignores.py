@@ -53,6 +53,14 @@ class Matcher:
             findings = _as_computed(findings, paths)
         return findings
 
+    def looks_for_fields_in(self, record: Record) -> bool:
+        """Whether an unused rule may name one of its fields. Such a rule is used even if that field does not differ."""
+        if not self.unused:
+            return False
+        owners = [(number, self._paths_of(number)) for number in self._index.selecting(record.ref)]
+        owned = [(None, self.rules.computed_fields), *owners]
+        return any((owner, path) in self.unused for owner, paths in owned for path in paths)
+
     def take_newly_used(self) -> list[RulePath]:
         """What has left `unused` since the last call."""
         found, self._newly_used = self._newly_used, []

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from itertools import takewhile
 from typing import NamedTuple
@@ -48,8 +48,23 @@ def may_be_destroyed(record: Record, node: Node) -> bool:
         return True
     if record.dry_run is not None:
         return False
-    sections = {entry.section for entry in catalog().get(record.ref.gvk.group_kind, ())}
-    return node.custom or any(dig(record.declared, *keys) != dig(record.live, *keys) for keys in sections)
+    sections = _sections_in_catalog(record.ref.gvk.group_kind)
+    differs = any(dig(record.declared, *keys) != dig(record.live, *keys) for keys in sections)
+    return differs or (node.custom and _has_immutable_field(node))
+
+
+@cache
+def _sections_in_catalog(kind: str) -> set[tuple[str, ...]]:
+    return {entry.section for entry in catalog().get(kind, ())}
+
+
+@lru_cache(maxsize=256)
+def _has_immutable_field(root: Node) -> bool:
+    nodes, new = set[Node](), {root}
+    while new:
+        nodes |= new
+        new = {child for node in new for child in (*node.fields.values(), node.rest) if child} - nodes
+    return any(node.immutable for node in nodes)
 
 
 def planned_triggers(record: Record) -> list[Trigger]:

@@ -56,12 +56,16 @@ class Judge:
         self.matcher = Matcher(rules, taken_at)
         self._root = Trail()
 
-    def verdict(self, record: Record) -> Verdict:
+    def verdict(self, record: Record, *, is_brief: bool = False) -> Verdict:
+        """`is_brief` may leave out findings that are no difference. The rest of the verdict is the same."""
         node, matcher = self._schemas.root(record.ref.gvk), self.matcher
         if verdict := _not_compared(record):
             matcher.apply(record, [])
         elif record.live is not None and record.intent is Intent.DECLARED:
-            verdict = _compared(Subject(record, node, matcher.rules, self._root), matcher)
+            subject = Subject(record, node, matcher.rules, self._root)
+            verdict = _compared(subject, matcher, is_brief=is_brief and not matcher.looks_for_fields_in(record))
+            if is_brief and verdict.action is Action.REPLACE:  # Any field may show that it has Pods to restart.
+                verdict = _compared(subject, matcher, is_brief=False)
         else:
             verdict = _whole_object(record, node, matcher, self._root)
         is_foreseen = any(trigger.evidence in (Evidence.SCHEMA, Evidence.CATALOG) for trigger in verdict.triggers)
@@ -156,9 +160,9 @@ def _is_kept(deploy: DeploySettings, live: Json) -> bool:
     return deployer_named(deploy.tool).keeps_when_dropped(live)
 
 
-def _compared(subject: Subject, matcher: Matcher) -> Verdict:
+def _compared(subject: Subject, matcher: Matcher, *, is_brief: bool) -> Verdict:
     record = subject.record
-    findings = compare(subject).findings
+    findings = compare(subject, is_brief=is_brief).findings
     whole, rival = Leaf.whole_object(subject.root, subject.node), record.deploy.rival
     if record.failure:
         findings.append(_altered(whole, record.failure))

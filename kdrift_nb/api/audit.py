@@ -24,6 +24,7 @@ from kdrift_nb.model.rows import InventoryRow
 from kdrift_nb.render import json_report, junit, markdown, sarif, text
 from kdrift_nb.results import frames
 from kdrift_nb.results.build import build_result
+from kdrift_nb.results.fields_frame import Fields
 from kdrift_nb.results.gate import Decision, Gate
 from kdrift_nb.results.result import Focus
 from kdrift_nb.results.selection import Names, Since, selected
@@ -106,13 +107,13 @@ class Audit:
 
     @property
     def fields(self) -> pd.DataFrame:
-        """A row for each leaf field of each resource.
+        """A row for each leaf field of each resource. It is built on first use.
 
         >>> import kdrift_nb as kd
         >>> kd.demo().audit().fields.loc[("configmap/shop/settings", "data.banner"), "change"]
         'same'
         """
-        return self.result.fields.copy()
+        return self.result.all_fields.frame.copy()
 
     @property
     def drift(self) -> pd.DataFrame:
@@ -232,10 +233,19 @@ class Audit:
         >>> kd.demo().audit().select(kind="Deployment.apps", name="web", path=images)["live"].item()
         'shop/web:2.4.1-hotfix'
         """
+        rows = self.result.all_fields
         keep = selected(
-            self.result, kind=kind, namespace=namespace, name=name, path=path, manager=manager, user=user, since=since
+            self.result,
+            rows,
+            kind=kind,
+            namespace=namespace,
+            name=name,
+            path=path,
+            manager=manager,
+            user=user,
+            since=since,
         )
-        return self.result.fields[keep]
+        return rows.frame[keep]
 
     def focused(self, *, user: Names = None, since: Since = None) -> Self:
         """An audit whose reports list only the drift of this `user`, or `since` this time, as `select` takes them.
@@ -254,9 +264,9 @@ class Audit:
             return self
         focused = copy.copy(self)
         focused._decided = None
-        focused.result = replace(
-            self.result, focus=Focus(selected(self.result, user=user, since=since), " ".join(words))
-        )
+        rows = Fields(self.result.differences, self.result.difference_paths)
+        is_shown = selected(self.result, rows, user=user, since=since)
+        focused.result = replace(self.result, focus=Focus(is_shown, " ".join(words)))
         return focused
 
     def check(self, *, fail_on: Conditions = "drift", baseline: Baseline = None) -> None:

@@ -111,7 +111,8 @@ def _temporary_file() -> Iterator[Path]:
 
 def _parquet(result: Result, name: str) -> bytes:
     has_key = name != "warnings"
-    frame: pd.DataFrame = getattr(result, name).reset_index(drop=not has_key)
+    frame: pd.DataFrame = result.all_fields.frame if name == "fields" else getattr(result, name)
+    frame = frame.reset_index(drop=not has_key)
     if "labels" in frame:
         frame["labels"] = frame["labels"].map(to_json)
     # Plain text gives every partition one schema, whichever categories a cluster has.

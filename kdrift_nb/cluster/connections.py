@@ -25,26 +25,33 @@ class Connections:
     def __init__(self, context: Context, size: int) -> None:
         server = server_of(context)
         self.url = server._replace(auth=None, query=None, fragment=None).url.rstrip("/")
+        self._base_path = (server.path or "").rstrip("/")
         self._cluster = context.cluster
         self._proxy = proxy_for(context.cluster, server)
         self._size = size
         self._lock = threading.Lock()
-        self._pools: dict[bytes, urllib3.PoolManager] = {}
+        self._pools: dict[bytes, tuple[urllib3.PoolManager, urllib3.HTTPConnectionPool]] = {}
         self._sockets = _OpenSockets()
 
-    def pool(self, certificate: bytes) -> urllib3.PoolManager:
-        """The pool whose connections present this client certificate, which may be empty."""
+    def send(self, certificate: bytes, method: str, target: str, **options: Any) -> urllib3.BaseHTTPResponse:
+        """On a connection that presents this client certificate, which may be empty."""
         with self._lock:
             if certificate not in self._pools:
-                self._pools[certificate] = self._new_pool(certificate)
-            return self._pools[certificate]
+                manager = self._new_pool(certificate)
+                self._pools[certificate] = manager, manager.connection_from_url(self.url)
+            manager, pool = self._pools[certificate]
+        if self._proxy:
+            return manager.urlopen(method, self.url + target, **options)
+        # Passing the manager by saves a sixth of a request's time in this process.
+        return pool.urlopen(method, self._base_path + target, **options)
 
     def close(self) -> None:
         """Cuts every connection, which wakes the threads that wait for an answer."""
         self._sockets.shut_down()
         with self._lock:
-            for pool in self._pools.values():
-                pool.clear()
+            for manager, pool in self._pools.values():
+                manager.clear()
+                pool.close()
 
     def _new_pool(self, certificate: bytes) -> urllib3.PoolManager:
         options: dict[str, Any] = {"maxsize": self._size}
@@ -134,6 +141,23 @@ def _with_our_connections(pool_class: Any, sockets: _OpenSockets, cluster: Endpo
 
     class Connection(pool_class.ConnectionCls):  # type: ignore[misc]
         response_class = ResponseWithDeadline
+        _unsent: list[bytes] | None = None
+
+        def request(self, *arguments: Any, **options: Any) -> None:
+            """The headers and the body go in one write. Two would wake the server twice, for a tenth more time."""
+            pieces: list[bytes] = []
+            self._unsent = pieces
+            try:
+                super().request(*arguments, **options)
+            finally:
+                self._unsent = None
+            self.send(b"".join(pieces))
+
+        def send(self, data: bytes) -> None:
+            if self._unsent is None:
+                super().send(data)
+            else:
+                self._unsent.append(data)
 
         @property
         def sock(self) -> Any:

@@ -248,12 +248,11 @@ class Transport:
     def _send(self, request: _Request, credential: Credential) -> Answer | _NoAnswer:
         headers = credential.headers.copy()
         headers.update(_HEADERS | request.headers)
-        pool = self._connections.pool(credential.certificate)
-        url = self._connections.url + request.target
         try:
-            response = pool.urlopen(
+            response = self._connections.send(
+                credential.certificate,
                 request.method,
-                url,
+                request.target,
                 body=request.body,
                 headers=headers,
                 redirect=False,

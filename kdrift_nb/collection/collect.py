@@ -43,11 +43,12 @@ class Options:
     progress: bool
 
 
+@garbage_collection_paused()
 def take_look(sources: tuple[Source, ...], chosen: Context, options: Options, previous: Collected | None) -> Collected:
     schema, concurrency, patterns = options.schema, options.concurrency, options.patterns
     taken_at = datetime.now(UTC)
     transport = Transport(chosen, options.timeout, concurrency)
-    with workers(transport, concurrency) as pool, progress_bar(options.progress) as draw, garbage_collection_paused():
+    with workers(transport, concurrency) as pool, progress_bar(options.progress) as draw:
         cluster = ClusterAccess(chosen, transport)
         reader = ClusterReader(cluster, schema, pool, options.timeout, concurrency, draw)
         loaded = _load(sources, reader)

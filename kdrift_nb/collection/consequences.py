@@ -115,7 +115,7 @@ class _Deletions:
         self._dependants = Dependants(cluster, pool, {one.ref.namespace for one in self._at_stake.values()})
 
     def _note(self, key: str, record: Record, judge: Judge) -> None:
-        verdict = judge.verdict(record)
+        verdict = judge.verdict(record, is_brief=True)
         if verdict.action not in (Action.DELETE, Action.REPLACE):
             return
         one = self._at_stake[key] = LiveObject(record.ref, record.metadata.uid or key)

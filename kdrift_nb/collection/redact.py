@@ -147,5 +147,6 @@ def _with_defaults_noted(record: Record, node: Node) -> Record:
     """Some defaults follow from other values, as a pull policy does from the image, which may be hidden next."""
     if not (record.declared and record.live) or record.metadata.was_only_applied or record.ref.gvk.is_secret:
         return record
-    same = (finding.leaf for finding in preview_apply(record, node).findings if finding.change is Change.SAME)
+    findings = preview_apply(record, node, is_brief=False).findings
+    same = (finding.leaf for finding in findings if finding.change is Change.SAME)
     return record.replaced(confirmed_defaults=tuple(leaf.trail.text for leaf in same if leaf.declared is None))

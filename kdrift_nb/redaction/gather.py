@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import orjson
+
 from kdrift_nb.model.keys import Gvk
 from kdrift_nb.model.markers import ENCRYPTED, PLACEHOLDERS
 from kdrift_nb.model.paths import Element, FieldPath, Mark, Shifted, Step, is_list_key
@@ -94,8 +96,8 @@ def recognized_values(record: Record, node: Node, line: bytes) -> set[Any]:
     values: set[Any] = set()
     if ENCRYPTED.encode() in line:
         values.update(value for field in fields_of(sides, node, ()) for value in encrypted_in(field))
-    if recognize.may_be_in(line):
-        distinct = [side for position, side in enumerate(sides) if side not in sides[:position]]
+    distinct = [side for position, side in enumerate(sides) if side not in sides[:position]]
+    if recognize.may_be_in(orjson.dumps(distinct)):
         for found in recognize.secrets_in_objects(distinct).values():
             values.update(found.parts[: recognize.MOST_PARTS])
     return values

@@ -27,11 +27,12 @@ _SETTING = re.compile(r"[:=][^\n=]")
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
 
 _WORD_BYTES = bytes(byte if re.match(rb"[\w.-]", bytes([byte])) else ord(" ") for byte in range(256))
-_LONGEST_REMEMBERED = 80
+_LONGEST_REMEMBERED, _MOST_REMEMBERED = 80, 2**15
+_plain_words: set[bytes] = set()  # Most words recur in many objects.
 _ESCAPED_SPACE = re.compile(rb"\\(?:[nrt]|u00..)")
 # Most workloads have some of these: a key that is a plain name, a Secret as a volume, and a switch.
 _ORDINARY = re.compile(
-    rb'"(?:key":"(?=[a-z./_-]{0,24}"|[a-z.-]{1,24}\.io/[a-z-]{1,24}")|f:(?:key|secret|automountServiceAccountToken)"'
+    rb'"(?:key":"(?=[a-z./_-]{0,24}"|[a-z.-]{1,24}\.io/[a-z-]{1,24}")'
     rb'|secret":\{(?="defaultMode"|"secretName")|automountServiceAccountToken":(?=true|false))'
 )
 
@@ -191,15 +192,14 @@ def may_be_in(data: bytes) -> bool:
     data = _ORDINARY.sub(b" ", data)
     if b"\\" in data:
         data += b" " + _ESCAPED_SPACE.sub(b" ", data)
-    for word in set(data.translate(_WORD_BYTES).split()):
-        if _is_short_sign(word) if len(word) <= _LONGEST_REMEMBERED else _is_sign(word):
+    for word in set(data.translate(_WORD_BYTES).split()) - _plain_words:
+        if _is_sign(word):
             return True
+        if len(word) <= _LONGEST_REMEMBERED and len(_plain_words) < _MOST_REMEMBERED:
+            _plain_words.add(word)
     return False
 
 
 def _is_sign(word: bytes) -> bool:
     text = word.decode()
     return text in ("stringData", "Secret") or bool(shapes.SIGN.search(text) or names.may_say_secret(text))
-
-
-_is_short_sign = lru_cache(maxsize=16384)(_is_sign)

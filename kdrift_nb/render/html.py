@@ -186,8 +186,8 @@ def resource_view(result: Result, resource: str, rows: pd.DataFrame, detail: Det
 def diff(result: Result, resource: str, *, as_yaml: bool = False) -> View:
     if not isinstance(resource, str) or resource not in result.refs:
         raise KdriftError(f"This audit has no resource {resource!r}. audit.resources.index lists their keys.")
-    rows = rows_of(result.fields, resource)
-    rows = rows[rows["is_drift"]] if as_yaml else rows[rows["change"] != Change.SAME]
+    rows = rows_of(result.differences, resource)
+    rows = rows[rows["is_drift"]] if as_yaml else rows
     return View(styled(resource_view(result, resource, rows, Detail(as_yaml=as_yaml))))
 
 

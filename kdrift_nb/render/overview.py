@@ -126,7 +126,7 @@ def _words(result: Result, differences: pd.DataFrame) -> "pd.Series[Any]":
 
 
 def status_word(result: Result, resource: str) -> str:
-    return str(_words(result, rows_of(result.fields, resource))[resource])
+    return str(_words(result, rows_of(result.differences, resource))[resource])
 
 
 def _worst_first(result: Result, drift: pd.DataFrame, words: "pd.Series[Any]") -> pd.DataFrame:
@@ -184,14 +184,13 @@ def other_failure(result: Result, resource: str) -> str | None:
 class Overview:
     def __init__(self, result: Result, *, folds: bool = False) -> None:
         """With `folds`, cosmetic changes are only counted, and gists stand for schemas and rules."""
-        fields, resources = result.fields, result.resources
+        differences, resources = result.differences, result.resources
         self.result = result
-        differs = fields["change"] != Change.SAME
-        self.differences = fields[differs & result.focus.is_shown if result.focus else differs]
+        self.differences = differences[result.focus.is_shown] if result.focus else differences
         self.drift = self.differences[self.differences["is_drift"]]
         self.folds, self.gists = folds, Gists(result)
         self.listed_rows, self._cosmetic = unfolded(result, self.drift) if folds else (self.drift, self.drift[:0])
-        self.words = _words(result, fields[differs])
+        self.words = _words(result, differences)
         self.counts = word_counts(self.words)
         self._statuses = word_counts(resources["status"])
         self.worst_first = _worst_first(result, self.drift, self.words)

@@ -17,6 +17,7 @@ from kdrift_nb.render.overview import Row, rows_as_dicts, wanted_value
 from kdrift_nb.render.safe import cut
 from kdrift_nb.results.result import Result
 
+_UNCHANGED: Row = dict.fromkeys(("path", "is_drift", "ignored_as"))  # All that is read of a line of context.
 _CONTEXT = 2  # Equal lines on each side of a change.
 _SHORTEST_FOLD = 3
 _LINE_LENGTH = 500
@@ -85,12 +86,15 @@ class _DiffNode:
 
 def yaml_diff(result: Result, resource: str, shown: pd.DataFrame) -> list[Block]:
     """All drift is a change, and so is each of the `shown` rows of `fields`. The context is the live object."""
-    start, end = result.fields.index.slice_locs((resource,), (resource,))
-    trails = (result.row_paths.trails[number] for number in result.row_paths.numbers[start:end])
+    start, end = result.differences.index.slice_locs((resource,), (resource,))
+    paths = result.difference_paths
+    trails = (paths.trails[number] for number in paths.numbers[start:end])
+    rows = [(trail, _UNCHANGED | {"live": live}) for trail, live in result.unchanged_cells(resource)]
+    rows += zip(trails, rows_as_dicts(result.differences.iloc[start:end]), strict=True)
     shown_paths = set(shown.index.get_level_values("path"))
     root = _DiffNode()
-    for trail, row in zip(trails, rows_as_dicts(result.fields.iloc[start:end]), strict=True):
-        is_change = row["is_drift"] or row["path"] in shown_paths
+    for trail, row in sorted(rows, key=lambda pair: pair[0].text):
+        is_change = bool(row["is_drift"]) or row["path"] in shown_paths
         if is_change or (row["live"] is not None and row["ignored_as"] != Ignored.BOOKKEEPING):
             _insert(root, trail, row, is_change=is_change)
     return _folded(list(_numbered(_children(root, None, 0))))
@@ -157,9 +161,9 @@ def _with_one_note(lines: list[YamlLine]) -> list[YamlLine]:
 
 def _leaf(node: _DiffNode, start: str, depth: int) -> list[YamlLine]:
     assert node.row is not None
-    wanted, live = wanted_value(node.row), node.row["live"]
     if not node.is_change:
-        return _value(" ", start, live, depth)
+        return _value(" ", start, node.row["live"], depth)
+    wanted, live = wanted_value(node.row), node.row["live"]
     if len(lines_of(wanted)) > 1 and len(lines_of(live)) > 1:
         lines = [YamlLine(" ", depth, f"{start}|")]
         for line in with_folds(wanted, live):

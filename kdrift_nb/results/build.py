@@ -18,7 +18,7 @@ from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import Notice, Record, SourceKind
 from kdrift_nb.model.rows import NAME, InventoryRow, ReplacementRow, ResourceRow, SchemaRow
 from kdrift_nb.model.values import Json, dig, members
-from kdrift_nb.model.vocabulary import Basis, Claim, SchemaSource
+from kdrift_nb.model.vocabulary import Basis, Change, Claim, SchemaSource
 from kdrift_nb.results import frames
 from kdrift_nb.results.attribution import Attribution
 from kdrift_nb.results.fields_frame import Fields, FieldsBuilder
@@ -65,7 +65,7 @@ class _Build:
         contents, matcher = self._contents, self._judge.matcher
         carried = Carried(earlier.judgements, matcher) if earlier and earlier.judgements else None
         if carried and earlier:
-            self._fields = FieldsBuilder(Fields(earlier.fields, earlier.row_paths))
+            self._fields = FieldsBuilder(Fields(earlier.differences, earlier.difference_paths))
         stored = [(carried and carried.of(line)) or self._judged(decode(line)) for line in contents.lines]
         claims = contents.inventory and claims_of(contents.inventory, contents.records(), contents.schemas, self._rules)
         unmanaged = {str(one.item.ref): one.as_record() for one in claims or () if one.claim is Claim.NONE}
@@ -76,8 +76,9 @@ class _Build:
         resources = frames.table(ResourceRow, [judged.row for judged in every])
         reused = [stored[position].key for position, receipt in contents.receipts.items() if receipt.is_reused]
         resources["basis"] = resources["basis"].mask(resources.index.isin(reused), Basis.REUSED.value)
-        fields, row_paths = self._fields.build(resources, [judged.field_rows for judged in every])
-        _log.debug("Judged %d resources with %d fields.", len(resources), len(fields))
+        managers = {name for judged in every for name in judged.managers}
+        differences = self._fields.build(resources, [judged.field_rows for judged in every], managers)
+        _log.debug("Judged %d resources with %d differences.", len(resources), len(differences.frame))
         notices = [
             *self._notices,
             *(notice for judged in every for notice in judged.notices),
@@ -89,7 +90,7 @@ class _Build:
             snapshot=self._snapshot,
             rules=self._rules,
             resources=resources,
-            fields=fields,
+            differences=differences.frame,
             replacements=frames.table(ReplacementRow, replacement_rows),
             warnings=_warnings([*notices, *(self._attribution.notices() if self._attribution else ())]),
             schemas=_schemas(contents, (judged.ref for judged in every)),
@@ -100,27 +101,32 @@ class _Build:
             taken_by={judged.key: judged.taken_by for judged in every if judged.taken_by},
             failures={judged.key: judged.why_it_fails for judged in every if judged.why_it_fails},
             doubts={judged.key: judged.doubts for judged in every if judged.doubts},
-            row_paths=row_paths,
+            difference_paths=differences.paths,
             inventory=None if claims is None else frames.table(InventoryRow, list(map(_inventory_row, claims))),
             log=self._log,
             users_by_cell=self._fields.users_by_cell(),
             latest_by_cell=self._fields.latest_by_cell(),
             judgements=None if self._attribution else self._to_keep(stored, every),
+            _attribution=self._attribution,
             _unmanaged=unmanaged,
             _positions={judged.key: position for position, judged in enumerate(stored)},
         )
 
     def _judged(self, record: Record) -> Judged:
-        key, verdict, node = str(record.ref), self._judge.verdict(record), self._contents.schemas.root(record.ref.gvk)
+        key, node = str(record.ref), self._contents.schemas.root(record.ref.gvk)
+        verdict = self._judge.verdict(record, is_brief=True)
         if self._attribution:
             verdict = self._attribution.added_to(record, verdict)
+        differences = [finding for finding in verdict.findings if finding.change is not Change.SAME]
+        title, live_labels = _title_of_application(record), _labels(record.live)
+        managers = [one for one in record.metadata.managers if verdict.comparison and one.fields]
         impact = str(verdict.impact)
         return Judged(
             key=key,
             ref=record.ref,
-            row=_resource_row(key, record, verdict),
-            application=_title_of_application(record),
-            chart_live=record.deploy.chart_live or _labels(record.live).get(_CHART_LABEL),
+            row=_resource_row(key, record, verdict, title, live_labels | _labels(record.declared)),
+            application=title,
+            chart_live=record.deploy.chart_live or live_labels.get(_CHART_LABEL),
             impact=verdict.impact,
             taken_by=record.taken_by,
             why_it_fails=verdict.prospect.why if verdict.prospect.fails else None,
@@ -131,7 +137,8 @@ class _Build:
             ],
             notices=verdict.notices,
             used=self._judge.matcher.take_newly_used(),
-            field_rows=self._fields.add(verdict.findings, partial(self._topics.of, record, node)),
+            field_rows=self._fields.add(differences, partial(self._topics.of, record, node)),
+            managers=[one.name for one in (*managers, *(finding.manager for finding in differences)) if one],
         )
 
     def _to_keep(self, stored: list[Judged], every: list[Judged]) -> Judgements:
@@ -157,8 +164,7 @@ def _labels(body: Json | None) -> dict[str, str]:
     return {shown(str(key)): shown(str(value)) for key, value in members(dig(body, "metadata", "labels"))}
 
 
-def _resource_row(key: str, record: Record, verdict: Verdict) -> ResourceRow:
-    title, labels = _title_of_application(record), _labels(record.live) | _labels(record.declared)
+def _resource_row(key: str, record: Record, verdict: Verdict, title: str | None, labels: dict[str, str]) -> ResourceRow:
     return ResourceRow(
         resource=key,
         kind=record.ref.gvk.kind,

@@ -55,12 +55,13 @@ class Sighting:
             return State.CHANGED
         return State.RESOLVED
 
-    def cells(self, column: str, keys: list[Key]) -> dict[Key, Any]:
-        """A column of `fields` at these keys, with None for NA and for a row that this audit lacks."""
+    def cells(self, keys: list[Key]) -> tuple[dict[Key, Any], dict[Key, Any]]:
+        """The columns `live` and `manager` at these keys, with None for NA and for a row that this audit lacks."""
         if not keys:
-            return {}
-        values = self.result.fields[column].reindex(keys)
-        return {key: None if pd.isna(value) else value for key, value in zip(keys, values, strict=True)}
+            return {}, {}
+        rows: Any = self.result.fields_of({resource for resource, _ in keys}).frame[["live", "manager"]].reindex(keys)
+        live, managers = rows.to_numpy(object, na_value=None).T
+        return dict(zip(keys, live, strict=True)), dict(zip(keys, managers, strict=True))
 
     def stored_live_value(self, key: Key) -> Any:
         """The live value as the snapshot has it. For a secret that is its digest, which no frame shows."""
@@ -109,8 +110,7 @@ def _live_cells(key: Key, before: Sighting, after: Sighting, *cells: str | None)
 
 def changes_between(before: Sighting, after: Sighting) -> pd.DataFrame:
     keys = sorted(before.drift | after.drift)
-    live_before, live_after = before.cells("live", keys), after.cells("live", keys)
-    managers_before, managers_after = before.cells("manager", keys), after.cells("manager", keys)
+    (live_before, managers_before), (live_after, managers_after) = before.cells(keys), after.cells(keys)
     rows = []
     for key in keys:
         state = _state(key, before, after, live_before[key], live_after[key])

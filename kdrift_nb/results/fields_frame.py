@@ -1,4 +1,4 @@
-"""Builds the `fields` frame, which can have millions of rows.
+"""Builds the `fields` frame, which can have millions of rows, or the part of it that has the differences.
 
 Few rows differ in more than their resource. So each distinct path, set of values and judgement is kept once, and a
 row is the three numbers that point to them. The loop over findings uses plain tuples, since it is the hot path.
@@ -17,7 +17,7 @@ import orjson
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from kdrift_nb.analysis.findings import Finding
+from kdrift_nb.analysis.findings import Finding, Leaf
 from kdrift_nb.model.markers import SECRET, can_be_shown, holds_secret, with_changes_noted
 from kdrift_nb.model.paths import FieldPath, Trail
 from kdrift_nb.model.rows import NAME, JudgementCells, ValueCells
@@ -118,8 +118,8 @@ class FieldsBuilder:
             cell: logged.writes[0].last for *_, logged in self._judgements if logged and (cell := logged.candidates)
         }
 
-    def build(self, resources: pd.DataFrame, rows: Sequence[range]) -> Fields:
-        """`rows` has the numbers of each resource's rows."""
+    def build(self, resources: pd.DataFrame, rows: Sequence[range], managers: Iterable[str]) -> Fields:
+        """`rows` has the numbers of each resource's rows. `managers` are the categories of that column."""
         trail_numbers, value_numbers, judgement_numbers = np.array(self._numbers, dtype=np.int32).reshape(-1, 3).T
         values = _value_table([ValueCells(*_value_cells(sides)) for sides in self._values])
         columns = _columns_at(values, value_numbers) | _columns_at(
@@ -135,6 +135,7 @@ class FieldsBuilder:
         order = np.arange(sizes.sum()) + (starts - (sizes.cumsum() - sizes)).repeat(sizes)
         if self._earlier or not np.array_equal(order, np.arange(len(order))):
             columns = {name: _taken(column, order, frames.FIELDS[name]) for name, column in columns.items()}
+        columns["manager"] = columns["manager"].set_categories(pd.Index(sorted(managers), dtype=str))
         paths = paths.taken(order)
         texts = frames.column([trail.text for trail in paths.trails], NAME)
         levels: Any = [resources.index, texts.categories]
@@ -170,7 +171,11 @@ def _value_table(rows: list[ValueCells]) -> pd.DataFrame:
     return frames.table(ValueCells, rows, frames.BULKY_TEXT if bulk > _BULKY else frames.TEXT)
 
 
-def _value_cells(sides: bytes | tuple[str | None, ...]) -> list[str | None]:
+def live_cell(leaf: Leaf) -> str | None:
+    return _value_cells((leaf.declared, leaf.dry_run, leaf.live))[-1]
+
+
+def _value_cells(sides: bytes | tuple[Any, ...]) -> list[str | None]:
     """The declared, dry-run and live cells. A field that is wholly hidden on one side is hidden on all."""
     values = orjson.loads(sides) if isinstance(sides, bytes) else list(sides)
     if not holds_secret(values):

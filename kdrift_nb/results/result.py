@@ -1,9 +1,9 @@
 """The result of an audit, which every renderer and action takes."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,13 +12,17 @@ from kdrift_nb.analysis.ignores import Matcher, RulePath
 from kdrift_nb.analysis.permissions import permission_rows
 from kdrift_nb.analysis.prospect import Doubt
 from kdrift_nb.analysis.schema_fields import describe
+from kdrift_nb.analysis.topics import Topics
 from kdrift_nb.analysis.verdict import Judge, Verdict
+from kdrift_nb.io.runtime import garbage_collection_paused
 from kdrift_nb.model.keys import RBAC, Gvk, Ref
+from kdrift_nb.model.paths import Trail
 from kdrift_nb.model.records import Impact, Notice, Record
 from kdrift_nb.model.rows import PermissionRow, ReplacementRow, ResourceRow, SchemaFieldRow
-from kdrift_nb.model.vocabulary import Action, Claim, Status
+from kdrift_nb.model.vocabulary import Action, Change, Claim, Status
 from kdrift_nb.results import frames
-from kdrift_nb.results.fields_frame import RowPaths
+from kdrift_nb.results.attribution import Attribution
+from kdrift_nb.results.fields_frame import Fields, FieldsBuilder, RowPaths, live_cell
 from kdrift_nb.results.questions import applications_frame, containers_frame
 from kdrift_nb.rules.entries import EntryIndex, IgnoreEntry
 from kdrift_nb.rules.ruleset import Rules
@@ -30,7 +34,7 @@ DRIFT_STATUSES = (Status.MISSING, Status.ORPHANED, Status.UNMANAGED, Status.DRIF
 
 
 class Focus(NamedTuple):
-    """The rows of `fields` to which a report is limited. The verdict is still that of all."""
+    """The rows of `differences` to which a report is limited. The verdict is still that of all."""
 
     is_shown: Any  # For each row.
     words: str  # Such as "since 2h".
@@ -40,7 +44,6 @@ class Judged(NamedTuple):
     """What a result keeps of one record's verdict, so that the next audit need not judge that record again.
 
     The next audit is of the same snapshot under a few more rules, or of a second look in which few records differ.
-
     """
 
     key: str
@@ -55,7 +58,8 @@ class Judged(NamedTuple):
     replacement_rows: Sequence[ReplacementRow]
     notices: Sequence[Notice]
     used: Sequence[RulePath]  # The paths of rules that no record before it had used.
-    field_rows: range  # Its positions in `fields`.
+    field_rows: range  # Its positions in `differences`.
+    managers: Sequence[str]  # All that its rows in `fields` may name.
 
 
 class Judgements(NamedTuple):
@@ -73,7 +77,7 @@ class Result:
     snapshot: Collected
     rules: Rules
     resources: pd.DataFrame
-    fields: pd.DataFrame
+    differences: pd.DataFrame  # The rows of `fields` whose `change` is not `same`.
     replacements: pd.DataFrame
     warnings: pd.DataFrame
     schemas: pd.DataFrame
@@ -84,13 +88,14 @@ class Result:
     taken_by: Mapping[str, str]  # The same, for those that another's deletion takes along: the key of that one.
     failures: Mapping[str, str]  # The same, with the reason, for those whose next apply fails.
     doubts: Mapping[str, Sequence[Doubt]]  # The same, for those on which a condition of the gate has no evidence.
-    row_paths: RowPaths
+    difference_paths: RowPaths
     inventory: pd.DataFrame | None  # None where the snapshot has none.
     log: pd.DataFrame | None  # The audit log that named the users.
     users_by_cell: Mapping[str, Collection[str]]  # For each value of the `user` column.
     latest_by_cell: Mapping[str, datetime]  # For each value of the `candidates` column.
     judgements: Judgements | None  # None with an audit log, on which they would depend too.
     focus: Focus | None = None
+    _attribution: Attribution | None
     _unmanaged: Mapping[str, Record]  # These are made from the inventory, and are not in the snapshot.
     _positions: Mapping[str, int]  # Each resource key's position in the snapshot.
 
@@ -113,7 +118,31 @@ class Result:
 
     @property
     def drift(self) -> pd.DataFrame:
-        return self.fields[self.fields["is_drift"]]
+        return self.differences[self.differences["is_drift"]]
+
+    @cached_property
+    def all_fields(self) -> Fields:
+        """No gate and no report reads these rows, which take longer to build than all else of an audit."""
+        return self.fields_of(self.refs)
+
+    def fields_of(self, resources: Container[str]) -> Fields:
+        """The rows of `fields` for these resources."""
+        builder, topics = FieldsBuilder(), Topics()
+
+        def added(resource: str) -> range:
+            record = self.record(resource)
+            verdict = self._judge.verdict(record)
+            verdict = self._attribution.added_to(record, verdict) if self._attribution else verdict
+            return builder.add(verdict.findings, partial(topics.of, record, self.schema(record.ref.gvk)))
+
+        with garbage_collection_paused():
+            rows = [added(resource) if resource in resources else range(0) for resource in self.refs]
+            return builder.build(self.resources, rows, self.differences["manager"].cat.categories)
+
+    def unchanged_cells(self, resource: str) -> list[tuple[Trail, str | None]]:
+        """The `live` column of a resource's rows that are no difference. It takes less time than their frame."""
+        findings = self.verdict(resource).findings
+        return [(one.leaf.trail, live_cell(one.leaf)) for one in findings if one.change is Change.SAME]
 
     def has_listed(self, ref: Ref) -> bool:
         """Whether an inventory would have this object, if it were there."""

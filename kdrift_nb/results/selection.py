@@ -14,6 +14,7 @@ from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import texts
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.paths import parse_path
+from kdrift_nb.results.fields_frame import Fields
 from kdrift_nb.results.frames import resource_numbers
 from kdrift_nb.results.result import Result
 from kdrift_nb.rules.entries import IgnoreEntry
@@ -28,6 +29,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 
 def selected(
     result: Result,
+    rows: Fields,
     *,
     kind: Names = None,
     namespace: Names = None,
@@ -37,16 +39,16 @@ def selected(
     user: Names = None,
     since: Since = None,
 ) -> NDArray[np.bool_]:
-    """For each row of `fields`, whether it matches all that is given."""
-    fields = result.fields
+    """For each of some rows of `fields`, whether it matches all that is given."""
+    fields = rows.frame
     keep = np.ones(len(fields), dtype=bool)
     if kind is not None:
-        keep &= _has_kind(result, texts(kind, "kind"))
+        keep &= _has_kind(result, texts(kind, "kind"))[resource_numbers(fields)]
     for column, globs in {"namespace": namespace, "name": name, "manager": manager}.items():
         if globs is not None:
             keep &= _matches(fields[column], texts(globs, column))
     if path is not None:
-        keep &= result.row_paths.under([parse_path(text) for text in texts(path, "path")])
+        keep &= rows.paths.under([parse_path(text) for text in texts(path, "path")])
     if user is not None:
         if result.log is None:
             raise KdriftError("Only an audit log names users. Give one with log= or --audit-log.")
@@ -87,10 +89,9 @@ def start_of(since: Since, taken_at: datetime) -> datetime:
 
 
 def _has_kind(result: Result, globs: tuple[str, ...]) -> Any:
-    """A kind matches as it does in an ignore entry: in any case, and with or without its group."""
+    """For each resource. A kind matches as it does in an ignore entry: in any case, with or without its group."""
     kinds = {gvk for gvk in result.kinds if any(IgnoreEntry(kind=glob).selects(Ref(gvk, "", "")) for glob in globs)}
-    is_chosen = np.array([result.refs[key].gvk in kinds for key in result.resources.index], dtype=bool)
-    return is_chosen[resource_numbers(result.fields)]
+    return np.array([ref.gvk in kinds for ref in result.refs.values()], dtype=bool)
 
 
 def _matches(column: "pd.Series[Any]", globs: tuple[str, ...]) -> Any:

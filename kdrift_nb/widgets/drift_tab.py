@@ -102,7 +102,7 @@ class DriftTab:
         self._resource = str(self._listed.index[position])
         self._draw_detail()
         drift = rows_of(self.selection, self._resource).query("is_drift")
-        left_out = int(rows_of(self._view.result.fields, self._resource)["is_drift"].sum()) - len(drift)
+        left_out = int(rows_of(self._view.result.differences, self._resource)["is_drift"].sum()) - len(drift)
         script = "" if drift.empty else revert_script(self._view.result, drift)
         self.script_box.show(
             script, scope=f"The filters leave out {counted(left_out, 'drifted field')}." if left_out else ""

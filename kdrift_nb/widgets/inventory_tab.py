@@ -85,7 +85,7 @@ class InventoryTab:
         found = []
         for row in rows_as_dicts(self.selection[start:end]):
             key = row["resource"]
-            is_accepted = row["claim"] == Claim.NONE and not rows_of(self._result.fields, key)["is_drift"].any()
+            is_accepted = row["claim"] == Claim.NONE and not rows_of(self._result.differences, key)["is_drift"].any()
             claim = (
                 cell("accepted", "kd-tag kd-accepted")
                 if is_accepted
@@ -106,7 +106,7 @@ class InventoryTab:
         [row] = rows_as_dicts(self.selection.iloc[[position]])
         self._resource = key = row["resource"]
         if row["claim"] == Claim.NONE:
-            rows = rows_of(self._result.fields, key)
+            rows = rows_of(self._result.differences, key)
             self.detail.html = html.resource_view(self._result, key, rows, html.Detail(is_interactive=True))
         else:
             self.detail.html = html.macro("inventory.item", row)

@@ -52,6 +52,8 @@ def test_the_frames_do_not_depend_on_earlier_audits(steps):
 
 def test_one_more_rule_judges_only_the_resource_that_it_names(monkeypatch):
     audit, judged, verdict = kd.demo().audit(), [], Judge.verdict
-    monkeypatch.setattr(Judge, "verdict", lambda self, record: judged.append(str(record.ref)) or verdict(self, record))
+    monkeypatch.setattr(
+        Judge, "verdict", lambda self, one, **how: judged.append(str(one.ref)) or verdict(self, one, **how)
+    )
     audit.snapshot.audit(kd.Rules(ignore=[{"kind": "Deployment", "name": "web"}]))
     assert judged == ["deployment.apps/shop/web"]

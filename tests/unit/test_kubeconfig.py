@@ -109,7 +109,7 @@ def test_unusable_credentials_are_explained_and_not_shown(user, words):
 def test_a_client_key_that_is_not_pem():
     context = context_with(user={"client-key-data": "hush"})
     with pytest.raises(KdriftError, match="not valid PEM") as failure:
-        Connections(context, size=1).pool(Credentials(context).current().certificate)
+        Connections(context, size=1).send(Credentials(context).current().certificate, "GET", "/")
     assert "hush" not in str(failure.value)
 
 

@@ -86,7 +86,7 @@ def _without_list_key(exporter: Exporter, path: FieldPath) -> FieldPath:
 
 
 def _managers(exporter: Exporter, patterns: Sequence[str]) -> list[str]:
-    audited = exporter.result.fields["manager"].cat.categories
+    audited = exporter.result.differences["manager"].cat.categories
     managers: list[str] = []
     for pattern in patterns:
         if is_glob(pattern):
