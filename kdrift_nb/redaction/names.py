@@ -216,7 +216,7 @@ def is_words(text: str) -> bool:
 
 def is_reference(value: str) -> bool:
     """Whether it stands for a value that is kept elsewhere, as ${PASSWORD} and {{ .Values.token }} do."""
-    rest, substitutions = _SUBSTITUTION.subn(" ", value)
+    rest, substitutions = _SUBSTITUTION.subn(" ", value) if any(sign in value for sign in "{$%") else (value, 0)
     if substitutions:
         return is_words(rest) or _is_path(rest.strip())
     return _REFERENCE.match(value) is not None

@@ -201,5 +201,7 @@ def may_be_in(data: bytes) -> bool:
 
 
 def _is_sign(word: bytes) -> bool:
+    if not word.strip(b"0123456789abcdef.-"):
+        return False  # Most words that do not recur are numbers, uids and digests.
     text = word.decode()
     return text in ("stringData", "Secret") or bool(shapes.SIGN.search(text) or names.may_say_secret(text))

@@ -108,26 +108,29 @@ class Redactor:
 
     def _with_hidden_claims(self, record: Record, hidden: dict[Any, str]) -> Record:
         """managedFields spells out list keys and set elements."""
+        managers = (
+            manager.replaced(fields=self._hidden_in_tree(manager.fields, record.ref, hidden))
+            for manager in record.metadata.managers
+        )
+        return record.replaced(metadata=record.metadata.replaced(managers=tuple(managers)))
 
-        def hide(value: Any, is_key: bool) -> Any:
-            if isinstance(value, dict):
-                return {key: hide(item, is_key) for key, item in value.items()}
-            if isinstance(value, list):
-                return [hide(item, is_key) for item in value]
-            if self._is_hidden_in_paths(value, record.ref, is_key=is_key):
-                return hidden.get(value) or self.digester.digested(value)
-            return value
+    def _hidden_in_tree(self, tree: Json, ref: Ref, hidden: dict[Any, str]) -> Json:
+        found = {}
+        for name, subtree in tree.items():
+            if name.startswith(("k:", "v:")):
+                step = self._hidden_in_step(orjson.loads(name[2:]), ref, hidden, is_key=name.startswith("k:"))
+                name = name[:2] + to_json(step)
+            found[name] = self._hidden_in_tree(subtree, ref, hidden)
+        return found
 
-        def hide_in(tree: Json) -> Json:
-            found = {}
-            for name, subtree in tree.items():
-                if name.startswith(("k:", "v:")):
-                    name = name[:2] + to_json(hide(orjson.loads(name[2:]), is_key=name.startswith("k:")))
-                found[name] = hide_in(subtree)
-            return found
-
-        managers = tuple(manager.replaced(fields=hide_in(manager.fields)) for manager in record.metadata.managers)
-        return record.replaced(metadata=record.metadata.replaced(managers=managers))
+    def _hidden_in_step(self, value: Any, ref: Ref, hidden: dict[Any, str], *, is_key: bool) -> Any:
+        if isinstance(value, dict):
+            return {key: self._hidden_in_step(item, ref, hidden, is_key=is_key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._hidden_in_step(item, ref, hidden, is_key=is_key) for item in value]
+        if self._is_hidden_in_paths(value, ref, is_key=is_key):
+            return hidden.get(value) or self.digester.digested(value)
+        return value
 
     def _with_scrubbed_messages(self, record: Record, values: list[Any]) -> Record:
         def scrub(message: str) -> str:

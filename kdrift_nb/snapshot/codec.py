@@ -59,14 +59,16 @@ def _with_texts_shared(line: StoredLine) -> StoredLine:
 
 
 def _with_each_text(record: Record, change: Callable[[str], str]) -> Record:
-    def changed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: changed(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [changed(item) for item in value]
-        return change(value) if isinstance(value, str) else value
+    return msgspec.convert(_changed(msgspec.to_builtins(record), change), Record)
 
-    return msgspec.convert(changed(msgspec.to_builtins(record)), Record)
+
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
+    """As a closure it would be a cycle, which would hold the texts while the cycle collector is paused."""
+    if isinstance(value, dict):
+        return {key: _changed(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_changed(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def check(record: Record) -> None:

@@ -11,7 +11,6 @@ from kdrift_nb.model.values import clone, members
 from kdrift_nb.model.vocabulary import Change
 from tests.harness import workload
 from tests.histories import trial
-from tests.histories.objects import without_nulls
 
 # What admission or an unrecorded write may add, which nobody then owns.
 ADDITIONS = [
@@ -80,11 +79,10 @@ def test_a_brief_verdict_is_the_whole_verdict_less_what_is_the_same(space, way):
 
 @pytest.mark.parametrize("compare", ["auto", "local"])
 def test_no_addition_that_nobody_owns_is_passed_over_if_a_rule_calls_it_a_difference(space, compare):
-    space.deploy(workload(container={"securityContext": {"runAsUser": 1}}, replicas=None))
+    space.deploy(workload(container={"securityContext": {"runAsUser": 1}}))
     snapshot = space.audit(compare=compare).snapshot
     judge, [record] = Judge(snapshot.contents.schemas, kd.Rules(), snapshot.taken_at), snapshot.contents.records()
-    record = record.replaced(declared=without_nulls(record.declared))
-    del record.live["spec"]["replicas"]
+    del record.live["spec"]["replicas"]  # It is undeclared, which leaves it to the rules.
     assert all(one.leaf.trail.path[0] != "spec" for one in judge.verdict(record, is_brief=True).findings)
     differing = set()
     for number, addition in product(range(len(list(containers_in(record.live)))), ADDITIONS):
