@@ -1,7 +1,7 @@
 """Excuses differences: by the user's rules, and by what the source itself says is unstable or not to be compared."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Set
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -14,7 +14,8 @@ from kdrift_nb.analysis.pins import is_pinned_by, mismatch
 from kdrift_nb.analysis.subject import Subject
 from kdrift_nb.deployers.jq_paths import Each, Selection, Where, parse_selections
 from kdrift_nb.model.inventory_items import Inventory
-from kdrift_nb.model.paths import FieldPath, Patterns, parse_path
+from kdrift_nb.model.keys import Gvk, Ref
+from kdrift_nb.model.paths import FieldPath, Patterns, Trail, parse_path
 from kdrift_nb.model.records import DeploySettings, Notice, Record
 from kdrift_nb.model.values import to_json
 from kdrift_nb.model.vocabulary import Change, Code, Ignored
@@ -31,6 +32,27 @@ RulePath = tuple[int | None, str]  # A path of the ignore entry with this number
 _WHY = "computed, says the deployer"
 
 
+class _Group:
+    """Entries that select the same objects. Their paths are matched at once, since there may be one for each field."""
+
+    def __init__(self, entries: Mapping[int, IgnoreEntry]) -> None:
+        self.rule_paths = {(number, path) for number, entry in entries.items() for path in _paths_of(entry)}
+        self._numbers_by_path = defaultdict(list)
+        for number, path in sorted(self.rule_paths):
+            self._numbers_by_path[path].append(number)
+        self._patterns = _patterns(tuple(self._numbers_by_path))
+        # An absent object has no fields, which is not the fault of an entry that is for it.
+        narrow = {number for number, entry in entries.items() if entry.kind or entry.namespace or entry.name}
+        self.used_by_absence = {(number, path) for number, path in self.rule_paths if number in narrow}
+
+    def covering(self, trail: Trail) -> Iterator[tuple[int, str]]:
+        return ((number, path) for path in self._patterns.covering(trail) for number in self._numbers_by_path[path])
+
+
+def _paths_of(entry: IgnoreEntry) -> tuple[str, ...]:
+    return entry.paths or _WHOLE_OBJECT
+
+
 class Matcher:
     def __init__(self, rules: Rules, taken_at: datetime) -> None:
         """Entries expire by the snapshot's time, so that one snapshot always gets the same verdict."""
@@ -39,69 +61,71 @@ class Matcher:
         self.in_force = {number: entry for number, entry in enumerate(self._entries) if not entry.has_expired(taken_at)}
         self._index = EntryIndex(self.in_force)
         self.unused: set[RulePath] = {(None, path) for path in rules.computed_fields}
-        self.unused |= {(number, path) for number in self.in_force for path in self._paths_of(number)}
+        self.unused |= {(number, path) for number, entry in self.in_force.items() for path in _paths_of(entry)}
         self._newly_used: list[RulePath] = []
+        self._groups: dict[Gvk | tuple[int, ...], _Group] = {}
 
     def apply(self, record: Record, findings: list[Finding]) -> list[Finding]:
         """The findings, with each difference that a rule covers ignored."""
-        if numbers := self._index.selecting(record.ref):
-            findings = self._apply_entries(numbers, record, findings)
+        if groups := self._groups_for(record.ref):
+            findings = self._apply_entries(groups, record, findings)
         if paths := self.rules.computed_fields:
             if unused := tuple(path for path in paths if (None, path) in self.unused):
                 patterns = _patterns(unused)
-                self._use(None, {path for finding in findings for path in patterns.covering(finding.leaf.trail)})
+                self._use({(None, path) for finding in findings for path in patterns.covering(finding.leaf.trail)})
             findings = _as_computed(findings, paths)
         return findings
 
     def looks_for_fields_in(self, record: Record) -> bool:
         """Whether an unused rule may name one of its fields. Such a rule is used even if that field does not differ."""
-        if not self.unused:
-            return False
-        owners = [(number, self._paths_of(number)) for number in self._index.selecting(record.ref)]
-        owned = [(None, self.rules.computed_fields), *owners]
-        return any((owner, path) in self.unused for owner, paths in owned for path in paths)
+        is_unused = any((None, path) in self.unused for path in self.rules.computed_fields)
+        return is_unused or self._has_unused(self._groups_for(record.ref))
 
     def take_newly_used(self) -> list[RulePath]:
         """What has left `unused` since the last call."""
         found, self._newly_used = self._newly_used, []
         return found
 
-    def _paths_of(self, number: int) -> tuple[str, ...]:
-        return self._entries[number].paths or _WHOLE_OBJECT
+    def _groups_for(self, ref: Ref) -> list[_Group]:
+        groups, named = [], self._index.by_names(ref)
+        for key, numbers in ((ref.gvk, self._index.by_kind(ref.gvk)), (named, named)):
+            if numbers:
+                if key not in self._groups:
+                    self._groups[key] = _Group({number: self._entries[number] for number in numbers})
+                groups.append(self._groups[key])
+        return groups
 
-    def _use(self, number: int | None, paths: Iterable[str]) -> None:
-        used = self.unused.intersection((number, path) for path in paths)
+    def _has_unused(self, groups: list[_Group]) -> bool:
+        return not all(self.unused.isdisjoint(group.rule_paths) for group in groups)
+
+    def _use(self, rule_paths: Set[RulePath]) -> None:
+        used = self.unused & rule_paths
         self.unused -= used
         self._newly_used += used
 
-    def _apply_entries(self, numbers: list[int], record: Record, findings: list[Finding]) -> list[Finding]:
-        """All entries' paths are matched at once, since one object may have an entry for each of its fields."""
-        ranks_by_path = defaultdict(list)
-        for rank, number in enumerate(numbers):
-            entry = self._entries[number]
-            if record.live is None and (entry.kind or entry.namespace or entry.name):
-                self._use(number, self._paths_of(number))  # The object has no fields, which is not the entry's fault.
-            for path in self._paths_of(number):
-                ranks_by_path[path].append(rank)
-        has_unused = any((number, path) in self.unused for number in numbers for path in self._paths_of(number))
-        patterns, result = _patterns(tuple(ranks_by_path)), list(findings)
+    def _apply_entries(self, groups: list[_Group], record: Record, findings: list[Finding]) -> list[Finding]:
+        if record.live is None:
+            for group in groups:
+                self._use(group.used_by_absence)
+        has_unused, result = self._has_unused(groups), list(findings)
         for position, finding in enumerate(findings):
-            if (has_unused or finding.change is not Change.SAME) and (paths := patterns.covering(finding.leaf.trail)):
+            if has_unused or finding.change is not Change.SAME:
                 covering = defaultdict(list)
-                for rank, path in sorted((rank, one) for one in paths for rank in ranks_by_path[one]):
-                    covering[numbers[rank]].append(path)
+                for number, path in (pair for group in groups for pair in group.covering(finding.leaf.trail)):
+                    covering[number].append(path)
                 result[position] = self._under_entries(record, finding, covering)
         return result
 
     def _under_entries(self, record: Record, finding: Finding, covering: dict[int, list[str]]) -> Finding:
         """`covering` has, by entry, its paths that cover the finding. The last that accepts it gives the reason."""
         differs, judged, note = finding.change is not Change.SAME, finding, None
-        for number, paths in covering.items():
+        for number in sorted(covering, key=self._index.rank):
+            paths = covering[number]
             entry, name = self._entries[number], f"ignore entry {number + 1}"
             is_by_manager = _is_by_manager(entry, finding)
             # A pinned entry is in use while its field differs, whoever has moved the value on.
             if is_by_manager or (differs and entry.is_pinned):
-                self._use(number, paths)
+                self._use({(number, path) for path in paths})
             if not (differs and is_by_manager and _is_of_change(entry, finding, paths)):
                 continue
             if entry.value is None or is_pinned_by(record, finding, entry.value):

@@ -248,7 +248,7 @@ class Carried:
 
     def of(self, line: bytes) -> Judged | None:
         judged = self._earlier.by_line.get(line)
-        if judged is None or self._changed.selecting(judged.ref):
+        if judged is None or self._changed.by_kind(judged.ref.gvk) or self._changed.by_names(judged.ref):
             return None
         self._matcher.unused.difference_update(judged.used)
         return judged

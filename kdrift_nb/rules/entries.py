@@ -13,7 +13,7 @@ from typing import Any
 
 from kdrift_nb.errors import KdriftError
 from kdrift_nb.io.arguments import check_keys, texts
-from kdrift_nb.model.keys import Ref
+from kdrift_nb.model.keys import Gvk, Ref
 from kdrift_nb.model.markers import SECRET
 from kdrift_nb.model.paths import Mark, parse_path
 from kdrift_nb.model.values import to_json
@@ -207,17 +207,31 @@ class EntryIndex:
         self._entries = entries
         self._namespaces, self._names = _Clues(), _Clues()
         self._by_clues: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._unnamed: list[int] = []
+        self._by_kind: dict[Gvk, tuple[int, ...]] = {}
         for number, entry in entries.items():
-            self._by_clues[self._namespaces.add(entry.namespace), self._names.add(entry.name)].append(number)
+            if entry.namespace or entry.name:
+                self._by_clues[self._namespaces.add(entry.namespace), self._names.add(entry.name)].append(number)
+            else:
+                self._unnamed.append(number)
 
-    def selecting(self, ref: Ref) -> list[int]:
-        """Their numbers. Those that name the object come last."""
-        if not self._entries:
-            return []
+    def rank(self, number: int) -> tuple[bool, int]:
+        """The entries that name an object come last."""
+        return literal(self._entries[number].name) is not None, number
+
+    def by_kind(self, gvk: Gvk) -> tuple[int, ...]:
+        """The entries that select every object of this kind."""
+        if gvk not in self._by_kind:
+            self._by_kind[gvk] = tuple(one for one in self._unnamed if self._entries[one].selects(Ref(gvk, "", "")))
+        return self._by_kind[gvk]
+
+    def by_names(self, ref: Ref) -> tuple[int, ...]:
+        """The entries with a namespace or a name that select this object."""
+        if not self._by_clues:
+            return ()
         clues = product(self._namespaces.inside(ref.namespace), self._names.inside(ref.name))
         near = (number for pair in clues for number in self._by_clues.get(pair, ()))
-        found = (number for number in near if self._entries[number].selects(ref))
-        return sorted(found, key=lambda number: (literal(self._entries[number].name) is not None, number))
+        return tuple(sorted(number for number in near if self._entries[number].selects(ref)))
 
 
 class _Clues:
