@@ -21,7 +21,7 @@ OURS = """
 import json, re, sys
 import kdrift_nb as kd
 mode, path = sys.argv[1:3]
-if mode == "load":
+if mode in ("load", "load, fields"):
     snapshot = kd.load(path)
 elif mode == "second look":
     snapshot = kd.collect(kd.manifests(path), digest_key="bench", previous=f"{path}.kdrift")
@@ -29,7 +29,7 @@ else:
     snapshot = kd.collect(kd.manifests(path), digest_key="bench" if sys.argv[3:] else None, compare=mode)
 audit = snapshot.audit()
 assert "error" not in set(audit.resources["status"])
-fields = audit.fields if mode == "fields" else audit.drift
+fields = audit.fields if mode == "load, fields" else audit.drift
 print(json.dumps({
     "drifted": sorted(set(audit.drift.index.get_level_values("resource"))),
     "rows": len(fields),
@@ -73,7 +73,8 @@ def measure(folder, tampered, peer, env, rounds, edit):
         for number in range(rounds):
             edit(number)
             seconds["kubectl diff"].append(timed([*peer, str(folder)], env, 1)[0])
-            for mode, path in (("auto", folder), ("second look", folder), ("local", folder), ("load", saved)):
+            for mode in ("auto", "second look", "local", "load", "load, fields"):
+                path = saved if mode.startswith("load") else folder
                 took, output = timed([sys.executable, "-c", OURS, mode, str(path)], env, 0)
                 seconds[mode].append(took)
                 reports[mode] = json.loads(output)
@@ -87,7 +88,7 @@ def measure(folder, tampered, peer, env, rounds, edit):
         line = f"  {name:13}{median:7.2f} s ({min(seconds[name]):.2f} to {max(seconds[name]):.2f})"
         line += f"  {median / medians['kubectl diff']:.2f} of the peer"
         if report := reports.get(name):
-            line += f", peak {report['peak_mb']:.0f} MB, fields {report['frame_mb']:.1f} MB in {report['rows']:,} rows"
+            line += f", peak {report['peak_mb']:.0f} MB, {report['frame_mb']:.1f} MB in {report['rows']:,} rows"
         print(line, flush=True)
     return medians
 

@@ -31,7 +31,7 @@ FORMS = (
 
 
 def apply(sandbox, body, manager="bench"):
-    sandbox.request("PATCH", f"{url(body)}?fieldManager={manager}", body, "application/apply-patch+yaml")
+    return sandbox.request("PATCH", f"{url(body)}?fieldManager={manager}", body, "application/apply-patch+yaml")
 
 
 def write_repository(folder, forms):

@@ -1,22 +1,27 @@
 """Times each kind of work at one size and at ten times it: `python -m benchmarks.growth [WORD]`."""
 
+import resource
 import sys
-import time
 
-from benchmarks import growth_cases
+from benchmarks import growth_cases, growth_on_a_cluster  # noqa: F401 (it adds its rows)
 
 LIMIT = 15
 
 
+def cpu_seconds():
+    """Of this process, and of the programs that it has run. The sandbox's servers still run, and do not count."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
 def seconds(prepare, size):
-    """The least CPU time of three runs, each prepared anew."""
+    """The least CPU time of five runs, each prepared anew."""
     times = []
-    for _ in range(3):
+    for _ in range(5):
         work = prepare(size)
-        start = time.process_time()
+        start = cpu_seconds()
         work()
-        times.append(time.process_time() - start)
-        if times[-1] > 5:
+        times.append(cpu_seconds() - start)
+        if sum(times) > 8:
             break
     return min(times)
 

@@ -13,15 +13,18 @@ import kdrift_nb as kd
 from kdrift_nb.collection.observe import Observed
 from kdrift_nb.collection.redact import Unredacted, redacted_contents
 from kdrift_nb.collection.targets import Plan, Target
+from kdrift_nb.model.keys import RBAC
 from kdrift_nb.model.records import DeploySettings, LiveMetadata, Location, Manager, Record, SourceKind
+from kdrift_nb.model.values import dig, members
 from kdrift_nb.redaction.digests import Digester
 from kdrift_nb.redaction.search import Finder
 from kdrift_nb.rules.ruleset import as_yaml
 from kdrift_nb.sources.base import ref_of
-from tests.harness import MAIN, config_map, merged, obj, workload
+from tests.harness import MAIN, config_map, crd, merged, obj, workload
 
 CASES = []
 SCHEMAS = kd.demo().contents.schemas
+LOGGED_AT = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
 _folder = tempfile.TemporaryDirectory()
 
 
@@ -33,7 +36,7 @@ def held(value):
     """As fieldsV1."""
     if isinstance(value, dict):
         return {f"f:{key}": held(item) for key, item in value.items()}
-    return {f'k:{{"name":"{item["name"]}"}}': held(item) for item in value} if isinstance(value, list) else {}
+    return {f'k:{{"name":"{item["name"]}"}}': held(item) for _, item in members(value) if dig(item, "name")}
 
 
 def record(declared, live=None, namespace="shop", **more):
@@ -195,24 +198,89 @@ def inventory(size):
     return dataclasses.replace(snapshot([]), contents=contents).audit
 
 
+def audit_log(writes):
+    """Each is the name of a ConfigMap, and more of its event. They come a microsecond apart, by three users."""
+    file, lines = Path(_folder.name, "audit.log"), []
+    for number, (name, more) in enumerate(writes):
+        time = f"{LOGGED_AT}.{number:06}Z"
+        event = {"kind": "Event", "stage": "ResponseComplete", "verb": "patch", "auditID": str(number)}
+        event |= {"user": {"username": f"shift-{number % 3}"}, "userAgent": "kubectl", "requestURI": "/"}
+        event |= {"responseStatus": {"code": 200}, "stageTimestamp": time, "requestReceivedTimestamp": time}
+        target = {"resource": "configmaps", "namespace": "shop", "name": name, "apiVersion": "v1"}
+        lines.append(json.dumps(event | {"objectRef": target} | more))
+    file.write_text("\n".join(lines))
+    return file
+
+
 @case("an audit log of {} writes to as many drifted objects", 100)
 def logged(size):
-    found, file = snapshot(edited_maps(size)), Path(_folder.name, "audit.log")
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}.000000Z"
-    event = {"kind": "Event", "stage": "ResponseComplete", "verb": "patch", "user": {"username": "on-call"}}
-    event |= {
-        "userAgent": "kubectl",
-        "responseStatus": {"code": 200},
-        "stageTimestamp": now,
-        "requestReceivedTimestamp": now,
-    }
-    targets = (
-        {"resource": "configmaps", "namespace": "shop", "name": f"map-{n}", "apiVersion": "v1"} for n in range(size)
-    )
-    file.write_text(
-        "\n".join(json.dumps(event | {"objectRef": one, "requestURI": "/", "auditID": one["name"]}) for one in targets)
-    )
+    found, file = snapshot(edited_maps(size)), audit_log((f"map-{n}", {}) for n in range(size))
     return lambda: found.audit(log=kd.audit_log(file))
+
+
+@case("an audit log of {} writes to one object, each of which changes or removes a field", 300)
+def busy_object(size):
+    edits = {f"key{n}": "2" if n % 2 else None for n in range(size)}
+    live = config_map(**{key: value for key, value in edits.items() if value})
+    found = snapshot([record(config_map(**dict.fromkeys(edits, "1")), live)])
+    bodies = ({"data": {key: value}} for key, value in edits.items())
+    uris = (f"/?fieldManager=kubectl-{'edit' if value else 'patch'}" for value in edits.values())
+    file = audit_log(("it", {"requestObject": body, "requestURI": uri}) for body, uri in zip(bodies, uris, strict=True))
+
+    def work():
+        assert found.audit(log=kd.audit_log(file)).drift["user"].notna().all()
+
+    return work
+
+
+@case("{} rules with globs, and as many drifted objects", 200)
+def globs(size):
+    found = snapshot(edited_maps(size))
+    rules = kd.Rules(ignore=[{"name": f"*p-{n}", "namespace": "sh*", "paths": ["data.a"]} for n in range(size)])
+    return lambda: found.audit(rules)
+
+
+@case("{} rules for a path in any object, and as many drifted objects", 200)
+def path_globs(size):
+    found = snapshot(edited_maps(size))
+    rules = kd.Rules(ignore=[{"kind": "Config*", "paths": [f"**.key{n}"]} for n in range(size)])
+    return lambda: found.audit(rules)
+
+
+@case("a Secret of {:,} lines, and a ConfigMap as long", 10_000)
+def secret_lines(size):
+    secret, other = ("\n".join(random.Random(n + seed).randbytes(16).hex() for n in range(size)) for seed in (0, size))
+    records = [record(obj("Secret", data={"it": encoded(secret)})), record(config_map(it=other))]
+    return lambda: snapshot(records)
+
+
+@case("`fields` and `containers` of {} Deployments", 100)
+def lazy_frames(size):
+    audit = snapshot(record(workload(name=f"web-{n}")) for n in range(size)).audit()
+    return lambda: (audit.fields, audit.containers)
+
+
+@case("`permissions` and the summary of {} roles that gain a right, each with a binding", 100)
+def rights(size):
+    def role(name, *verbs):
+        return obj("Role", name, f"{RBAC}/v1", rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": [*verbs]}])
+
+    records = []
+    for name in (f"role-{n}" for n in range(size)):
+        bound = {"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": name}]}
+        records += [record(role(name, "get", "list"), role(name, "get"))]
+        records += [record(obj("RoleBinding", name, f"{RBAC}/v1", **bound))]
+    audit = snapshot(records).audit()
+    return lambda: (audit.permissions, audit.to_text())
+
+
+@case("the summary of a CRD with {} new descriptions and as many new fields", 300)
+def definition(size):
+    def with_fields(description, count):
+        return crd("bench.example", {f"f{n}": {"type": "string", "description": description} for n in range(count)})
+
+    found = snapshot([record(with_fields("new", 2 * size), with_fields("old", size), "")])
+    return lambda: [(audit := found.audit()).to_text(), audit.to_markdown()]
 
 
 @case("{} applications with ignore settings, in every report", 100)
