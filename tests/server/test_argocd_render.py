@@ -76,6 +76,13 @@ def test_an_override_file_of_the_wrong_shape_is_an_error(space, argo):
     assert ".argocd-source" in declared(space, argo)
 
 
+@pytest.mark.parametrize("glob", ["/envs/*/values.yaml", "../envs/**/*.yaml"])
+def test_a_glob_finds_value_files_outside_the_charts_folder(space, argo, glob):
+    space.chart("git/app", [config_map(colour="{{ .Values.colour }}")], {"colour": "red"})
+    space.write("git/envs/prod/values.yaml", "colour: blue")
+    assert declared(space, argo, {"helm": {"valueFiles": [glob]}})["it"]["data"] == {"colour": "blue"}
+
+
 def test_helm_values_win_in_argo_cds_order(space, argo):
     keys = ("chart", "file", "root", "inline", "list", "text", "read")
     facts = {"release": "{{ .Release.Name }}", "apps": "{{ .Capabilities.APIVersions.Has `apps/v1/Deployment` }}"}

@@ -221,6 +221,20 @@ def test_a_chart_whose_values_the_cluster_keeps_is_not_fetched_until_the_commit_
     assert shelf.url in errors(argo.audit(revision="HEAD"))["app"]
 
 
+def test_a_link_to_other_values_is_a_change(space, argo, shelf):
+    space.write("git/old/values.yaml", "a: 1")
+    space.write("git/new/values.yaml", "a: 2")
+    space.sh("ln -s old git/current")
+    helm = {"valueFiles": ["$own/current/values.yaml"]}
+    chart = {"repoURL": shelf.url, "chart": "web", "targetRevision": "1.0.0", "helm": helm}
+    sources = [chart, {"repoURL": url_of("git"), "ref": "own"}]
+    history = [{"sources": sources, "revisions": ["1.0.0", commit(space)]}]
+    argo.sync(RED, sources=sources, status={"history": history})
+    space.sh("ln -sfn new git/current")
+    commit(space)
+    assert shelf.url in errors(argo.audit(revision="HEAD"))["app"]
+
+
 @pytest.mark.parametrize(("version", "major"), [("3.4.1", "3"), ("3.5.0", "4")])
 def test_a_chart_is_rendered_by_the_helm_that_argo_cd_has(space, argo, monkeypatch, version, major):
     space.chart("git/app", [config_map(helm="Helm {{ substr 1 2 .Capabilities.HelmVersion.Version }}")])

@@ -164,6 +164,24 @@ def test_a_path_through_a_gap_is_refused_before_its_folder_is_written(tmp_path, 
         export.resolved("a/in/values.yaml", export.root)
 
 
+@pytest.mark.parametrize(
+    ("paths", "differs"),
+    [
+        (["."], True),
+        (["a"], True),
+        (["a", "a/same"], True),
+        (["a/b/x"], True),
+        (["a/same", "c", "absent"], False),
+        ([], False),
+    ],
+)
+def test_a_change_is_found_from_any_folder_of_the_clone(tmp_path, paths, differs):
+    first = exported(tmp_path, {"a/b/x": "1", "a/same": "", "c/x": ""}).commit
+    (tmp_path / "export").rmdir()
+    second = exported(tmp_path, {"a/b/x": "2"}).commit
+    assert Clone(tmp_path / "git/c").differs_at(paths, first, second) == differs
+
+
 def test_a_folder_that_holds_a_submodule_is_not_whole(tmp_path):
     export = exported(
         tmp_path, {"app/a": ""}, f"mkdir app/sub && git update-index --add --cacheinfo 160000,{'1' * 40},app/sub"

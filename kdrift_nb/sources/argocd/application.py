@@ -112,6 +112,8 @@ class ApplicationLoader:
         export = checkout.export(self._repositories, self._server.downloads)
         places = [posixpath.normpath(re.sub(r"[^/]*[*?[{$].*", "", place).lstrip("/")) for place in places]
         places += [export.name_of(export.resolved(place, export.root)) for place in places]  # Where links lead.
+        links = map(export.name_of, list(export.links))
+        places += [link for link in links if any(place.startswith(f"{link}/") for place in places)]
         try:
             return self._repositories.changes_any(places, checkout.url, checkout.synced, checkout.revision)
         except LacksCommit:

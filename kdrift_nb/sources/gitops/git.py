@@ -77,7 +77,8 @@ class Clone(NamedTuple):
 
     def differs_at(self, paths: Sequence[str], one: str, other: str) -> bool:
         """Whether two commits differ in one of these files or folders."""
-        return bool(paths and self._git("diff-tree", "-r", "--ignore-submodules=none", one, other, "--", *paths))
+        before, after = (self._git("ls-tree", "--full-tree", commit, "--", *paths) for commit in (one, other))
+        return bool(paths) and before != after
 
     def entries(self, commit: str, path: str = ".") -> list[TreeEntry]:
         """The file at this path, or all below it."""
