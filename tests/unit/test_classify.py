@@ -152,6 +152,12 @@ def test_a_field_that_only_its_creator_owns_may_be_a_default():
     assert [finding.leaf.trail.text for finding in doubtful] == ["data.b"]
 
 
+def test_no_leaf_of_an_untouched_object_is_judged_until_its_fields_are_asked_for():
+    record = record_of(PLAIN, PLAIN, DEPLOYER)
+    assert preview_apply(record, node_of(PLAIN)).findings == []
+    assert row(snapshot_of(record).audit(), "data.a")["change"] == "same"
+
+
 def test_every_difference_has_a_reason_and_nothing_else_does(demo):
     assert demo.fields["why"].notna().equals(demo.fields["change"] != "same")
 
