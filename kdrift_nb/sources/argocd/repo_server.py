@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from kdrift_nb.deployers import merge_patches
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io import programs
 from kdrift_nb.io.files import as_text
 from kdrift_nb.io.yaml_reader import check_is_no_stand_in, parse_documents
 from kdrift_nb.model.values import Json, dig, scalars, yaml_safe_json
@@ -20,7 +19,7 @@ from kdrift_nb.sources.gitops.charts import Capabilities, TemplateRequest
 from kdrift_nb.sources.gitops.fetching import Downloads
 from kdrift_nb.sources.gitops.git import OFFLINE, Export, files_below
 from kdrift_nb.sources.gitops.kustomize_inputs import Inputs, kustomization_in
-from kdrift_nb.sources.gitops.rendering import Rendered, digest_of, objects_of
+from kdrift_nb.sources.gitops.rendering import Rendered, digest_of, objects_of, run_renderer
 from kdrift_nb.sources.gitops.repositories import NotRenderable
 from kdrift_nb.sources.gitops.workspace import Site, Workspace
 from kdrift_nb.sources.helm.preview import differences_of_renders
@@ -387,7 +386,7 @@ def _build_with_helm(job: Job, export: Export, folder: Path, flags: list[str]) -
 
 
 def _kustomize(export: Export, folder: Path, *arguments: str, env: Mapping[str, str | None] = {}) -> bytes:
-    return programs.run(
+    return run_renderer(
         ["kustomize", *arguments],
         what=f"Building {export.name_of(folder)}",
         install="Put kustomize on PATH.",

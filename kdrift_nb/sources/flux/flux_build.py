@@ -8,7 +8,6 @@ from typing import Any
 
 from kdrift_nb.deployers.flux import without_blank_bundle
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io import programs
 from kdrift_nb.model.keys import Ref
 from kdrift_nb.model.markers import ENCRYPTED
 from kdrift_nb.model.values import Json, dig, scalars, to_json, yaml_safe_json
@@ -21,7 +20,7 @@ from kdrift_nb.sources.gitops.applications import Application
 from kdrift_nb.sources.gitops.fetching import Downloads
 from kdrift_nb.sources.gitops.git import OFFLINE, Export, files_below
 from kdrift_nb.sources.gitops.kustomize_inputs import Inputs, kustomization_in
-from kdrift_nb.sources.gitops.rendering import Rendered, Renders, objects_of
+from kdrift_nb.sources.gitops.rendering import Rendered, Renders, objects_of, run_renderer
 
 _MASK = b"**SOPS**"  # What flux prints for each value of an encrypted Secret.
 _CIPHER_TEXT = b"ENC[AES256_GCM,"
@@ -112,7 +111,7 @@ def _flux_build(ref: Ref, spec: Json, export: Export, folder: Path, flags: list[
         "spec": spec,
     }
     command = ["flux", "build", "kustomization", f"--namespace={namespace}", f"--path={folder}", *flags]
-    output = programs.run(
+    output = run_renderer(
         [*command, "--kustomization-file=/dev/stdin", "--dry-run", "--", name],
         what=f"Building {export.name_of(folder)}",
         install="Put flux on PATH.",

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from kdrift_nb.errors import KdriftError
-from kdrift_nb.io import limits, programs
+from kdrift_nb.io import limits
 from kdrift_nb.io.files import real_path
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.io.yaml_reader import parse_documents
@@ -23,7 +23,7 @@ from kdrift_nb.sources.base import Reader
 from kdrift_nb.sources.gitops.chart_repositories import highest_version, isolated_helm
 from kdrift_nb.sources.gitops.fetching import Downloads, RemoteChart
 from kdrift_nb.sources.gitops.git import Export, temporary_folder
-from kdrift_nb.sources.gitops.rendering import Rendered, Renders, digest_of
+from kdrift_nb.sources.gitops.rendering import Rendered, Renders, digest_of, run_renderer
 from kdrift_nb.sources.helm.preview import differences_of_renders
 from kdrift_nb.sources.helm.program import INSTALL_HELM, any_program, crds_and_others, pointed_at, program_of_version
 
@@ -176,7 +176,7 @@ def _render(program: str, name: str, parts: dict[str, _Folder], traits: _Traits,
                 flags, variables = pointed_at(cluster)
                 command += ["--dry-run=server", "--take-ownership", *flags]
                 env |= variables
-            output = programs.run(
+            output = run_renderer(
                 [*command, "--", request.name, "."],
                 what=f"Rendering the chart {name}",
                 install=INSTALL_HELM,

@@ -1,9 +1,12 @@
 """What a render gives, and the store by which equal inputs are rendered once."""
 
 import hashlib
+import os
+import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+from kdrift_nb.io import programs
 from kdrift_nb.io.runtime import Once
 from kdrift_nb.io.yaml_reader import parse_documents
 from kdrift_nb.model.paths import FieldPath, print_path
@@ -11,6 +14,9 @@ from kdrift_nb.model.records import Location
 from kdrift_nb.model.values import Json, listed
 from kdrift_nb.model.vocabulary import Code
 from kdrift_nb.sources.base import Loaded, objects_in, ref_of
+
+# A renderer keeps a core busy, so more at once would only take more memory.
+_RENDERERS = threading.BoundedSemaphore(max(8, os.cpu_count() or 1))
 
 
 class Rendered(NamedTuple):
@@ -53,6 +59,12 @@ class Rendered(NamedTuple):
             )
             parts.append(Loaded.warning(Code.UNSTABLE_RENDER, message))
         return Loaded.joined(parts)
+
+
+def run_renderer(command: Sequence[str], **options: Any) -> bytes:
+    """As `programs.run`, for helm, kustomize or flux on files that are at hand."""
+    with _RENDERERS:
+        return programs.run(command, **options)
 
 
 def objects_of(output: bytes, name: str) -> list[Json]:
