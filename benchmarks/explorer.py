@@ -47,7 +47,7 @@ def timed_ignore(page, explorer, number):
     explorer.locator("button[data-ignore]").first.click()
     reason = explorer.locator(".kd-question input").first
     reason.fill("Measured")
-    counted = f"document.querySelector('.kd-counts').textContent.includes('differences: {number} change')"
+    counted = f"document.querySelector('.kd-explorer').textContent.includes('differences: {number} change')"
     return timed(page, lambda: reason.press("Enter"), counted)
 
 

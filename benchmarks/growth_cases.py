@@ -25,6 +25,7 @@ from tests.harness import MAIN, config_map, crd, merged, obj, workload
 CASES = []
 SCHEMAS = kd.demo().contents.schemas
 LOGGED_AT = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
+_LINES = random.Random(0)
 _folder = tempfile.TemporaryDirectory()
 
 
@@ -249,7 +250,8 @@ def path_globs(size):
 
 @case("a Secret of {:,} lines, and a ConfigMap as long", 10_000)
 def secret_lines(size):
-    secret, other = ("\n".join(random.Random(n + seed).randbytes(16).hex() for n in range(size)) for seed in (0, size))
+    """Each run has new lines. The search for secrets would remember those of the smaller size from the run before."""
+    secret, other = ("\n".join(_LINES.randbytes(16).hex() for _ in range(size)) for _ in range(2))
     records = [record(obj("Secret", data={"it": encoded(secret)})), record(config_map(it=other))]
     return lambda: snapshot(records)
 
