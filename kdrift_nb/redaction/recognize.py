@@ -192,6 +192,8 @@ def may_be_in(data: bytes) -> bool:
     data = _ORDINARY.sub(b" ", data)
     if b"\\" in data:
         data += b" " + _ESCAPED_SPACE.sub(b" ", data)
+    if len(_plain_words) >= _MOST_REMEMBERED:
+        _plain_words.clear()  # Else the words of one large text would keep out all later ones.
     for word in set(data.translate(_WORD_BYTES).split()) - _plain_words:
         if _is_sign(word):
             return True

@@ -173,9 +173,9 @@ class Finder:
         None if a value has several lines or was folded, since its short lines could then be anywhere in the text. A
         value inside one of the parts that are `hidden_anyway` is no such case.
         """
-        needles = set(self._inside(text.encode()))
-        spread = {needle for needle in needles if hash(needle) in self._of_several_lines}
-        spread.update(self._packed_inside(text.encode()))
+        packed = set(self._packed_inside(text.encode()))
+        needles = packed.union(self._needles.inside(text.encode()))
+        spread = packed | {needle for needle in needles if hash(needle) in self._of_several_lines}
         if self._has_spaces:
             spread |= set(self._inside(_LINE_BREAK.sub(" ", text).encode())) - needles
         covered = "\0".join(hidden_anyway)
